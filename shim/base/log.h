@@ -1,0 +1,29 @@
+/* One logfmt line for each event, in one write. */
+#pragma once
+
+#include <stdbool.h>
+
+enum log_level {
+    LOG_LEVEL_WARN,
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_DEBUG,
+};
+
+/* A field with neither text nor a number is left out. */
+struct log_field {
+    const char *key;
+    const char *text;
+    long long number;
+    bool is_number;
+};
+
+#define LOG_TEXT(name, value) ((struct log_field){.key = (name), .text = (value)})
+#define LOG_NUMBER(name, value)                                                                    \
+    ((struct log_field){.key = (name), .number = (long long)(value), .is_number = true})
+
+/* log_event(LOG_LEVEL_WARN, "healed", LOG_TEXT("host", host), LOG_NUMBER("attempts", 2)) */
+#define log_event(level, event, ...)                                                               \
+    log_fields(level, event, (const struct log_field[]){__VA_ARGS__, {0}})
+
+/* fields ends with a NULL key. Keeps errno, and raises no signal. */
+void log_fields(enum log_level level, const char *event, const struct log_field *fields);

@@ -1,0 +1,105 @@
+/* Tells what each statement of a string is and what it may do to the session, in one pass. */
+#pragma once
+
+#include "sql/lexer.h"
+
+enum sql_kind {
+    SQL_READ,  /* SELECT, VALUES, TABLE, or WITH or EXPLAIN over those; no INTO, no FOR UPDATE */
+    SQL_SHOW,  /* SHOW */
+    SQL_WRITE, /* known to behave the same alone and in a transaction block */
+    SQL_CALL,  /* name is the procedure, which may commit */
+    SQL_COPY,
+    SQL_OTHER, /* anything else: VACUUM, LOCK, DECLARE, a DO block that may commit, nonsense */
+    SQL_BEGIN,
+    SQL_COMMIT,
+    SQL_ROLLBACK,
+    SQL_PREPARE_TRANSACTION,
+    SQL_SAVEPOINT,       /* name */
+    SQL_RELEASE,         /* name */
+    SQL_ROLLBACK_TO,     /* name */
+    SQL_SET,             /* SET, RESET, or a SELECT of nothing but set_config on plain values */
+    SQL_SET_TRANSACTION, /* isolation, access mode or deferrability, in any spelling */
+    SQL_RESET_ALL,
+    SQL_DISCARD_ALL,
+    SQL_PREPARE,    /* name, body */
+    SQL_EXECUTE,    /* name */
+    SQL_DEALLOCATE, /* name */
+    SQL_DEALLOCATE_ALL,
+};
+
+/* What a backend can hold that a new one lacks. */
+enum sql_state {
+    SQL_STATE_LOCK = 1 << 0, /* a session advisory lock */
+    SQL_STATE_TEMP = 1 << 1,
+    SQL_STATE_CURSOR = 1 << 2, /* WITH HOLD */
+    SQL_STATE_LISTEN = 1 << 3,
+    SQL_STATE_LIBRARY = 1 << 4,          /* LOAD, or an extension's state, such as a dblink */
+    SQL_STATE_SETTING = 1 << 5,          /* a setting that the text does not name, or the seed */
+    SQL_STATE_PREPARED = 1 << 6,         /* PREPARE or DEALLOCATE inside a body */
+    SQL_STATE_TRANSACTION_LOCK = 1 << 7, /* LOCK, or an advisory lock of the transaction */
+    SQL_STATE_ANY = (1 << 8) - 1,
+};
+
+enum sql_trait {
+    SQL_CHAINS = 1 << 0,          /* COMMIT or ROLLBACK AND CHAIN */
+    SQL_MALFORMED = 1 << 1,       /* an unterminated token, or transaction control with junk */
+    SQL_CREATES = 1 << 2,         /* makes an object in whichever schema the search path gives */
+    SQL_NAMES_PG_TEMP = 1 << 3,   /* as a name, or inside a value given to a setting */
+    SQL_READS_READ_ONLY = 1 << 4, /* may read transaction_read_only: by name, or all settings */
+    SQL_READS_PREPARED = 1 << 5,  /* names pg_prepared_statements */
+    SQL_READS_OWN_TEXT = 1 << 6,  /* calls current_query */
+    SQL_LARGE_OBJECT = 1 << 7,    /* calls a large object function */
+    SQL_UNREADABLE = 1 << 8,      /* runs text or names a routine that cannot be told from here */
+    SQL_MAY_COMMIT = 1 << 9,      /* a body with COMMIT, ROLLBACK, CALL or DO */
+    SQL_RUNS_PREPARED = 1 << 10,  /* EXECUTE, also under EXPLAIN or CREATE TABLE AS; name */
+};
+
+struct sql_statement {
+    enum sql_kind kind;
+    const char *start; /* from its first token to its last, without the semicolon */
+    size_t length;
+    struct sql_token name;
+    const char *body;  /* where the statement after a PREPARE's AS starts */
+    unsigned traits;   /* enum sql_trait */
+    unsigned acquires; /* enum sql_state that it may leave behind */
+    unsigned releases; /* enum sql_state that it may give up */
+};
+
+enum sql_setting_form {
+    SQL_SETTING_STATEMENT, /* running the statement's text again gives this setting again */
+    SQL_SETTING_VALUE,     /* set_config that certainly runs, once, on the token in value */
+    SQL_SETTING_COMPUTED,  /* only the server knows the value, or whether it was set at all */
+};
+
+/* One setting that a statement touches. SET SESSION CHARACTERISTICS touches up to three. */
+struct sql_setting {
+    enum sql_setting_form form;
+    const char *name;         /* lower case, or NULL where name_parameter gives it */
+    unsigned name_parameter;  /* n of $n */
+    bool local;               /* certainly lasts no longer than the transaction */
+    unsigned local_parameter; /* n of the $n that says whether it is local, or 0 */
+    struct sql_token value;   /* a string or a parameter */
+};
+
+enum sql_mention {
+    SQL_MENTION_NAME,
+    SQL_MENTION_OPERATOR,
+};
+
+/* Each member may be NULL. Strings last only for the call. Nothing is reported from text that is
+ * stored and not run, such as the body of CREATE FUNCTION or PREPARE. */
+struct sql_visitor {
+    void *context;
+    void (*routine)(void *context, const char *name); /* called here; without its schema */
+    void (*setting)(void *context, const struct sql_setting *setting);
+    void (*mention)(void *context, enum sql_mention kind, const char *name); /* every one */
+};
+
+/* Reads the next statement that is not empty; the server gives one result for each. */
+bool sql_next_statement(struct sql_lexer *lexer, const struct sql_visitor *visitor,
+                        struct sql_statement *statement);
+
+/* Reads the body of a routine in SQL or PL/pgSQL, or any expression, with the dynamic SQL in it.
+ * Fills in traits, acquires and releases. Every setting is reported as computed. */
+void sql_read_body(struct sql_lexer *lexer, const struct sql_visitor *visitor,
+                   struct sql_statement *summary);
