@@ -9,6 +9,23 @@ enum log_level {
     LOG_LEVEL_DEBUG,
 };
 
+enum log_sink {
+    LOG_SINK_STDERR,
+    LOG_SINK_SYSLOG,
+    LOG_SINK_FILE,
+    LOG_SINK_OFF,
+};
+
+struct log_target {
+    enum log_sink sink;
+    const char *path; /* of the file, or of syslog's socket */
+};
+
+enum {
+    LOG_MAX_VALUE = 512, /* a longer value is cut and ends in "..." */
+    LOG_MAX_LINE = 4096, /* PIPE_BUF, so lines never mix; a field that does not fit is left out */
+};
+
 /* A field with neither text nor a number is left out. */
 struct log_field {
     const char *key;
@@ -24,6 +41,9 @@ struct log_field {
 /* log_event(LOG_LEVEL_WARN, "healed", LOG_TEXT("host", host), LOG_NUMBER("attempts", 2)) */
 #define log_event(level, event, ...)                                                               \
     log_fields(level, event, (const struct log_field[]){__VA_ARGS__, {0}})
+
+/* Call before other threads log. The path must last. Until then, warnings go to stderr. */
+void log_configure(struct log_target target, enum log_level level);
 
 /* fields ends with a NULL key. Keeps errno, and raises no signal. */
 void log_fields(enum log_level level, const char *event, const struct log_field *fields);

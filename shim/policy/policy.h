@@ -1,6 +1,8 @@
 /* What the operator asked for through the PGHEAL variables. */
 #pragma once
 
+#include "base/log.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -13,6 +15,11 @@ enum retry_policy {
 
 enum {
     POLICY_OFF = -1 /* a duration that was given as "off" */
+};
+
+/* 24 days, so that any duration fits the int that poll and setsockopt take. */
+enum {
+    POLICY_MAX_DURATION = 24 * 24 * 60 * 60 * 1000
 };
 
 struct policy_host {
@@ -38,7 +45,10 @@ struct policy {
     bool dead_peer_given;
     unsigned conflict_retries;
     const char *serialize; /* checked rules, or NULL */
+    struct log_target log_target;
+    enum log_level log_level;
 };
 
-/* Reads the environment at the first call in the process, and logs what is wrong with it. */
+/* Reads the environment at the first call in the process, sets up the log, and logs what is
+ * wrong. A setuid or setgid process gets the defaults. Keeps errno. */
 const struct policy *policy_get(void);

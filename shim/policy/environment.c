@@ -1,0 +1,72 @@
+#include "policy/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The value, if assignment is to this name. */
+static const char *value_in(const char *assignment, const char *name)
+{
+    size_t length = strlen(name);
+    bool matches = strncmp(assignment, name, length) == 0 && assignment[length] == '=';
+    return matches ? assignment + length + 1 : NULL;
+}
+
+/* Empty if name is unset. */
+static struct span look_up(char *const *environment, const char *name)
+{
+    for (; environment && *environment; environment++) {
+        const char *value = value_in(*environment, name);
+        if (value)
+            return span_trimmed(span_of(value));
+    }
+    return span_of("");
+}
+
+void policy_read(char *const *environment, struct policy_reading *reading)
+{
+    *reading = (struct policy_reading){0};
+    struct policy *policy = &reading->policy;
+    bool any_bad = false;
+    for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
+        const struct policy_variable *variable = &policy_variables[i];
+        struct policy_finding *finding = &reading->findings[i];
+        struct span value = look_up(environment, variable->name);
+
+        finding->given = span_length(value) > 0;
+        finding->bad =
+            finding->given && !variable->type->parse(variable, value, policy, &finding->problem);
+        if (variable->preset && (!finding->given || finding->bad))
+            variable->type->parse(variable, span_of(variable->preset), policy, &finding->problem);
+
+        any_bad |= finding->bad;
+        if (variable->field == offsetof(struct policy, dead_peer))
+            policy->dead_peer_given = finding->given;
+    }
+    reading->switched_off = !policy->enabled;
+    policy->enabled &= !any_bad;
+}
+
+void policy_free(struct policy *policy)
+{
+    free((void *)policy->hosts);
+    free((void *)policy->serialize);
+    if (policy->log_target.sink == LOG_SINK_FILE)
+        free((void *)policy->log_target.path);
+}
+
+bool policy_is_unknown(const char *assignment, struct policy_text *name)
+{
+    static const char prefix[] = "PGHEAL_";
+    if (strncmp(assignment, prefix, sizeof prefix - 1) != 0)
+        return false;
+    const char *equals = strchr(assignment, '=');
+    if (!equals || span_length(span_trimmed(span_of(equals + 1))) == 0)
+        return false;
+    for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
+        if (value_in(assignment, policy_variables[i].name))
+            return false;
+    }
+    *name = (struct policy_text){0};
+    policy_text_add(name, "%.*s", (int)(equals - assignment), assignment);
+    return true;
+}
