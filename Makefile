@@ -1,25 +1,93 @@
+# make              the library, pgheal-check and the man pages, in BUILD
+# make install      under DESTDIR and PREFIX; make uninstall takes them away
+# make image        a container layer that holds the library
+# make dist         a .deb and portable tarballs, in BUILD/dist
+#
+# WERROR=1 makes warnings errors. CFLAGS, CPPFLAGS and LDFLAGS add to the flags below.
+
 CFLAGS ?= -O2 -g
 BUILD ?= build
+PREFIX ?= /usr/local
+IMAGE ?= pgheal
 
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
-SHIM_CPPFLAGS := -std=c11 -D_GNU_SOURCE -Ishim -isystem $(shell pg_config --includedir)
+VERSION := $(shell sed -n 's/.*PGHEAL_VERSION "\(.*\)"/\1/p' shim/base/version.h)
+LIBPQ_INCLUDE ?= $(shell pg_config --includedir 2>/dev/null || echo /usr/include/postgresql)
+
+ifeq ($(MAKELEVEL)$(MAKECMDGOALS),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	$(if $(filter 1,$(WERROR)),-Werror)
+SHIM_CPPFLAGS := -std=c11 -D_GNU_SOURCE -Ishim -isystem $(LIBPQ_INCLUDE)
 # Wrappers tell their callers apart by return address, so none may leave by a tail call.
-SHIM_CFLAGS := -fPIC -fvisibility=hidden -fno-optimize-sibling-calls $(WARNINGS)
+SHIM_CFLAGS := -fPIC -fvisibility=hidden -fno-optimize-sibling-calls -fstack-protector-strong \
+	-fstack-clash-protection $(WARNINGS)
+SHIM_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+SHIM_LDLIBS := -ldl -pthread
+# The dlsym wrapper hands out the addresses of our own wrappers, which must stay ours and mapped.
+LIBRARY_LDFLAGS := -shared -Wl,-soname,libpgheal.so,-Bsymbolic-functions,-z,nodelete
 
-SOURCES := $(wildcard shim/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+# A sanitizer or coverage build needs a runtime that is not glibc's, and that may exit.
+INSTRUMENTED := $(filter -fsanitize=% --coverage -fprofile-%,$(CFLAGS) $(LDFLAGS))
+ifeq ($(INSTRUMENTED),)
+SHIM_CFLAGS += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+LIBRARY_LDFLAGS += -Wl,-z,defs
+endif
 
-all: $(BUILD)/libpgheal.so
+objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
+CHECK_OBJECTS := $(call objects_of,shim/check/*.c)
+OBJECTS := $(filter-out $(CHECK_OBJECTS),$(call objects_of,shim/*/*.c))
+POLICY_OBJECTS := $(call objects_of,shim/policy/*.c shim/base/log.c shim/sql/*.c)
+MANUAL_OBJECTS := $(call objects_of,scripts/packaging/*.c)
 
-$(BUILD)/libpgheal.so: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs -o $@ $(OBJECTS)
+all: $(BUILD)/libpgheal.so $(BUILD)/pgheal-check $(BUILD)/pgheal.7
 
-$(BUILD)/shim/%.o: shim/%.c
+$(BUILD)/libpgheal.so: $(OBJECTS) $(BUILD)/exports.map scripts/packaging/audit-library
+	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LIBRARY_LDFLAGS) $(LDFLAGS) \
+		-Wl,--version-script=$(BUILD)/exports.map -o $@ $(OBJECTS) $(SHIM_LDLIBS)
+	$(if $(INSTRUMENTED),,scripts/packaging/audit-library $@)
+
+$(BUILD)/exports.map: shim/libpq/exports.map.in shim/libpq/functions.h
+	@mkdir -p $(@D)
+	$(CC) $(SHIM_CPPFLAGS) $(CPPFLAGS) -E -P -x c -imacros libpq/functions.h -o $@ $<
+
+$(BUILD)/pgheal-check: $(CHECK_OBJECTS) $(POLICY_OBJECTS)
+$(BUILD)/fill-manual: $(MANUAL_OBJECTS) $(POLICY_OBJECTS)
+$(BUILD)/pgheal-check $(BUILD)/fill-manual:
+	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LDFLAGS) -pie -o $@ $^ $(SHIM_LDLIBS)
+
+$(OBJECTS) $(CHECK_OBJECTS) $(MANUAL_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(SHIM_CPPFLAGS) $(CPPFLAGS) $(SHIM_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/pgheal.7: scripts/packaging/pgheal.7.in $(BUILD)/fill-manual
+	$(BUILD)/fill-manual man <$< >$@
+
+# Run after changing the policy table; a test fails until then.
+policy-docs: $(BUILD)/fill-manual
+	$< markdown <docs/policy.md >$(BUILD)/policy.md
+	cp $(BUILD)/policy.md docs/policy.md
+
+INSTALLED := lib/libpgheal.so bin/pgheal-check share/man/man7/pgheal.7 share/man/man1/pgheal-check.1
+# The loader finds a bare LD_PRELOAD=libpgheal.so through its cache.
+REFRESH_LOADER_CACHE = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" ldconfig)
+
+install: all
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $(BUILD)/libpgheal.so
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/pgheal-check
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man7" $(BUILD)/pgheal.7
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" scripts/packaging/pgheal-check.1
+	$(REFRESH_LOADER_CACHE)
+
+uninstall:
+	rm -f $(INSTALLED:%="$(DESTDIR)$(PREFIX)/%")
+	$(REFRESH_LOADER_CACHE)
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all clean
--include $(OBJECTS:.o=.d)
+.PHONY: all policy-docs install uninstall image dist clean
+.DELETE_ON_ERROR:
+-include $(patsubst %.o,%.d,$(OBJECTS) $(CHECK_OBJECTS) $(MANUAL_OBJECTS))
+-include tests/tests.mk
