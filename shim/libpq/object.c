@@ -1,0 +1,62 @@
+#include "libpq/object.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+
+/* Not by dl_iterate_phdr, whose lock stays held in a child that was forked at a bad moment. */
+bool object_at(const void *address, struct object *object)
+{
+    Dl_info info;
+    void *map;
+
+    if (!dladdr1(address, &info, &map, RTLD_DL_LINKMAP))
+        return false;
+
+    const ElfW(Ehdr) *header = info.dli_fbase;
+    *object = (struct object){
+        .map = map,
+        .range = {(uintptr_t)header, (uintptr_t)header},
+        .segments = (const ElfW(Phdr) *)((uintptr_t)header + header->e_phoff),
+        .segment_count = header->e_phnum,
+    };
+    /* ELF lists the loadable segments in ascending order. */
+    for (int i = 0; i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        if (segment->p_type == PT_LOAD)
+            object->range.end = object->map->l_addr + segment->p_vaddr + segment->p_memsz;
+    }
+    return true;
+}
+
+void *object_open(const char *name)
+{
+    return name[0] ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+struct name_search {
+    int to_skip;
+    char name[PATH_MAX];
+};
+
+static int copy_nth_name(struct dl_phdr_info *info, size_t size, void *data)
+{
+    struct name_search *search = data;
+
+    (void)size;
+    if (search->to_skip-- > 0)
+        return 0;
+    snprintf(search->name, sizeof search->name, "%s", info->dlpi_name);
+    return 1;
+}
+
+/* A dlopen inside the callback would take the loader's two locks in the wrong order. */
+bool object_open_nth(int n, void **handle)
+{
+    struct name_search search = {.to_skip = n};
+
+    if (!dl_iterate_phdr(copy_nth_name, &search))
+        return false;
+    *handle = object_open(search.name);
+    return true;
+}
