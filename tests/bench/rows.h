@@ -1,0 +1,44 @@
+/* What is measured, and against which target. */
+#pragma once
+
+#include "bench/sitting.h"
+
+enum comparison {
+    RATIO,
+    DIFFERENCE,
+    WORST /* no baseline: the largest sample */
+};
+
+enum goal {
+    NO_TARGET,
+    AT_MOST,
+    AT_LEAST,
+    NOT_SHOWN_ABOVE /* for "no slower": missed only if the whole interval lies above */
+};
+
+struct unit {
+    const char *name;
+    double size; /* in the samples' own unit */
+    int decimals;
+};
+
+struct row {
+    const char *name;
+    const char *title;
+    void (*sit)(struct sitting *);
+    const char *work;
+    const char *bare_work; /* for bare libpq, if it cannot do the work */
+    unsigned size;
+    unsigned baseline_size; /* if set, each contender is compared with itself at this size */
+    unsigned contenders;    /* a bit for each */
+    unsigned sittings;
+    unsigned rounds;
+    bool all_cpus;
+    const struct unit *unit;
+    enum comparison comparison;
+    enum goal goal;
+    double target; /* for the default policy; a difference is in the row's unit */
+};
+
+extern const struct row rows[];
+extern const size_t row_count;

@@ -1,0 +1,107 @@
+#include "bench/stage.h"
+
+#include "support/observer.h"
+#include "support/process.h"
+
+#include <gnu/libc-version.h>
+#include <libpq-fe.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+static cpu_set_t allowed_cpus;
+
+static void fill(const struct server *server)
+{
+    process_run((struct command){
+        .arguments = ARGUMENTS(server_program("pgbench").text, "--initialize", server->conninfo)});
+    server_query(server, "CREATE TABLE counters (id int PRIMARY KEY, total int DEFAULT 0)"
+                         "  WITH (fillfactor = 50);"
+                         "INSERT INTO counters SELECT generate_series(1, 10000);"
+                         "ANALYZE counters");
+}
+
+static void start_pooler(struct stage *stage)
+{
+    const struct server *server = stage->server;
+    int port = port_reserve();
+    struct text target = text_of("host=127.0.0.1 port=%d dbname=%s user=%s", server->port,
+                                 server_query(server, "SELECT current_database()").text,
+                                 server_query(server, "SELECT current_user").text);
+    struct text file = scratch_path("pgbouncer.ini");
+    file_write(file.text, "w",
+               text_of("[databases]\n"
+                       "pooled = %s pool_mode=session\n"
+                       "crowd = %s pool_mode=transaction\n"
+                       "[pgbouncer]\n"
+                       "listen_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"
+                       "auth_type = any\nmax_client_conn = 5000\nserver_login_retry = 0\n"
+                       "log_connections = 0\nlog_disconnections = 0\n",
+                       target.text, target.text, port)
+                   .text);
+    stage->pooler = process_start((struct command){
+        .arguments = ARGUMENTS("/usr/sbin/pgbouncer", file.text),
+        .output = scratch_path("pgbouncer.log").text,
+        .unprivileged = true,
+    });
+    stage->pooled_conninfo = text_of("%s port=%d dbname=pooled", server->conninfo, port);
+    stage->crowd_conninfo = text_of("%s port=%d dbname=crowd", server->conninfo, port);
+    AWAIT(PQping(stage->pooled_conninfo.text) == PQPING_OK);
+}
+
+struct stage stage_start(void)
+{
+    REQUIRE(sched_getaffinity(0, sizeof allowed_cpus, &allowed_cpus) == 0);
+    struct rlimit files;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    files.rlim_cur = files.rlim_max;
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
+
+    struct stage stage = {.server = server_new()};
+    server_configure(stage.server, "max_connections = 200\nshared_buffers = 128MB\n"
+                                   "autovacuum = off\nfsync = off\nlog_statement = none\n"
+                                   "log_connections = off\n");
+    server_restart(stage.server);
+    fill(stage.server);
+    start_pooler(&stage);
+    return stage;
+}
+
+void stage_pin(const struct stage *stage, bool pinned)
+{
+    cpu_set_t cpus = allowed_cpus;
+    /* Keep the last, since the first tends to take the interrupts. */
+    for (int cpu = 0; pinned && CPU_COUNT(&cpus) > 1; cpu++)
+        CPU_CLR(cpu, &cpus);
+    const pid_t processes[] = {0, stage->server->pid, stage->pooler};
+    for (size_t i = 0; i < COUNT_OF(processes); i++)
+        REQUIRE(sched_setaffinity(processes[i], sizeof cpus, &cpus) == 0);
+    /* The pooler's idle backends would stay where they were. */
+    server_terminate(stage->server);
+}
+
+/* Some architectures list no model name. */
+static struct text cpu_model(void)
+{
+    char *all = file_read("/proc/cpuinfo");
+    const char *line = strstr(all, "model name");
+    const char *model = line != NULL ? strchr(line, ':') + 2 : "unnamed CPU";
+    struct text text = text_of("%.*s", (int)strcspn(model, "\n"), model);
+    free(all);
+    return text;
+}
+
+void stage_describe(const struct stage *stage)
+{
+    struct utsname system;
+    double load = 0;
+    REQUIRE(uname(&system) == 0 && getloadavg(&load, 1) == 1);
+    printf("%s, %d CPUs (%s), load %.2f; Linux %s, glibc %s, libpq %d.%d, PostgreSQL %s.\n"
+           "Loopback TCP, trust authentication, no TLS, fsync off.\n",
+           cpu_model().text, CPU_COUNT(&allowed_cpus), system.machine, load, system.release,
+           gnu_get_libc_version(), PQlibVersion() / 10000, PQlibVersion() % 10000,
+           server_query(stage->server, "SELECT split_part(version(), ' ', 2)").text);
+}

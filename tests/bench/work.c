@@ -1,0 +1,266 @@
+#include "bench/work.h"
+
+#include "bench/clock.h"
+#include "support/check.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HOT_ROWS = 1000, /* few enough to stay in cache, so that the server hides no overhead */
+    WARM_UP = 10,    /* untimed, while caches refill after another worker's turn */
+    TIMED = 30,      /* a turn of about a millisecond usually escapes preemption */
+    CHEAP_CALLS = 20000,
+    SETTINGS = 20,
+    KEY_SIZE = 16,
+    SQL_SIZE = 128
+};
+
+#define SELECT "SELECT abalance FROM pgbench_accounts WHERE aid = "
+#define UPDATE "UPDATE counters SET total = total + 1 WHERE id = "
+
+static void expect(PGconn *conn, PGresult *result, int rows)
+{
+    ExecStatusType status = PQresultStatus(result);
+    if ((status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK && status != PGRES_EMPTY_QUERY) ||
+        PQntuples(result) != rows)
+        FAIL("expected %d rows, got %s: %s", rows, PQresStatus(status), PQerrorMessage(conn));
+    PQclear(result);
+}
+
+static void run(PGconn *conn, const char *sql)
+{
+    expect(conn, PQexec(conn, sql), 0);
+}
+
+static void run_with_key(PGconn *conn, const char *sql, int rows)
+{
+    char text[SQL_SIZE];
+    snprintf(text, sizeof text, "%s%ld", sql, 1 + random() % HOT_ROWS);
+    expect(conn, PQexec(conn, text), rows);
+}
+
+static const char *const *key_parameter(void)
+{
+    static char key[KEY_SIZE];
+    static const char *const parameters[] = {key};
+    snprintf(key, sizeof key, "%ld", 1 + random() % HOT_ROWS);
+    return parameters;
+}
+
+static PGconn *connect_and_use(const char *conninfo)
+{
+    PGconn *conn = PQconnectdb(conninfo);
+    run_with_key(conn, SELECT, 1);
+    return conn;
+}
+
+static void open_one(struct session *session)
+{
+    session->conn = connect_and_use(session->conninfo);
+    expect(session->conn, PQprepare(session->conn, "select", SELECT "$1", 0, NULL), 0);
+}
+
+static void select_simple(struct session *session)
+{
+    run_with_key(session->conn, SELECT, 1);
+}
+
+static void select_prepared(struct session *session)
+{
+    PGconn *conn = session->conn;
+    expect(conn, PQexecPrepared(conn, "select", 1, key_parameter(), NULL, NULL, 0), 1);
+}
+
+static PGresult *await_result(PGconn *conn)
+{
+    while (PQisBusy(conn)) {
+        struct pollfd input = {.fd = PQsocket(conn), .events = POLLIN};
+        REQUIRE(poll(&input, 1, PATIENCE_MS) == 1 && PQconsumeInput(conn));
+    }
+    return PQgetResult(conn);
+}
+
+static void select_async(struct session *session)
+{
+    PGconn *conn = session->conn;
+    REQUIRE(PQsendQueryPrepared(conn, "select", 1, key_parameter(), NULL, NULL, 0));
+    expect(conn, await_result(conn), 1);
+    REQUIRE(await_result(conn) == NULL);
+}
+
+static void update_standalone(struct session *session)
+{
+    run_with_key(session->conn, UPDATE, 0);
+}
+
+static void update_in_transaction(struct session *session)
+{
+    run(session->conn, "BEGIN");
+    run_with_key(session->conn, SELECT, 1);
+    run_with_key(session->conn, UPDATE, 0);
+    run(session->conn, "COMMIT");
+}
+
+static double time_each(struct session *session, void (*step)(struct session *))
+{
+    double start = 0;
+    for (int i = -WARM_UP; i < TIMED; i++) {
+        if (i == 0)
+            start = now_ns();
+        if (session->ping)
+            run(session->conn, "");
+        step(session);
+    }
+    return (now_ns() - start) / TIMED;
+}
+
+static double time_simple(struct session *session)
+{
+    return time_each(session, select_simple);
+}
+
+static double time_prepared(struct session *session)
+{
+    return time_each(session, select_prepared);
+}
+
+static double time_async(struct session *session)
+{
+    return time_each(session, select_async);
+}
+
+static double time_write(struct session *session)
+{
+    return time_each(session, update_standalone);
+}
+
+static double time_transaction(struct session *session)
+{
+    return time_each(session, update_in_transaction);
+}
+
+static void open_rich_session(struct session *session)
+{
+    static const char *const built_in[] = {
+        "SET search_path = public, pg_catalog", "SET TIME ZONE 'Europe/Oslo'",
+        "SET statement_timeout = '1min'",       "SET work_mem = '8MB'",
+        "SET application_name = 'bench'",
+    };
+    open_one(session);
+    PGconn *conn = session->conn;
+    for (size_t i = 0; i < SETTINGS; i++)
+        run(conn, i < COUNT_OF(built_in) ? built_in[i] : text_of("SET app.s%zu = %zu", i, i).text);
+    for (unsigned i = 1; i < session->size; i++) {
+        struct text sql = text_of(SELECT "$1 + %u", i);
+        expect(conn, PQprepare(conn, text_of("s%u", i).text, sql.text, 0, NULL), 0);
+    }
+}
+
+/* Returns once the backend's process is gone, so that its exit is not timed. */
+static void lose_backend(struct session *session)
+{
+    pid_t backend = PQbackendPID(session->conn);
+    PGconn *administrator = PQconnectdb(session->conninfo);
+    pid_t own = PQbackendPID(administrator);
+    expect(administrator,
+           PQexec(administrator, text_of("SELECT pg_terminate_backend(%d)", backend).text), 1);
+    PQfinish(administrator);
+    AWAIT(kill(backend, 0) != 0 && errno == ESRCH && kill(own, 0) != 0 && errno == ESRCH);
+}
+
+static double time_heal(struct session *session)
+{
+    lose_backend(session);
+    double start = now_ns();
+    select_prepared(session);
+    return now_ns() - start;
+}
+
+/* The least that a program could do for itself: it restores nothing, and prepares nothing. */
+static double time_reconnect(struct session *session)
+{
+    PGconn *conn = session->conn;
+    lose_backend(session);
+    double start = now_ns();
+    PQreset(conn);
+    expect(conn, PQexecParams(conn, SELECT "$1", 1, NULL, key_parameter(), NULL, NULL, 0), 1);
+    return now_ns() - start;
+}
+
+static double moment_of_result(struct session *session)
+{
+    select_simple(session);
+    return now_ns();
+}
+
+static double heap_in_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return (double)(heap.uordblks + heap.hblkhd);
+}
+
+static double weigh_connection(struct session *session)
+{
+    double before = heap_in_use();
+    for (unsigned i = 0; i < session->size; i++)
+        connect_and_use(session->crowd_conninfo);
+    return (heap_in_use() - before) / session->size;
+}
+
+/* Only ten are timed, whatever the crowd, so libpq's own cache misses stay the same. They are
+ * opened evenly among the rest, so that no order of look-up favours them. */
+static void open_crowd(struct session *session)
+{
+    for (size_t i = 0; i < BUSY_CONNECTIONS; i++) {
+        session->busy[i] = connect_and_use(session->conninfo);
+        for (unsigned idle = 1; idle < session->size / BUSY_CONNECTIONS; idle++)
+            connect_and_use(session->crowd_conninfo);
+    }
+}
+
+static void select_on_next(struct session *session)
+{
+    static size_t next;
+    run_with_key(session->busy[next++ % BUSY_CONNECTIONS], SELECT, 1);
+}
+
+static double time_crowd_statement(struct session *session)
+{
+    return time_each(session, select_on_next);
+}
+
+static double time_crowd_call(struct session *session)
+{
+    double start = now_ns();
+    for (size_t i = 0; i < CHEAP_CALLS; i++)
+        REQUIRE(PQtransactionStatus(session->busy[i % BUSY_CONNECTIONS]) == PQTRANS_IDLE);
+    return (now_ns() - start) / CHEAP_CALLS;
+}
+
+static const struct work works[] = {
+    {"simple", open_one, time_simple},
+    {"prepared", open_one, time_prepared},
+    {"async", open_one, time_async},
+    {"write", open_one, time_write},
+    {"transaction", open_one, time_transaction},
+    {"heal", open_rich_session, time_heal},
+    {"reconnect", open_one, time_reconnect},
+    {"moment", open_one, moment_of_result},
+    {"memory", open_one, weigh_connection},
+    {"crowd-statement", open_crowd, time_crowd_statement},
+    {"crowd-call", open_crowd, time_crowd_call},
+};
+
+const struct work *work_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(works); i++)
+        if (strcmp(works[i].name, name) == 0)
+            return &works[i];
+    FAIL("no such work: %s", name);
+}

@@ -1,0 +1,33 @@
+/* The program under fault: bank CONNINFO SCOREBOARD JOURNAL SEED. Half of its tellers use libpq's
+ * blocking calls, and half the asynchronous ones. */
+#include "chaos/teller.h"
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 5);
+    struct scoreboard *board = scoreboard_map(argv[2]);
+    FILE *journal = fopen(argv[3], "ae");
+    REQUIRE(journal != NULL);
+    unsigned seed = (unsigned)strtoul(argv[4], NULL, 10);
+
+    static struct teller tellers[TELLERS];
+    struct task *tasks[TELLERS];
+    for (unsigned id = 0; id < TELLERS; id++) {
+        client_face = id % 2 ? ASYNC : BLOCKING;
+        tellers[id] = (struct teller){
+            .id = id,
+            .client = client_connect("%s", argv[1]),
+            .dice = dice_seeded(seed, (unsigned short)id),
+            .board = board,
+            .journal = journal,
+            .settings = {.time_zone = "UTC", .role = "clerk"},
+        };
+        tasks[id] = task_start(teller_work, &tellers[id]);
+    }
+    for (unsigned id = 0; id < TELLERS; id++) {
+        task_join(tasks[id]);
+        client_finish(tellers[id].client);
+    }
+    REQUIRE(fclose(journal) == 0);
+    return EXIT_SUCCESS;
+}

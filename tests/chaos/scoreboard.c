@@ -1,0 +1,19 @@
+#include "chaos/scoreboard.h"
+
+#include "support/check.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct scoreboard *scoreboard_map(const char *path)
+{
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    REQUIRE(file >= 0);
+    REQUIRE(ftruncate(file, sizeof(struct scoreboard)) == 0);
+    struct scoreboard *board =
+        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    REQUIRE(board != MAP_FAILED);
+    close(file);
+    return board;
+}

@@ -1,0 +1,29 @@
+/* One run of the bank program under a seeded series of faults, and its audit. */
+#pragma once
+
+#include "chaos/books.h"
+#include "chaos/cluster.h"
+
+struct plan {
+    bool with_pgheal;
+    unsigned seed;
+    unsigned seconds; /* the run ends at the first of these two limits */
+    unsigned faults;
+    const char *log;
+};
+
+struct fault_tally {
+    unsigned injected;
+    unsigned unseen; /* no teller met an error */
+    unsigned errors;
+};
+
+struct trial {
+    struct fault_tally by_kind[FAULT_KINDS];
+    struct fault_tally all;
+    struct audit audit; /* with the violations that the tellers saw for themselves */
+    unsigned violations;
+    unsigned seconds;
+};
+
+struct trial trial_run(struct cluster *cluster, struct plan plan);
