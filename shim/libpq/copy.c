@@ -12,7 +12,7 @@
 #define ANCHOR "PQenv2encoding"
 
 static const struct function {
-    const char *name;
+    char name[40]; /* Not a pointer, which every process would have to relocate. */
     size_t offset;
 } functions[] = {
 #define X(type, name, parameters, arguments) {#name, offsetof(struct libpq, name)},

@@ -1,0 +1,31 @@
+<?php
+// statements.php DRIVER PORT   See ../driver.h for what these programs read and print.
+
+[, $driver, $port] = $argv;
+$conninfo = "host=127.0.0.1 port=$port user=postgres dbname=postgres";
+
+if ($driver === 'pgsql') {
+    $connection = pg_connect($conninfo);
+    $run = function (string $sql) use ($connection): array {
+        $result = @pg_query($connection, $sql);
+        if (!$result) {
+            throw new RuntimeException(pg_last_error($connection));
+        }
+        return array_column(pg_fetch_all($result, PGSQL_NUM), 0);
+    };
+} else {
+    $connection = new PDO("pgsql:$conninfo");
+    $run = function (string $sql) use ($connection): array {
+        $statement = $connection->query($sql);
+        return $statement->columnCount() ? $statement->fetchAll(PDO::FETCH_COLUMN) : [];
+    };
+}
+
+while ($sql = fgets(STDIN)) {
+    try {
+        echo implode("\n", [...$run($sql), 'ok']), "\n";
+    } catch (RuntimeException $error) {
+        fwrite(STDERR, $error->getMessage() . "\n");
+        echo "error\n";
+    }
+}
