@@ -9,11 +9,15 @@ CFLAGS ?= -O2 -g
 BUILD ?= build
 PREFIX ?= /usr/local
 IMAGE ?= pgheal
+ARCHITECTURES ?= x86_64 aarch64
+export SYSROOTS ?= $(BUILD)/sysroots
+# A cross build cannot run the program that writes this page, so it is given one.
+MAN_PAGE ?= $(BUILD)/pgheal.7
 
 VERSION := $(shell sed -n 's/.*PGHEAL_VERSION "\(.*\)"/\1/p' shim/base/version.h)
 LIBPQ_INCLUDE ?= $(shell pg_config --includedir 2>/dev/null || echo /usr/include/postgresql)
 
-ifeq ($(MAKELEVEL)$(MAKECMDGOALS),0)
+ifeq ($(MAKELEVEL)$(filter-out all install image dist,$(MAKECMDGOALS)),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 
@@ -41,7 +45,7 @@ OBJECTS := $(filter-out $(CHECK_OBJECTS),$(call objects_of,shim/*/*.c))
 POLICY_OBJECTS := $(call objects_of,shim/policy/*.c shim/base/log.c shim/sql/*.c)
 MANUAL_OBJECTS := $(call objects_of,scripts/packaging/*.c)
 
-all: $(BUILD)/libpgheal.so $(BUILD)/pgheal-check $(BUILD)/pgheal.7
+all: $(BUILD)/libpgheal.so $(BUILD)/pgheal-check $(MAN_PAGE)
 
 $(BUILD)/libpgheal.so: $(OBJECTS) $(BUILD)/exports.map scripts/packaging/audit-library
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LIBRARY_LDFLAGS) $(LDFLAGS) \
@@ -76,13 +80,33 @@ REFRESH_LOADER_CACHE = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || PATH="$$PATH:/sb
 install: all
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $(BUILD)/libpgheal.so
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/pgheal-check
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man7" $(BUILD)/pgheal.7
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man7" $(MAN_PAGE)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" scripts/packaging/pgheal-check.1
 	$(REFRESH_LOADER_CACHE)
 
 uninstall:
 	rm -f $(INSTALLED:%="$(DESTDIR)$(PREFIX)/%")
 	$(REFRESH_LOADER_CACHE)
+
+portable-%: $(MAN_PAGE)
+	+scripts/packaging/build-portable $* $(BUILD)
+
+native-%: all
+	+$(MAKE) --no-print-directory install DESTDIR=$(BUILD)/native/$*/tree PREFIX=
+
+dist: $(ARCHITECTURES:%=portable-%)
+	rm -rf $(BUILD)/dist
+	for each in $(ARCHITECTURES); do \
+		scripts/packaging/pack $(BUILD)/portable/$$each/tree $(VERSION) $$each $(BUILD)/dist || exit; \
+	done
+	cd $(BUILD)/dist && sha256sum pgheal* >SHA256SUMS
+
+# Only the portable library loads on a base whose glibc is older than this machine's.
+IMAGE_LIBRARY ?= $(if $(shell command -v micromamba),portable,native)
+MACHINE := $(shell uname -m)
+
+image: $(IMAGE_LIBRARY)-$(MACHINE)
+	scripts/container/build-layer $(BUILD)/$(IMAGE_LIBRARY)/$(MACHINE)/tree $(IMAGE)
 
 clean:
 	rm -rf $(BUILD)

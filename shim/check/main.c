@@ -25,9 +25,7 @@ static const char usage[] =
     "Given a command, runs it under pgheal and reports which connections were protected.\n";
 
 static const char *const obstacles[] = {
-    [PROGRAM_DYNAMIC] = "made no connection through a shared libpq.\n"
-                        "Either it did not connect, or its driver uses no libpq, as JDBC, pgx and "
-                        "node-postgres do not.",
+    [PROGRAM_DYNAMIC] = "made no connection through a shared libpq. Does its driver use libpq?",
     [PROGRAM_LINKS_LIBPQ] = "links libpq, but made no connection.",
     [PROGRAM_STATIC] = "is a static program, so nothing can be preloaded into it.",
     [PROGRAM_SETUID] =
@@ -123,6 +121,7 @@ static int check(char *const *command)
 {
     FILE *report = *command ? stderr : stdout;
     fprintf(report, "pgheal %s\n", PGHEAL_VERSION);
+    fflush(report); /* ahead of any complaint on stderr */
     struct library library;
     bool loads = library_find(&library);
     if (loads)

@@ -1,0 +1,106 @@
+# shellcheck shell=bash disable=SC2154
+# Installs and images, on a small system of their own that holds psql and make.
+
+base=$build/ship/base.tar
+# With vfs and chroot isolation, buildah needs no engine, and no more rights than chroot and mount.
+export BUILDAH_ISOLATION=chroot CONTAINERS_STORAGE_CONF=$work/storage.conf
+
+make_base_tarball() {
+    can_be_root || skip "this needs root or sudo"
+    [[ ! -e $base ]] || return 0
+    find_mirror
+    mkdir -p "$build/ship"
+    as_root debootstrap --variant=minbase --include=postgresql-client,make "$suite" "$work/base" "$mirror"
+    as_root tar -C "$work/base" --exclude='./dev/*' --exclude='./var/cache/apt/*' \
+        --exclude='./var/lib/apt/lists/*' --exclude='./usr/share/locale/*' -c . >"$base.part"
+    mv "$base.part" "$base"
+}
+
+# Makes ./root.
+unpack_base() {
+    need base_tarball
+    mkdir root
+    as_root tar -C root -xf "$base"
+    as_root sh -c ': >root/dev/null'
+}
+
+in_root() {
+    as_root chroot root "$@"
+}
+
+test_make_install_heals_by_bare_name_with_the_checkout_gone() {
+    need checkout
+    unpack_base
+    as_root cp -a "$checkout" root/checkout
+    in_root make -s -C /checkout install
+    as_root mv root/checkout gone
+    assert_heals in_root env LD_PRELOAD=libpgheal.so psql
+
+    as_root mv gone root/checkout
+    in_root make -s -C /checkout uninstall
+    in_root ldconfig -p >cache
+    assert_lacks cache pgheal
+}
+
+test_the_deb_heals_by_bare_name_and_leaves_nothing_behind() {
+    need dist
+    unpack_base
+    as_root cp "$dist"/pgheal_*_"$(dpkg --print-architecture)".deb root/tmp/package.deb
+    in_root dpkg --install /tmp/package.deb
+    assert_heals in_root env LD_PRELOAD=libpgheal.so psql
+    in_root dpkg --purge pgheal
+    assert_equal "$(as_root find root -name '*pgheal*')" ""
+}
+
+make_images() {
+    need base_tarball
+    need checkout
+    as_root unshare --mount true || skip "buildah needs the right to make a mount namespace"
+    printf '[storage]\ndriver = "vfs"\ngraphroot = "%s"\nrunroot = "%s"\n' "$work/images" "$work/run" \
+        >"$CONTAINERS_STORAGE_CONF"
+    # Not as root, so that what is fetched into BUILD stays the user's.
+    ! command -v micromamba || "$top/scripts/packaging/sysroot" "$machine"
+    as_root make -s -C "$checkout" image ENGINE=buildah
+
+    local container
+    container=$(as_root buildah from scratch)
+    as_root buildah add -q "$container" "$base" /
+    as_root buildah commit -q --rm "$container" base
+}
+
+# Usage: start_container IMAGE; sets in_container, to put before a command.
+start_container() {
+    in_container=(as_root buildah run --network host "$(as_root buildah from --pull-never "$1")" --)
+}
+
+test_an_image_that_copies_the_layer_as_the_manual_says_heals() {
+    need images
+    mkdir context
+    { echo "FROM base" && grep -E '^(COPY --from|ENV LD_PRELOAD)' "$top/docs/install.md"; } >context/Containerfile
+    assert_equal "$(wc -l <context/Containerfile)" 3
+    as_root buildah build --pull-never -t application context
+    start_container application
+    assert_heals "${in_container[@]}" psql
+    assert_does_not_heal "${in_container[@]}" env PGHEAL=off psql
+
+    expect_status 0 "${in_container[@]}" setpriv --reuid=nobody su --version
+    assert_equal "$(<err)" ""
+}
+
+test_the_containerfile_adds_pgheal_to_a_named_base() {
+    need images
+    as_root buildah build --pull-never --network host --build-arg BASE=base -t healed \
+        "$top/scripts/container"
+    start_container healed
+    assert_heals "${in_container[@]}" psql
+    expect_status 0 "${in_container[@]}" pgheal-check psql -Xc '' "$conninfo"
+    assert_has err '^1 connection protected'
+}
+
+test_the_layer_holds_only_pgheal() {
+    need images
+    local root
+    root=$(as_root buildah mount "$(as_root buildah from --pull-never pgheal)")
+    assert_equal "$(as_root find "$root" ! -type d -printf '%P\n' | sort)" "usr/local/bin/pgheal-check
+usr/local/lib/libpgheal.so"
+}
