@@ -1,0 +1,75 @@
+#include "session/dialect.h"
+
+#include "session/literal.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *const names[] = {"client_encoding", "standard_conforming_strings", "DateStyle",
+                                    "IntervalStyle", "TimeZone"};
+
+enum {
+    NAME_COUNT = sizeof names / sizeof *names,
+    VALUE_SIZE = 256, /* the server's limit on a time zone, the longest of them */
+};
+
+const char *dialect_encoding(const struct libpq *pq, PGconn *conn)
+{
+    return pq->pg_encoding_to_char(pq->PQclientEncoding(conn));
+}
+
+static struct sql_dialect lexing_of(const struct libpq *pq, PGconn *conn)
+{
+    const char *encoding = pq->PQparameterStatus(conn, names[0]);
+    const char *standard = pq->PQparameterStatus(conn, names[1]);
+    return (struct sql_dialect){sql_encoding_named(encoding ? encoding : ""),
+                                standard && strcmp(standard, "off") == 0};
+}
+
+struct sql_lexer dialect_lexer(const struct libpq *pq, PGconn *conn, const char *sql)
+{
+    size_t length = strlen(sql);
+    struct sql_lexer lexer = {.at = sql, .end = sql + length};
+    if (!literal_is_portable(sql, length))
+        lexer.dialect = lexing_of(pq, conn);
+    return lexer;
+}
+
+const struct dialect *dialect_of(struct table *known, const struct libpq *pq, PGconn *conn)
+{
+    char key[NAME_COUNT * VALUE_SIZE + 1], *end = key;
+    for (size_t i = 0; i < NAME_COUNT; i++) {
+        const char *value = pq->PQparameterStatus(conn, names[i]);
+        size_t length = value ? strcspn(value, "\n") : 0;
+        if (length && length < VALUE_SIZE)
+            end = mempcpy(end, value, length);
+        *end++ = '\n';
+    }
+    *end = '\0';
+    struct dialect *dialect = table_obtain(known, key, sizeof *dialect);
+    if (dialect && !dialect->encoding) {
+        dialect->lexing = lexing_of(pq, conn);
+        dialect->encoding = pq->pg_encoding_to_char(pq->pg_char_to_encoding(
+            pq->PQparameterStatus(conn, names[0]) ? pq->PQparameterStatus(conn, names[0]) : ""));
+    }
+    return dialect;
+}
+
+void dialect_add_change(struct buffer *sql, const struct dialect *from, const struct dialect *to,
+                        bool local)
+{
+    const char *old = from->entry.key, *new = to->entry.key;
+    buffer_add(sql, "SELECT 1");
+    for (size_t i = 0; i < NAME_COUNT; i++) {
+        size_t length = strcspn(new, "\n");
+        if (length && strncmp(old, new, length + 1) != 0) {
+            char value[VALUE_SIZE];
+            (void)snprintf(value, sizeof value, "%.*s", (int)length, new);
+            buffer_format(sql, ", pg_catalog.set_config('%s', ", names[i]);
+            literal_add(sql, value, "UTF8");
+            buffer_add(sql, local ? ", true)" : ", false)");
+        }
+        old += strcspn(old, "\n") + 1;
+        new += length + 1;
+    }
+}

@@ -1,0 +1,26 @@
+/* The settings that decide what the bytes of a statement mean. The server reports each change. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/table.h"
+#include "libpq/copy.h"
+#include "sql/lexer.h"
+
+/* Kept once for each connection, so that equal ones are the same pointer. */
+struct dialect {
+    struct entry entry; /* the key has each value on a line */
+    struct sql_dialect lexing;
+    const char *encoding;
+};
+
+/* NULL without memory. */
+const struct dialect *dialect_of(struct table *known, const struct libpq *pq, PGconn *conn);
+
+/* Static text. */
+const char *dialect_encoding(const struct libpq *pq, PGconn *conn);
+
+struct sql_lexer dialect_lexer(const struct libpq *pq, PGconn *conn, const char *sql);
+
+/* Adds the query that turns one dialect into another, which must differ. */
+void dialect_add_change(struct buffer *sql, const struct dialect *from, const struct dialect *to,
+                        bool local);

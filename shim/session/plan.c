@@ -1,0 +1,477 @@
+#include "session/plan.h"
+
+#include "session/literal.h"
+#include "session/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    DEEPEST_EXECUTE = 4,
+    LONGEST_KEPT_SETTING = 1 << 20, /* a longer one is read back instead */
+};
+
+struct planner {
+    struct plan *plan;
+    struct session *session;
+    PGconn *conn;
+    const struct request *values; /* what $n stands for, or NULL */
+    struct sql_dialect lexing;
+    size_t first_effect; /* of the statement being read */
+    unsigned acquires;   /* found here rather than by the classifier */
+    unsigned traits;
+};
+
+static void add(struct planner *planner, struct effect effect)
+{
+    effect.statement = planner->plan->outline.statements;
+    bool counted = effect.kind == EFFECT_USE || effect.kind == EFFECT_DEFINE;
+    if (buffer_append(&planner->plan->effects, &effect, sizeof effect) && counted)
+        prepared_retain(effect.prepared);
+}
+
+static size_t keep(struct planner *planner, const char *text, size_t length)
+{
+    size_t offset = planner->plan->strings.length;
+    buffer_append(&planner->plan->strings, text, length);
+    buffer_append(&planner->plan->strings, "", 1);
+    return offset;
+}
+
+static size_t keep_name(struct planner *planner, const char *name)
+{
+    return keep(planner, name, strlen(name));
+}
+
+static void on_routine(void *context, const char *name)
+{
+    struct planner *planner = context;
+    struct session *session = planner->session;
+    struct routine *routine = table_find(&session->routines.names, name);
+    if (!routine && session->routines.names.count >= ROUTINES_LIMIT) {
+        session_give_up(session, REASON_LIMIT_REACHED);
+        return;
+    }
+    if (!routine)
+        routine =
+            routines_name(&session->routines, name, dialect_encoding(session->pq, planner->conn));
+    if (!routine) {
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+    } else if (routine->last_plan != session->plans) {
+        routine->last_plan = session->plans;
+        add(planner, (struct effect){.kind = EFFECT_ROUTINE, .routine = routine});
+    }
+}
+
+static bool is_certainly_true(const struct request *values, unsigned number)
+{
+    size_t length;
+    const char *value = request_value(values, number, &length);
+    if (!value || !length)
+        return false;
+    if (request_value_is_binary(values, number))
+        return length == 1 && *value == 1;
+    return !strncasecmp(value, "true", length) || !strcasecmp(value, "on") || !strcmp(value, "1");
+}
+
+static bool is_certainly_false(const struct request *values, unsigned number)
+{
+    size_t length;
+    const char *value = request_value(values, number, &length);
+    if (!value || !length)
+        return false;
+    if (request_value_is_binary(values, number))
+        return length == 1 && *value == 0;
+    return !strncasecmp(value, "false", length) || !strcasecmp(value, "off") || !strcmp(value, "0");
+}
+
+static bool keep_setting_name(struct planner *planner, const struct sql_setting *setting,
+                              struct effect *effect)
+{
+    size_t length = setting->name ? strlen(setting->name) : 0;
+    const char *name = setting->name
+                           ? setting->name
+                           : request_value(planner->values, setting->name_parameter, &length);
+    if (!name || memchr(name, '\0', length))
+        return false;
+    effect->name = keep(planner, name, length);
+    if (setting->name || planner->plan->strings.failed)
+        return true;
+    for (char *at = planner->plan->strings.data + effect->name; *at; at++)
+        if (*at >= 'A' && *at <= 'Z')
+            *at += 'a' - 'A';
+    return true;
+}
+
+static bool keep_setting_value(struct planner *planner, struct sql_token token,
+                               struct effect *effect)
+{
+    size_t length;
+    if (token.kind == SQL_TOKEN_PARAMETER) {
+        unsigned number = (unsigned)strtoul(token.start + 1, NULL, 10);
+        const char *value = request_value(planner->values, number, &length);
+        if (!value || length > LONGEST_KEPT_SETTING)
+            return false;
+        effect->text = keep(planner, value, length);
+    } else {
+        if (token.length > LONGEST_KEPT_SETTING)
+            return false;
+        effect->text = planner->plan->strings.length;
+        char *value = buffer_extend(&planner->plan->strings, token.length + 1);
+        if (!value || !sql_string_of(token, planner->lexing, value, token.length + 1))
+            return false;
+        length = strlen(value);
+    }
+    if (planner->plan->strings.failed)
+        return false;
+    const char *value = plan_string(planner->plan, effect->text);
+    if (strstr(value, "pg_temp"))
+        planner->traits |= SQL_NAMES_PG_TEMP;
+    /* Only ASCII is the same in the client's encoding and the server's. */
+    for (size_t i = 0; i < length; i++)
+        if (value[i] == '\0' || (unsigned char)value[i] >= 0x80)
+            return false;
+    return true;
+}
+
+static enum setting_form form_of(struct planner *planner, const struct sql_setting *setting,
+                                 struct effect *effect)
+{
+    /* A value of DateStyle can change one half and keep the other. */
+    if (strcmp(plan_string(planner->plan, effect->name), "datestyle") == 0 ||
+        (setting->local_parameter &&
+         !is_certainly_false(planner->values, setting->local_parameter)))
+        return SETTING_UNKNOWN;
+    if (setting->form == SQL_SETTING_STATEMENT)
+        return SETTING_STATEMENT;
+    return setting->form == SQL_SETTING_VALUE && keep_setting_value(planner, setting->value, effect)
+               ? SETTING_VALUE
+               : SETTING_UNKNOWN;
+}
+
+static void on_setting(void *context, const struct sql_setting *setting)
+{
+    struct planner *planner = context;
+    bool local = setting->local || is_certainly_true(planner->values, setting->local_parameter);
+    struct effect effect = {.kind = EFFECT_SETTING};
+    if (!keep_setting_name(planner, setting, &effect)) {
+        planner->acquires |= local ? 0 : SQL_STATE_SETTING;
+        return;
+    }
+    if (planner->plan->strings.failed)
+        return;
+    const char *name = plan_string(planner->plan, effect.name);
+    if (strncmp(name, "transaction_", strlen("transaction_")) == 0 &&
+        strcmp(name, "transaction_timeout") != 0 && !strchr(name, '.'))
+        return;
+    if (!local && strcmp(name, "seed") == 0) {
+        planner->acquires |= SQL_STATE_SETTING;
+        return;
+    }
+    effect.encoding = dialect_encoding(planner->session->pq, planner->conn);
+    effect.form = local ? SETTING_NAMED : form_of(planner, setting, &effect);
+    add(planner, effect);
+}
+
+/* The statement's extent is known only after its settings were reported. */
+static void keep_setting_text(struct planner *planner, const struct sql_statement *statement)
+{
+    struct effect *effects = BUFFER_ITEMS(&planner->plan->effects, struct effect);
+    size_t count = BUFFER_COUNT(&planner->plan->effects, struct effect);
+    for (size_t i = planner->first_effect; i < count; i++) {
+        if (effects[i].kind != EFFECT_SETTING || effects[i].form != SETTING_STATEMENT)
+            continue;
+        if (statement->length <= LONGEST_KEPT_SETTING &&
+            literal_is_portable(statement->start, statement->length))
+            effects[i].text = keep(planner, statement->start, statement->length);
+        else
+            effects[i].form = SETTING_UNKNOWN;
+    }
+}
+
+static void define(struct planner *planner, const char *name, const struct request *definition,
+                   size_t body_offset)
+{
+    struct session *session = planner->session;
+    struct prepared *prepared = prepared_create(name, definition, body_offset);
+    if (!prepared) {
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+        return;
+    }
+    /* Settings bear only on literals and on bytes beyond ASCII. */
+    const char *sql = definition->sql;
+    if (prepared->definition &&
+        (strchr(sql, '\'') || strstr(sql, "$$") || !literal_is_portable(sql, strlen(sql)))) {
+        prepared->dialect = dialect_of(&session->dialects, session->pq, planner->conn);
+        if (!prepared->dialect)
+            session_give_up(session, REASON_OUT_OF_MEMORY);
+    }
+    add(planner, (struct effect){.kind = EFFECT_DEFINE, .prepared = prepared});
+    prepared_release(prepared);
+}
+
+/* Finds a statement that an earlier part of this string prepares, or else needs the session's. */
+static struct prepared *use(struct planner *planner, const char *name)
+{
+    struct prepared *prepared = NULL;
+    if (planner->plan->outline.kinds & KIND(SQL_PREPARE)) {
+        PLAN_EACH(effect, planner->plan)
+        {
+            if (effect->kind == EFFECT_DEFINE && strcmp(effect->prepared->entry.key, name) == 0)
+                prepared = effect->prepared;
+        }
+    }
+    if (!prepared && (prepared = prepared_find(&planner->session->prepared, name)))
+        add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+    return prepared;
+}
+
+static void define_by_sql(struct planner *planner, const char *name,
+                          const struct sql_statement *statement)
+{
+    char *sql = strndup(statement->start, statement->length);
+    if (!sql) {
+        session_give_up(planner->session, REASON_OUT_OF_MEMORY);
+        return;
+    }
+    use(planner, name); /* so that a duplicate is still refused */
+    define(planner, name, &(struct request){.kind = REQUEST_QUERY, .sql = sql},
+           statement->body ? (size_t)(statement->body - statement->start) : 0);
+    free(sql);
+}
+
+static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
+                           struct sql_statement *statement, int depth);
+
+/* Adds what a prepared statement does to the one that runs it. */
+static void read_prepared(struct planner *planner, const struct prepared *prepared,
+                          struct sql_statement *statement, int depth)
+{
+    struct sql_statement body = {.kind = SQL_OTHER, .acquires = SQL_STATE_PREPARED};
+    if (prepared && prepared->body && depth < DEEPEST_EXECUTE) {
+        struct sql_lexer lexer = {.at = prepared->body,
+                                  .end = prepared->body + strlen(prepared->body)};
+        if (prepared->dialect)
+            lexer.dialect = prepared->dialect->lexing;
+        if (!read_statement(planner, &lexer, &body, depth + 1))
+            body = (struct sql_statement){.kind = SQL_SET};
+    } else if (!prepared) {
+        body.acquires = 0; /* an error, or made by a routine that a heal will look into */
+    }
+    if (statement->kind == SQL_EXECUTE)
+        statement->kind = body.kind;
+    statement->traits |= body.traits;
+    statement->acquires |= body.acquires;
+    statement->releases |= body.releases;
+}
+
+static void use_all(struct planner *planner)
+{
+    struct prepared_set *set = &planner->session->prepared;
+    TABLE_EACH(struct prepared, prepared, &set->named)
+    {
+        if (prepared_is_absent(set, prepared))
+            add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+    }
+}
+
+static void add_named_effects(struct planner *planner, struct sql_statement *statement, int depth)
+{
+    char name[SQL_NAME_SIZE] = "";
+    if (statement->name.kind != SQL_TOKEN_END &&
+        !sql_name_of(statement->name, planner->lexing, name)) {
+        name[0] = '\0';
+        statement->acquires |=
+            KIND(statement->kind) & KINDS_SAVEPOINT ? SQL_STATE_SETTING : SQL_STATE_PREPARED;
+    }
+    struct effect effect = {.kind = EFFECT_STATEMENT,
+                            .sql_kind = statement->kind,
+                            .chains = statement->traits & SQL_CHAINS};
+    if (KIND(statement->kind) & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION)))
+        effect.text = keep(planner, statement->start, statement->length);
+    else if (KIND(statement->kind) & KINDS_SAVEPOINT)
+        effect.name = keep_name(planner, name);
+    if (KIND(statement->kind) & (KINDS_CONTROL | KINDS_SESSION) & ~KIND(SQL_SET))
+        add(planner, effect);
+    if (!*name)
+        return;
+
+    if (statement->kind == SQL_PREPARE) {
+        define_by_sql(planner, name, statement);
+    } else if (statement->kind == SQL_DEALLOCATE) {
+        use(planner, name);
+        add(planner, (struct effect){.kind = EFFECT_FORGET, .name = keep_name(planner, name)});
+    } else if (statement->traits & SQL_RUNS_PREPARED) {
+        const struct request *values = planner->values;
+        planner->values = NULL;
+        read_prepared(planner, use(planner, name), statement, depth);
+        planner->values = values;
+    }
+}
+
+static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
+                           struct sql_statement *statement, int depth)
+{
+    struct sql_visitor visitor = {planner, on_routine, on_setting, NULL};
+    planner->lexing = lexer->dialect;
+    planner->first_effect = BUFFER_COUNT(&planner->plan->effects, struct effect);
+    if (!sql_next_statement(lexer, &visitor, statement))
+        return false;
+    if (statement->kind == SQL_SET)
+        keep_setting_text(planner, statement);
+    else if (!(KIND(statement->kind) & (KINDS_READING | KIND(SQL_WRITE))) ||
+             statement->traits & SQL_RUNS_PREPARED)
+        add_named_effects(planner, statement, depth);
+    if (statement->traits & SQL_READS_PREPARED)
+        use_all(planner);
+    return true;
+}
+
+static void outline_add(struct outline *outline, const struct sql_statement *statement)
+{
+    if (statement->kind == SQL_BEGIN) {
+        outline->starts_late |= outline->block == BLOCK_UNCHANGED && outline->statements;
+        outline->block = BLOCK_OPENED;
+    } else if (KIND(statement->kind) & KINDS_ENDING) {
+        outline->endings++;
+        outline->block = statement->traits & SQL_CHAINS ? BLOCK_OPENED : BLOCK_CLOSED;
+    }
+    if (!outline->statements++)
+        outline->first_kind = statement->kind;
+    outline->last_kind = statement->kind;
+    outline->kinds |= KIND(statement->kind);
+    outline->traits |= statement->traits;
+    outline->acquires |= statement->acquires;
+}
+
+static void finish_statement(struct planner *planner, struct sql_statement *statement)
+{
+    statement->traits |= planner->traits;
+    statement->acquires |= planner->acquires;
+    planner->traits = planner->acquires = 0;
+    if (statement->traits & SQL_UNREADABLE)
+        statement->acquires |= SQL_STATE_ANY & ~SQL_STATE_LIBRARY;
+    if (statement->traits & SQL_NAMES_PG_TEMP)
+        planner->session->may_search_temp = true;
+    if (statement->traits & SQL_CREATES && planner->session->may_search_temp)
+        statement->acquires |= SQL_STATE_TEMP;
+    if (statement->acquires || statement->releases)
+        add(planner, (struct effect){.kind = EFFECT_STATE,
+                                     .acquires = statement->acquires,
+                                     .releases = statement->releases});
+    outline_add(&planner->plan->outline, statement);
+}
+
+static void read_text(struct planner *planner, const char *sql)
+{
+    struct sql_lexer lexer = dialect_lexer(planner->session->pq, planner->conn, sql);
+    struct sql_statement statement;
+    while (read_statement(planner, &lexer, &statement, 0)) {
+        planner->plan->outline.last_offset = (size_t)(statement.start - sql);
+        finish_statement(planner, &statement);
+    }
+}
+
+static void read_execution(struct planner *planner, const char *name, struct prepared *pending)
+{
+    struct plan *plan = planner->plan;
+    struct prepared *prepared = pending ? pending : use(planner, name);
+    if (prepared && prepared->outlined) {
+        plan->outline = prepared->outline;
+        return;
+    }
+    size_t before = plan->effects.length;
+    struct sql_statement statement = {.kind = SQL_EXECUTE};
+    read_prepared(planner, prepared, &statement, 0);
+    finish_statement(planner, &statement);
+    if (prepared && plan->effects.length == before && statement.kind != SQL_SET &&
+        !(statement.traits & (SQL_CREATES | SQL_READS_PREPARED | SQL_RUNS_PREPARED))) {
+        prepared->outlined = !plan->effects.failed && !planner->session->given_up;
+        prepared->outline = plan->outline;
+    }
+}
+
+void plan_build(struct plan *plan, struct session *session, PGconn *conn,
+                const struct request *request, struct prepared *pending)
+{
+    struct planner planner = {.plan = plan, .session = session, .conn = conn, .values = request};
+    struct request definition = {REQUEST_PREPARE, request->count, .sql = request->sql,
+                                 .name = request->name ? request->name : "",
+                                 .types = request->types};
+    session->plans++;
+    switch (request->kind) {
+    case REQUEST_QUERY:
+        read_text(&planner, request->sql);
+        break;
+    case REQUEST_PARAMS:
+        define(&planner, "", &definition, 0);
+        read_text(&planner, request->sql);
+        break;
+    case REQUEST_PREPARE:
+        if (*request->name)
+            use(&planner, request->name); /* so that a duplicate is still refused */
+        define(&planner, request->name, &definition, 0);
+        break;
+    case REQUEST_EXECUTE:
+        read_execution(&planner, request->name, pending);
+        break;
+    case REQUEST_DESCRIBE:
+        if (!pending)
+            use(&planner, request->name);
+        break;
+    case REQUEST_CLOSE:
+        add(&planner,
+            (struct effect){.kind = EFFECT_FORGET, .name = keep_name(&planner, request->name)});
+        break;
+    case REQUEST_CLOSE_PORTAL:
+        add(&planner, (struct effect){.kind = EFFECT_STATE, .releases = SQL_STATE_CURSOR});
+        break;
+    case REQUEST_DESCRIBE_PORTAL:
+        break;
+    }
+    plan->replaces_unnamed =
+        request->kind <= REQUEST_PARAMS || (request->kind == REQUEST_PREPARE && !*request->name);
+    if (plan->effects.failed || plan->strings.failed)
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+}
+
+struct prepared *plan_first_absent(const struct plan *plan, const struct prepared_set *set)
+{
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_USE && prepared_is_absent(set, effect->prepared))
+            return effect->prepared;
+    }
+    return NULL;
+}
+
+struct prepared *plan_prepared(const struct plan *plan, enum effect_kind kind)
+{
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == kind)
+            return effect->prepared;
+    }
+    return NULL;
+}
+
+void plan_clear(struct plan *plan)
+{
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_USE || effect->kind == EFFECT_DEFINE)
+            prepared_release(effect->prepared);
+    }
+    plan->outline = (struct outline){0};
+    plan->replaces_unnamed = false;
+    buffer_clear(&plan->effects);
+    buffer_clear(&plan->strings);
+}
+
+void plan_free(struct plan *plan)
+{
+    plan_clear(plan);
+    buffer_free(&plan->effects);
+    buffer_free(&plan->strings);
+}

@@ -1,0 +1,102 @@
+#include "session/prepared.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KEPT_NAME_LENGTH = 63
+};
+
+static const char *kept_name(const char *name, char room[KEPT_NAME_LENGTH + 1])
+{
+    if (strnlen(name, KEPT_NAME_LENGTH + 1) <= KEPT_NAME_LENGTH)
+        return name;
+    room[KEPT_NAME_LENGTH] = '\0';
+    return memcpy(room, name, KEPT_NAME_LENGTH);
+}
+
+struct prepared *prepared_create(const char *name, const struct request *definition,
+                                 size_t body_offset)
+{
+    char room[KEPT_NAME_LENGTH + 1];
+    struct prepared *prepared = entry_create(kept_name(name, room), sizeof *prepared);
+    if (!prepared)
+        return NULL;
+    prepared->references = 1;
+    if (request_size(definition) > REQUEST_COPY_LIMIT)
+        return prepared;
+    prepared->definition = request_copy(definition);
+    if (!prepared->definition) {
+        free(prepared);
+        return NULL;
+    }
+    prepared->body = prepared->definition->sql + body_offset;
+    return prepared;
+}
+
+struct prepared *prepared_retain(struct prepared *prepared)
+{
+    prepared->references++;
+    return prepared;
+}
+
+void prepared_release(void *prepared)
+{
+    struct prepared *held = prepared;
+    if (held && --held->references == 0) {
+        free(held->definition);
+        free(held);
+    }
+}
+
+static struct prepared *find_in(const struct table *table, const char *name)
+{
+    char room[KEPT_NAME_LENGTH + 1];
+    return table_find(table, kept_name(name, room));
+}
+
+struct prepared *prepared_find(const struct prepared_set *set, const char *name)
+{
+    return *name ? find_in(&set->named, name) : set->unnamed;
+}
+
+static void remove_from(struct table *table, const char *name)
+{
+    struct prepared *prepared = find_in(table, name);
+    if (prepared) {
+        table_remove(table, &prepared->entry);
+        prepared_release(prepared);
+    }
+}
+
+void prepared_forget(struct prepared_set *set, const char *name)
+{
+    if (*name) {
+        remove_from(&set->named, name);
+    } else {
+        prepared_release(set->unnamed);
+        set->unnamed = NULL;
+    }
+}
+
+bool prepared_define(struct prepared_set *set, struct prepared *prepared)
+{
+    prepared_forget(set, prepared->entry.key);
+    if (!*prepared->entry.key)
+        set->unnamed = prepared;
+    else if (!table_add(&set->named, &prepared->entry))
+        return false;
+    prepared_retain(prepared);
+    return true;
+}
+
+void prepared_forget_named(struct prepared_set *set)
+{
+    table_clear(&set->named, prepared_release);
+}
+
+void prepared_displace_unnamed(struct prepared_set *set)
+{
+    if (set->unnamed)
+        set->unnamed->backend = 0;
+}

@@ -1,0 +1,48 @@
+/* The program's prepared statements. A new backend gets each one again at its first use. */
+#pragma once
+
+#include "session/dialect.h"
+#include "session/outline.h"
+#include "session/request.h"
+
+/* Counted, because plans and the journal may outlive its DEALLOCATE. */
+struct prepared {
+    struct entry entry;
+    unsigned references;
+    unsigned backend;           /* the one that has it */
+    struct request *definition; /* NULL if it was too large to keep */
+    const char *body;           /* the statement that runs, inside the definition */
+    const struct dialect *dialect;
+    bool outlined; /* running it does nothing to the session, and outline says the rest */
+    struct outline outline;
+};
+
+struct prepared_set {
+    struct table named;
+    struct prepared *unnamed;
+    unsigned backend; /* counts heals, from 1 */
+};
+
+/* With one reference, and in no set. NULL without memory. */
+struct prepared *prepared_create(const char *name, const struct request *definition,
+                                 size_t body_offset);
+struct prepared *prepared_retain(struct prepared *prepared);
+void prepared_release(void *prepared);
+
+/* Finds by the part of the name that the server keeps. */
+struct prepared *prepared_find(const struct prepared_set *set, const char *name);
+
+/* Replaces one of the same name. False without memory. */
+bool prepared_define(struct prepared_set *set, struct prepared *prepared);
+
+void prepared_forget(struct prepared_set *set, const char *name);
+void prepared_forget_named(struct prepared_set *set);
+
+/* Any query of pgheal's own takes the unnamed statement from the server. */
+void prepared_displace_unnamed(struct prepared_set *set);
+
+static inline bool prepared_is_absent(const struct prepared_set *set,
+                                      const struct prepared *prepared)
+{
+    return prepared->backend != set->backend;
+}

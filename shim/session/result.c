@@ -1,0 +1,89 @@
+#include "session/result.h"
+
+#include "base/hash.h"
+
+#include <stdlib.h>
+
+bool result_is_error(const struct libpq *pq, const PGresult *result)
+{
+    ExecStatusType status = pq->PQresultStatus(result);
+    return result && (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE);
+}
+
+bool result_field_is(const struct libpq *pq, const PGresult *result, int field, const char *value)
+{
+    const char *found = pq->PQresultErrorField(result, field);
+    return found && strcmp(found, value) == 0;
+}
+
+bool result_is_fatal(const struct libpq *pq, const PGresult *result)
+{
+    /* PgBouncer sends only the field that a server would translate. */
+    int field = pq->PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED)
+                    ? PG_DIAG_SEVERITY_NONLOCALIZED
+                    : PG_DIAG_SEVERITY;
+    return result_field_is(pq, result, field, "FATAL") ||
+           result_field_is(pq, result, field, "PANIC");
+}
+
+bool result_starts_copy(const struct libpq *pq, const PGresult *result)
+{
+    ExecStatusType status = pq->PQresultStatus(result);
+    return status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH;
+}
+
+bool result_is_partial(const struct libpq *pq, const PGresult *result)
+{
+    int status = (int)pq->PQresultStatus(result);
+    return status == PGRES_SINGLE_TUPLE || status == RESULT_TUPLES_CHUNK;
+}
+
+bool result_has_row(const struct libpq *pq, const PGresult *result)
+{
+    return pq->PQresultStatus(result) == PGRES_TUPLES_OK && pq->PQntuples(result) > 0;
+}
+
+bool result_has_sqlstate(const struct libpq *pq, const PGresult *result, const char *sqlstate)
+{
+    return result_field_is(pq, result, PG_DIAG_SQLSTATE, sqlstate);
+}
+
+bool result_is_true(const struct libpq *pq, const PGresult *result, int row, int column)
+{
+    const char *value = pq->PQgetvalue(result, row, column);
+    return value && *value == 't';
+}
+
+uint64_t result_hex_number(const struct libpq *pq, const PGresult *result, int column)
+{
+    const char *value = pq->PQgetvalue(result, 0, column);
+    return value ? strtoull(value, NULL, 16) : 0;
+}
+
+static uint64_t hash_number(uint64_t digest, int64_t number)
+{
+    return hash_bytes(digest, &number, sizeof number);
+}
+
+uint64_t result_digest(const struct libpq *pq, PGresult *result, uint64_t digest)
+{
+    static const int error_fields[] = {PG_DIAG_SQLSTATE, PG_DIAG_MESSAGE_PRIMARY,
+                                       PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT};
+    int rows = pq->PQntuples(result), columns = pq->PQnfields(result);
+    digest = hash_number(digest, pq->PQresultStatus(result));
+    digest = hash_text(digest, pq->PQcmdStatus(result));
+    for (size_t i = 0; i < sizeof error_fields / sizeof *error_fields; i++)
+        digest = hash_text(digest, pq->PQresultErrorField(result, error_fields[i]));
+    for (int column = 0; column < columns; column++) {
+        digest = hash_text(digest, pq->PQfname(result, column));
+        digest = hash_number(digest, pq->PQftype(result, column));
+    }
+    for (int row = 0; row < rows; row++) {
+        for (int column = 0; column < columns; column++) {
+            int length = pq->PQgetlength(result, row, column);
+            digest = hash_number(digest, pq->PQgetisnull(result, row, column) ? -1 : length);
+            digest = hash_bytes(digest, pq->PQgetvalue(result, row, column), (size_t)length);
+        }
+    }
+    return digest;
+}

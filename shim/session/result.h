@@ -1,0 +1,26 @@
+/* Questions about a PGresult. All but the digest take NULL. */
+#pragma once
+
+#include "libpq/copy.h"
+
+bool result_is_error(const struct libpq *pq, const PGresult *result);
+
+/* An error after which the server hangs up. */
+bool result_is_fatal(const struct libpq *pq, const PGresult *result);
+
+bool result_starts_copy(const struct libpq *pq, const PGresult *result);
+
+/* Some of a statement's rows, with more results to come. */
+bool result_is_partial(const struct libpq *pq, const PGresult *result);
+
+bool result_has_row(const struct libpq *pq, const PGresult *result);
+bool result_field_is(const struct libpq *pq, const PGresult *result, int field, const char *value);
+bool result_has_sqlstate(const struct libpq *pq, const PGresult *result, const char *sqlstate);
+
+bool result_is_true(const struct libpq *pq, const PGresult *result, int row, int column);
+
+/* A number that the server wrote in hexadecimal in the first row; 0 for null. */
+uint64_t result_hex_number(const struct libpq *pq, const PGresult *result, int column);
+
+/* Continues a hash over all that a program could act on. */
+uint64_t result_digest(const struct libpq *pq, PGresult *result, uint64_t digest);

@@ -1,0 +1,335 @@
+#include "session/session.h"
+
+#include "base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* What the server can be asked about. */
+    STATE_READABLE = SQL_STATE_LOCK | SQL_STATE_TEMP | SQL_STATE_CURSOR | SQL_STATE_LISTEN,
+    LONGEST_OPENER = 4096,
+};
+
+void session_init(struct session *session, const struct libpq *pq)
+{
+    *session = (struct session){.pq = pq, .prepared.backend = 1};
+}
+
+void session_give_up(struct session *session, enum reason reason)
+{
+    if (session->given_up)
+        return;
+    session->given_up = reason;
+    log_event(LOG_LEVEL_WARN, "stopped", LOG_TEXT("reason", reason_name(reason)));
+}
+
+static void need(struct session *session, bool had_memory)
+{
+    if (!had_memory)
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+}
+
+static void keep_state(struct session *session, unsigned states)
+{
+    unsigned acquired = session->acquired & states;
+    session->held |= acquired;
+
+    /* A routine may hold a lock or a table that the program gives up by itself. */
+    unsigned releasable =
+        session->held | (session->routines.names.count ? SQL_STATE_LOCK | SQL_STATE_TEMP : 0);
+    session->doubted |= (acquired | (session->released & states & releasable)) & STATE_READABLE;
+}
+
+static void end_transaction(struct session *session, bool committed, bool chains)
+{
+    struct transaction *transaction = &session->transaction;
+    if (session->settings.changes.length)
+        (committed ? settings_commit : settings_rollback)(&session->settings);
+    if (session->routines.called.length)
+        routines_end_transaction(&session->routines, committed);
+    keep_state(session, committed ? STATE_OF_SESSION : STATE_BEYOND_ROLLBACK);
+    session->acquired = session->released = 0;
+    if (transaction->in_block)
+        journal_clear(&session->journal);
+
+    transaction->in_block = chains;
+    transaction->aborted = transaction->lost = false;
+    transaction->worked = chains && transaction->opener_stale;
+    if (transaction->worked)
+        journal_obstruct(&session->journal, REASON_REPLAY_MIXED_STRING);
+    if (!chains) {
+        transaction->opener_stale = false;
+        buffer_clear(&transaction->opener);
+    }
+}
+
+static void extend_opener(struct session *session, const char *text, bool begins)
+{
+    struct transaction *transaction = &session->transaction;
+    if (begins && !transaction->in_block) {
+        /* A SET TRANSACTION that came first in the string is not in the opener. */
+        transaction->opener_stale = transaction->worked;
+        transaction->in_block = true;
+    } else if (!transaction->in_block || transaction->worked ||
+               transaction->opener.length > LONGEST_OPENER) {
+        transaction->opener_stale = transaction->worked = true;
+        return;
+    }
+    buffer_add(&transaction->opener, text);
+    buffer_add(&transaction->opener, ";");
+    need(session, !transaction->opener.failed);
+}
+
+static void discard_all(struct session *session)
+{
+    settings_discard(&session->settings);
+    prepared_forget_named(&session->prepared);
+    routines_acquit(&session->routines, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
+    buffer_clear(&session->channels);
+    session->held &= SQL_STATE_LIBRARY;
+    session->doubted = 0;
+}
+
+static void apply_statement(struct session *session, const struct plan *plan,
+                            const struct effect *effect)
+{
+    struct transaction *transaction = &session->transaction;
+    const char *name = plan_string(plan, effect->name);
+    transaction->worked |= KIND(effect->sql_kind) & (KINDS_SAVEPOINT | KIND(SQL_RESET_ALL));
+    switch (effect->sql_kind) {
+    case SQL_BEGIN:
+    case SQL_SET_TRANSACTION:
+        extend_opener(session, plan_string(plan, effect->text), effect->sql_kind == SQL_BEGIN);
+        break;
+    case SQL_COMMIT:
+    case SQL_PREPARE_TRANSACTION:
+    case SQL_ROLLBACK:
+        end_transaction(session, effect->sql_kind != SQL_ROLLBACK && !transaction->aborted,
+                        effect->chains);
+        break;
+    case SQL_SAVEPOINT:
+        session->journal.has_savepoints = true;
+        need(session, settings_savepoint(&session->settings, name));
+        break;
+    case SQL_RELEASE:
+        settings_release(&session->settings, name);
+        break;
+    case SQL_ROLLBACK_TO:
+        settings_rollback_to(&session->settings, name);
+        transaction->aborted = false;
+        break;
+    case SQL_RESET_ALL:
+        need(session, settings_reset_all(&session->settings));
+        break;
+    case SQL_DISCARD_ALL:
+        discard_all(session);
+        break;
+    case SQL_DEALLOCATE_ALL:
+        prepared_forget_named(&session->prepared);
+        break;
+    default:
+        break;
+    }
+}
+
+static void apply_setting(struct session *session, const struct plan *plan,
+                          const struct effect *effect, bool failed, bool may_commit)
+{
+    const char *name = plan_string(plan, effect->name);
+    bool lasts = effect->form != SETTING_NAMED && (!failed || may_commit);
+    if (!lasts && (!strchr(name, '.') || (failed && effect->form == SETTING_STATEMENT)))
+        return;
+    if (session->settings.committed.count >= SETTINGS_LIMIT) {
+        session_give_up(session, REASON_LIMIT_REACHED);
+        return;
+    }
+    bool is_new = !table_find(&session->settings.committed, name);
+    struct setting *setting = settings_name(&session->settings, name, effect->encoding);
+    need(session, setting);
+    if (!setting)
+        return;
+    /* Only the server knows whether a failed or conditional call got as far as making the name. */
+    if (is_new && (failed || effect->form == SETTING_UNKNOWN))
+        settings_doubt(&session->settings, setting);
+    if (lasts)
+        need(session,
+             settings_change(&session->settings, setting, effect->form,
+                             effect->form == SETTING_UNKNOWN ? NULL
+                                                             : plan_string(plan, effect->text)));
+}
+
+static void apply_definition(struct session *session, struct prepared *prepared, bool failed)
+{
+    /* The unnamed statement outlives a failure to run it; preparing it again tells which it was. */
+    if (failed && *prepared->entry.key)
+        return;
+    prepared->backend = failed ? 0 : session->prepared.backend;
+    need(session, prepared_define(&session->prepared, prepared));
+    if (!prepared->definition && *prepared->entry.key)
+        session_give_up(session, REASON_STATEMENT_TOO_LARGE);
+}
+
+static void apply_effect(struct session *session, const struct plan *plan,
+                         const struct effect *effect, bool failed, bool may_commit)
+{
+    switch (effect->kind) {
+    case EFFECT_STATEMENT:
+        if (!failed)
+            apply_statement(session, plan, effect);
+        break;
+    case EFFECT_SETTING:
+        apply_setting(session, plan, effect, failed, may_commit);
+        break;
+    case EFFECT_ROUTINE:
+        need(session, routines_call(&session->routines, effect->routine));
+        break;
+    case EFFECT_STATE:
+        session->acquired |= effect->acquires;
+        session->released |= effect->releases;
+        break;
+    case EFFECT_DEFINE:
+        apply_definition(session, effect->prepared, failed);
+        break;
+    case EFFECT_FORGET:
+        if (!failed)
+            prepared_forget(&session->prepared, plan_string(plan, effect->name));
+        break;
+    case EFFECT_USE:
+        break;
+    }
+}
+
+/* Whether a statement that failed may have committed a part of its work first. */
+static bool may_have_committed(const struct session *session, const struct plan *plan)
+{
+    if (session->transaction.in_block || plan->outline.statements != 1)
+        return false;
+    return plan->outline.first_kind == SQL_CALL || plan->outline.traits & SQL_MAY_COMMIT;
+}
+
+void session_apply(struct session *session, const struct plan *plan, unsigned completed,
+                   bool failed)
+{
+    struct transaction *transaction = &session->transaction;
+    bool may_commit = failed && may_have_committed(session, plan);
+    unsigned accounted = 0; /* statements before this are known to be work or not */
+    session->used = true;
+    if (plan->replaces_unnamed)
+        prepared_forget(&session->prepared, "");
+    PLAN_EACH(effect, plan)
+    {
+        if (plan->strings.failed || effect->statement >= completed + failed)
+            break;
+        bool this_failed = effect->statement == completed;
+        if (effect->kind == EFFECT_STATEMENT) {
+            transaction->worked |= effect->statement > accounted;
+            accounted = effect->statement + 1;
+        }
+        /* An aborted transaction refuses a statement before any of it runs. */
+        if (!this_failed || !transaction->aborted)
+            apply_effect(session, plan, effect, this_failed, may_commit);
+    }
+    transaction->worked |= failed || (plan->outline.kinds && completed > accounted);
+    if (may_commit)
+        end_transaction(session, true, false);
+    transaction->aborted |= failed;
+}
+
+PGTransactionStatusType session_status(const struct session *session)
+{
+    if (!session->transaction.in_block)
+        return PQTRANS_IDLE;
+    return session->transaction.aborted ? PQTRANS_INERROR : PQTRANS_INTRANS;
+}
+
+void session_settle(struct session *session, PGTransactionStatusType status)
+{
+    struct transaction *transaction = &session->transaction;
+    if (status == PQTRANS_IDLE) {
+        end_transaction(session, !transaction->aborted, false);
+        return;
+    }
+    transaction->aborted = status == PQTRANS_INERROR;
+    if (!transaction->in_block) {
+        transaction->in_block = transaction->worked = transaction->opener_stale = true;
+        journal_obstruct(&session->journal, REASON_REPLAY_MIXED_STRING);
+    }
+}
+
+void session_lose_transaction(struct session *session, bool lost)
+{
+    /* ROLLBACK AND CHAIN needs the opener. */
+    bool was_in_block = session->transaction.in_block;
+    end_transaction(session, false, lost && was_in_block);
+    session->transaction.in_block = session->transaction.lost = lost;
+}
+
+enum transaction_state session_transaction(const struct session *session)
+{
+    const struct transaction *transaction = &session->transaction;
+    if (transaction->lost)
+        return TRANSACTION_LOST;
+    if (!transaction->in_block)
+        return TRANSACTION_NONE;
+    return transaction->worked ? TRANSACTION_WORKED : TRANSACTION_EMPTY;
+}
+
+enum reason session_state_reason(unsigned states)
+{
+    static const struct {
+        enum sql_state state;
+        enum reason reason;
+    } reasons[] = {
+        {SQL_STATE_SETTING, REASON_UNKNOWN_SETTING},
+        {SQL_STATE_LOCK, REASON_ADVISORY_LOCK},
+        {SQL_STATE_TEMP, REASON_TEMPORARY_OBJECT},
+        {SQL_STATE_CURSOR, REASON_HELD_CURSOR},
+        {SQL_STATE_LISTEN, REASON_LISTEN},
+        {SQL_STATE_LIBRARY, REASON_LOADED_LIBRARY},
+        {SQL_STATE_PREPARED, REASON_UNKNOWN_PREPARED},
+        {SQL_STATE_TRANSACTION_LOCK, REASON_REPLAY_LOCK},
+    };
+    for (size_t i = 0; states && i < sizeof reasons / sizeof *reasons; i++)
+        if (states & reasons[i].state)
+            return reasons[i].reason;
+    return REASON_NONE;
+}
+
+enum reason session_obstacle(const struct session *session, bool replaying, bool resume_listen)
+{
+    if (session->given_up)
+        return session->given_up;
+    if (!settings_are_known(&session->settings))
+        return REASON_UNKNOWN_SETTING;
+    unsigned held = session->held | (session->acquired & STATE_BEYOND_ROLLBACK);
+    if (replaying)
+        held |= session->acquired & SQL_STATE_TRANSACTION_LOCK;
+    if (resume_listen && !(session->doubted & SQL_STATE_LISTEN))
+        held &= ~(unsigned)SQL_STATE_LISTEN;
+    return session_state_reason(held);
+}
+
+void session_forget_backend(struct session *session)
+{
+    struct settings settings = session->settings;
+    bool may_search_temp = session->may_search_temp;
+    session->settings = (struct settings){0};
+    session_free(session);
+    session->settings = settings;
+    session->may_search_temp = may_search_temp;
+    settings_rollback(&session->settings);
+}
+
+void session_free(struct session *session)
+{
+    journal_clear(&session->journal);
+    settings_free(&session->settings);
+    prepared_forget(&session->prepared, "");
+    prepared_forget_named(&session->prepared);
+    routines_free(&session->routines);
+    table_clear(&session->dialects, free);
+    buffer_free(&session->channels);
+    buffer_free(&session->transaction.opener);
+    session_init(session, session->pq);
+}

@@ -1,0 +1,69 @@
+/* What the server holds for one connection, as far as the program's statements tell. */
+#pragma once
+
+#include "session/journal.h"
+
+enum transaction_state {
+    TRANSACTION_NONE,
+    TRANSACTION_EMPTY, /* a block in which nothing has run yet */
+    TRANSACTION_WORKED,
+    TRANSACTION_LOST, /* gone from the server, and not yet ended by the program */
+};
+
+struct transaction {
+    bool in_block;
+    bool worked; /* also in the implicit transaction of a string or pipeline */
+    bool aborted;
+    bool lost;
+    bool opener_stale;    /* its characteristics changed after it had worked */
+    struct buffer opener; /* its BEGIN and SET TRANSACTION */
+};
+
+struct session {
+    const struct libpq *pq;
+    struct transaction transaction;
+    struct settings settings;
+    struct prepared_set prepared;
+    struct routines routines;
+    struct journal journal;
+    struct table dialects;
+    const struct dialect *dialect; /* outside any transaction, when last looked at */
+    struct buffer channels;        /* each name in the server's encoding, terminated */
+    unsigned held;                 /* enum sql_state that it holds, or may */
+    unsigned doubted;              /* enum sql_state to ask the server about */
+    unsigned acquired;             /* the same two, for the open transaction */
+    unsigned released;
+    unsigned plans; /* counts them */
+    bool used;      /* a statement has run */
+    bool may_search_temp;
+    enum reason given_up;
+};
+
+void session_init(struct session *session, const struct libpq *pq);
+
+/* Tracking is incomplete from here on, so nothing is healed until the program resets. */
+void session_give_up(struct session *session, enum reason reason);
+
+/* Takes in that the first completed statements of a plan ran, and perhaps that the next failed. */
+void session_apply(struct session *session, const struct plan *plan, unsigned completed,
+                   bool failed);
+
+/* The server is ready for a query: whatever ran outside a block has committed, unless it failed. */
+void session_settle(struct session *session, PGTransactionStatusType status);
+
+/* What the status must be, given all that was applied. */
+PGTransactionStatusType session_status(const struct session *session);
+
+/* The transaction is gone. With lost, the program still believes in one. */
+void session_lose_transaction(struct session *session, bool lost);
+
+enum transaction_state session_transaction(const struct session *session);
+
+/* What keeps a new backend from being given this session, as far as it is known without one. */
+enum reason session_obstacle(const struct session *session, bool replaying, bool resume_listen);
+enum reason session_state_reason(unsigned states);
+
+/* PQreset: all but the committed settings goes. */
+void session_forget_backend(struct session *session);
+
+void session_free(struct session *session);

@@ -1,0 +1,56 @@
+/* The settings that the program changed, with the server's transaction semantics. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/table.h"
+
+enum setting_form {
+    SETTING_UNTOUCHED,
+    SETTING_NAMED,     /* a custom name that exists, at its default */
+    SETTING_STATEMENT, /* text is the program's own statement, in portable bytes */
+    SETTING_VALUE,     /* text is the value, in the server's encoding */
+    SETTING_UNKNOWN,   /* changed, to a value that has not been read back */
+};
+
+struct setting {
+    struct entry entry;
+    const char *encoding; /* of the name */
+    enum setting_form form;
+    char *text;
+    bool doubted; /* to be read back */
+};
+
+struct settings {
+    struct table committed;
+    struct buffer changes; /* of the open transaction, with its savepoints */
+    bool doubted;
+};
+
+enum {
+    SETTINGS_LIMIT = 10000
+};
+
+/* The functions that return bool or a pointer fail only for lack of memory. */
+
+/* Notes that a name exists, which no rollback undoes. */
+struct setting *settings_name(struct settings *settings, const char *name, const char *encoding);
+void settings_doubt(struct settings *settings, struct setting *setting);
+
+bool settings_change(struct settings *settings, struct setting *setting, enum setting_form form,
+                     const char *text);
+bool settings_reset_all(struct settings *settings);
+bool settings_savepoint(struct settings *settings, const char *name);
+void settings_release(struct settings *settings, const char *name);
+void settings_rollback_to(struct settings *settings, const char *name);
+void settings_commit(struct settings *settings);
+void settings_rollback(struct settings *settings);
+
+/* DISCARD ALL: the role goes too. */
+void settings_discard(struct settings *settings);
+
+/* Takes ownership of what the server said it holds; NULL if the name does not exist. */
+void setting_learn(struct setting *setting, char *value);
+
+bool setting_is_role(const struct setting *setting);
+bool settings_are_known(const struct settings *settings);
+void settings_free(struct settings *settings);
