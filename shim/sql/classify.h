@@ -52,6 +52,13 @@ enum sql_trait {
     SQL_UNREADABLE = 1 << 8,      /* runs text or names a routine that cannot be told from here */
     SQL_MAY_COMMIT = 1 << 9,      /* a body with COMMIT, ROLLBACK, CALL or DO */
     SQL_RUNS_PREPARED = 1 << 10,  /* EXECUTE, also under EXPLAIN or CREATE TABLE AS; name */
+    SQL_DYNAMIC = 1 << 11,        /* a body runs SQL that is partly computed */
+};
+
+/* Past these limits a body is unreadable. Text in dollar quotes is read in place, at any size. */
+enum {
+    SQL_MAX_DECODED = 32 * 1024, /* bytes of a body with escapes, plus its dynamic SQL in hand */
+    SQL_MAX_NESTING = 8,         /* bodies and dynamic SQL within each other */
 };
 
 struct sql_statement {

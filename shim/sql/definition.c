@@ -1,0 +1,129 @@
+/* Reads CREATE, ALTER and DROP. Few of them run the expressions that they hold. */
+#include "sql/reader.h"
+
+/* Some statements on these cannot run in a transaction block. */
+static const char unblockable[] = "database tablespace subscription system";
+
+/* Objects that belong to no schema, or to that of their table. */
+static const char schemaless[] = "access cast constraint database event group language policy "
+                                 "procedural publication role rule schema server subscription "
+                                 "tablespace transform trigger trusted user";
+
+static void begin_definition(struct sql_reader *reader)
+{
+    sql_advance(reader);
+    reader->clues.defines = true;
+    reader->statement->kind = sql_at(&reader->cursor, unblockable) ? SQL_OTHER : SQL_WRITE;
+}
+
+static void skip_if_not_exists(struct sql_reader *reader)
+{
+    if (sql_accept_phrase(reader, "if", "not"))
+        sql_accept(reader, "exists");
+}
+
+static void read_new_name(struct sql_reader *reader)
+{
+    skip_if_not_exists(reader);
+    if (!sql_skip_qualified_name(reader) && !reader->clues.temporary)
+        reader->statement->traits |= SQL_CREATES;
+}
+
+static void read_table(struct sql_reader *reader)
+{
+    read_new_name(reader);
+    if (sql_accept_phrase(reader, "partition", "of") || sql_accept(reader, "of"))
+        sql_skip_qualified_name(reader);
+    sql_scan_rest(reader);
+}
+
+static void read_index(struct sql_reader *reader)
+{
+    /* An index goes where its table is, and lasts no longer. */
+    reader->clues.creates = false;
+    while (!sql_at_end(reader) && reader->cursor.symbol != SYM_OPEN)
+        sql_advance(reader);
+    sql_scan_rest(reader);
+}
+
+/* Each statement of the body ends in a semicolon, so the END of a CASE never stands first. */
+static void skip_atomic_body(struct sql_reader *reader)
+{
+    bool first = true;
+    while (reader->cursor.symbol != SYM_END_OF_TEXT &&
+           !(first && reader->cursor.symbol == SYM_END)) {
+        first = reader->cursor.symbol == SYM_SEMICOLON;
+        reader->depth = 1;
+        sql_advance(reader);
+    }
+    reader->depth = 0;
+}
+
+static void skip_routine(struct sql_reader *reader)
+{
+    while (!sql_at_end(reader)) {
+        if (reader->depth == 0 && sql_accept_phrase(reader, "begin", "atomic"))
+            skip_atomic_body(reader);
+        else
+            sql_advance(reader);
+    }
+}
+
+static void read_modifiers(struct sql_reader *reader)
+{
+    sql_accept_phrase(reader, "or", "replace");
+    sql_accept(reader, "global local");
+    if (sql_has_hole(reader, reader->cursor.token) || sql_at(&reader->cursor, "temp temporary")) {
+        reader->clues.temporary = true;
+        sql_advance(reader);
+    }
+    sql_accept(reader, "unlogged unique");
+    sql_accept(reader, "recursive");
+}
+
+void sql_read_create(struct sql_reader *reader)
+{
+    begin_definition(reader);
+    reader->clues.creates = true;
+    read_modifiers(reader);
+    if (sql_accept(reader, "table") || sql_accept_phrase(reader, "materialized", "view")) {
+        read_table(reader);
+        return;
+    }
+    if (sql_accept(reader, "index")) {
+        read_index(reader);
+        return;
+    }
+    reader->clues.stored = true;
+    if (sql_at(&reader->cursor, schemaless))
+        return;
+    bool routine = sql_at(&reader->cursor, "function procedure");
+    sql_accept(reader, "foreign");
+    sql_advance(reader);
+    read_new_name(reader);
+    if (routine)
+        skip_routine(reader);
+}
+
+void sql_read_alter(struct sql_reader *reader)
+{
+    begin_definition(reader);
+    if (sql_accept(reader, "table domain")) {
+        sql_scan_rest(reader);
+        return;
+    }
+    reader->clues.stored = true;
+    if (sql_accept(reader, "type")) {
+        sql_skip_qualified_name(reader);
+        /* Not allowed in a block before PostgreSQL 12. */
+        if (sql_accept_phrase(reader, "add", "value"))
+            reader->statement->kind = SQL_OTHER;
+    }
+}
+
+void sql_read_drop(struct sql_reader *reader)
+{
+    begin_definition(reader);
+    reader->clues.stored = true;
+    reader->statement->releases |= SQL_STATE_TEMP;
+}

@@ -1,0 +1,121 @@
+/* The classifier's walk over one statement, and the parts that its files offer each other. */
+#pragma once
+
+#include "sql/classify.h"
+#include "sql/cursor.h"
+
+/* Stands in dynamic SQL for a part that is computed. It joins the letters around it in a name. */
+#define SQL_HOLE "_pgheal_hole_"
+
+/* The free end of the buffer into which quoted bodies and dynamic SQL are decoded. */
+struct sql_scratch {
+    char *at;
+    char *end;
+};
+
+/* Where the text being read stands. */
+struct sql_scope {
+    const struct sql_visitor *visitor;
+    unsigned nesting; /* 0 for what the program sent, more within each body or dynamic SQL */
+    bool procedural;  /* PL/pgSQL, as opposed to SQL */
+    struct sql_scratch scratch;
+};
+
+/* What the tokens so far tell about those to come. */
+struct sql_clues {
+    bool stored;         /* the text is kept or is only names; nothing in it runs now */
+    bool defines;        /* CREATE, ALTER or DROP */
+    bool creates;        /* CREATE */
+    bool transient;      /* ON COMMIT DROP */
+    bool temporary;      /* makes something temporary */
+    bool after_with;     /* a data-modifying query may follow */
+    bool prefix_group;   /* an expression may follow a closing parenthesis */
+    bool setting_values; /* strings may be the values of settings */
+    bool plain_settings; /* nothing but set_config on plain values */
+    size_t open_joins;   /* joins that may yet take an ON */
+};
+
+/* How a token is placed. */
+struct sql_place {
+    enum sql_symbol previous;
+    unsigned previous_roles;
+    enum sql_symbol lead;      /* what stands before the whole qualified name */
+    enum sql_symbol qualifier; /* what stands before the last dot */
+};
+
+struct sql_reader {
+    struct sql_cursor cursor;
+    struct sql_place place;
+    const char *read_to; /* the end of the token before the cursor */
+    size_t depth;        /* open parentheses */
+    struct sql_clues clues;
+    struct sql_scope scope;
+    struct sql_statement *statement;
+};
+
+static inline bool sql_at_end(const struct sql_reader *reader)
+{
+    return reader->cursor.symbol == SYM_END_OF_TEXT ||
+           (reader->cursor.symbol == SYM_SEMICOLON && reader->depth == 0);
+}
+
+static inline bool sql_in_body(const struct sql_reader *reader)
+{
+    return reader->scope.nesting > 0;
+}
+
+/* reader.c: moves on without looking for calls or clauses, and never past the statement's end. */
+void sql_begin_statement(struct sql_reader *reader, struct sql_statement *statement);
+void sql_advance(struct sql_reader *reader);
+bool sql_accept(struct sql_reader *reader, const char *list); /* as sql_at takes it */
+bool sql_accept_phrase(struct sql_reader *reader, const char *first, const char *second);
+bool sql_accept_name(struct sql_reader *reader);         /* into the statement's name */
+bool sql_skip_qualified_name(struct sql_reader *reader); /* returns whether it has a schema */
+void sql_skip_group(struct sql_reader *reader);
+void sql_skip_rest(struct sql_reader *reader);
+bool sql_has_hole(const struct sql_reader *reader, struct sql_token token);
+
+/* query.c: moves on through text that runs. */
+void sql_scan_token(struct sql_reader *reader);
+void sql_scan_group(struct sql_reader *reader);
+void sql_scan_rest(struct sql_reader *reader);
+void sql_read_query(struct sql_reader *reader);
+
+/* call.c: the cursor is on the parenthesis after name. */
+void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name,
+                   struct sql_place place);
+bool sql_only_sets_plain_values(struct sql_cursor targets);
+
+/* setting.c */
+void sql_read_set(struct sql_reader *reader);
+void sql_read_reset(struct sql_reader *reader);
+void sql_read_show(struct sql_reader *reader);
+bool sql_is_restorable_setting(const char *name);
+void sql_report_setting(struct sql_reader *reader, struct sql_setting setting);
+
+/* transaction.c */
+enum sql_mode {
+    SQL_MODE_ISOLATION = 1 << 0,
+    SQL_MODE_READ_ONLY = 1 << 1,
+    SQL_MODE_DEFERRABLE = 1 << 2,
+};
+unsigned sql_read_modes(struct sql_reader *reader); /* returns enum sql_mode */
+void sql_read_transaction_control(struct sql_reader *reader);
+
+/* definition.c */
+void sql_read_create(struct sql_reader *reader);
+void sql_read_alter(struct sql_reader *reader);
+void sql_read_drop(struct sql_reader *reader);
+
+/* classify.c: from a statement's first token to its end. */
+void sql_read_statement(struct sql_reader *reader);
+
+/* body.c */
+void sql_read_do(struct sql_reader *reader);
+void sql_read_nested(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary);
+void sql_merge(struct sql_statement *summary, const struct sql_statement *part);
+
+/* dynamic.c */
+bool sql_open_string(struct sql_token token, struct sql_dialect dialect,
+                     struct sql_scratch *scratch, struct sql_lexer *text);
+void sql_read_dynamic(struct sql_reader *reader); /* the cursor is on EXECUTE */
