@@ -1,5 +1,6 @@
 #include "libpq/copy.h"
 
+#include "libpq/import.h"
 #include "libpq/lock.h"
 #include "libpq/symbol.h"
 
@@ -31,8 +32,10 @@ static process_lock append_lock;
 /* For each copy, the same as the program's imports reach it: through any later preload. */
 static const struct libpq *_Atomic imported_copies[LIBPQ_MAX_COPIES];
 
-/* Final once found: it is pinned, and the global scope grows only at its end. */
-static const struct libpq *_Atomic global_copy;
+/* What the program's own code reaches, once it has asked. Neither is ever unloaded. */
+static const struct libpq *_Atomic program_copy;
+static _Atomic uintptr_t program_start;
+static _Atomic uintptr_t program_end;
 
 const struct libpq *libpq_at_index(int index)
 {
@@ -146,37 +149,66 @@ const struct libpq *libpq_for_handle(void *handle)
 }
 
 /* Takes ownership of the handle, which may be NULL. */
-static const struct libpq *imported_by(void *handle)
+static const struct libpq *copy_behind(void *handle)
 {
     if (!handle)
         return NULL;
 
-    const struct libpq *pq = as_imported(libpq_for_handle(handle));
+    const struct libpq *pq = libpq_for_handle(handle);
     dlclose(handle);
     return pq;
 }
 
-/* In the loader's order: the global scope, then the dependencies of the calling module. */
+const struct libpq *libpq_needed_by(const struct object *module)
+{
+    return copy_behind(object_open(module->map->l_name));
+}
+
+static bool is_bound_to(const struct object *module, const struct libpq *pq)
+{
+    struct import import;
+
+    for (size_t position = 0; import_next(module, &position, &import);)
+        if (range_holds(pq->code, import.bound))
+            return true;
+    return false;
+}
+
+/* The global scope comes before a module's own dependencies, but a module may have been bound
+ * before that scope had a libpq. The functions that we do not wrap, such as PQclear, show it. */
+static const struct libpq *copy_for_object(const struct object *caller)
+{
+    const struct libpq *global = libpq_for_handle(RTLD_NEXT);
+    const struct libpq *own = libpq_needed_by(caller);
+
+    return as_imported(!global || (own && is_bound_to(caller, own)) ? own : global);
+}
+
+static const struct libpq *any_copy(void)
+{
+    const struct libpq *pq = libpq_for_handle(RTLD_NEXT);
+    void *handle;
+
+    if (!pq && libpq_last_entered)
+        return libpq_last_entered;
+    if (!pq && atomic_load(&copy_count) > 0)
+        pq = &copies[0];
+    for (int n = 0; !pq && object_open_nth(n, &handle); n++)
+        pq = copy_behind(handle);
+    return as_imported(pq);
+}
+
 static const struct libpq *search_for_caller(const void *return_address)
 {
-    const struct libpq *pq = as_imported(libpq_for_handle(RTLD_NEXT));
     struct object caller;
+    const struct libpq *pq = object_at(return_address, &caller) ? copy_for_object(&caller) : NULL;
 
-    if (pq) {
-        atomic_store(&global_copy, pq);
-        return pq;
+    if (pq && !caller.map->l_name[0]) {
+        atomic_store(&program_start, caller.range.start);
+        atomic_store(&program_end, caller.range.end);
+        atomic_store(&program_copy, pq);
     }
-    if (object_at(return_address, &caller))
-        pq = imported_by(object_open(caller.map->l_name));
-    if (!pq)
-        pq = libpq_last_entered;
-    if (!pq && atomic_load(&copy_count) > 0)
-        pq = as_imported(&copies[0]);
-
-    void *handle;
-    for (int n = 0; !pq && object_open_nth(n, &handle); n++)
-        pq = imported_by(handle);
-    return pq;
+    return pq ? pq : any_copy();
 }
 
 const struct libpq *libpq_for_caller(const void *return_address)
@@ -185,9 +217,10 @@ const struct libpq *libpq_for_caller(const void *return_address)
 
     if (pq && (is_in_pgheal(return_address) || libpq_is_calling(pq, return_address)))
         return pq;
+    pq = atomic_load(&program_copy);
+    if (pq && range_holds((struct address_range){program_start, program_end}, return_address))
+        return pq;
     pq = known_copy_at(return_address);
-    if (!pq)
-        pq = atomic_load(&global_copy);
     if (pq)
         return pq;
 

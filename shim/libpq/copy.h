@@ -24,12 +24,15 @@ struct libpq {
 
 /* The copy that code at this return address would have reached without pgheal. Where the address
  * tells nothing, the copy that this thread used last, or any. NULL only if none is loaded.
- * It takes no lock for an address in a known copy or in pgheal, nor once a libpq in the global
- * scope is known. Otherwise it asks the loader, which takes microseconds. */
+ * It takes no lock for an address in a known copy, in pgheal or, after the first time, in the
+ * program's own file. Otherwise it asks the loader, which takes microseconds. */
 const struct libpq *libpq_for_caller(const void *return_address);
 
 /* The copy that a handle from dlopen leads to, with no preload in between, or NULL. */
 const struct libpq *libpq_for_handle(void *handle);
+
+/* The same for the copy among a module's dependencies. */
+const struct libpq *libpq_needed_by(const struct object *module);
 
 const struct libpq *libpq_at_index(int index);
 

@@ -1,5 +1,6 @@
 /* The dlsym wrapper, for callers that bypass our exported symbols. */
 #include "libpq/entry.h"
+#include "libpq/import.h"
 #include "libpq/rebind.h"
 #include "libpq/symbol.h"
 
@@ -82,20 +83,6 @@ static bool caller_defines(const void *return_address, const char *name)
     return defines;
 }
 
-/* The copy that the caller's own dependencies add to its RTLD_DEFAULT, or NULL. */
-static const struct libpq *copy_of_caller(const void *return_address)
-{
-    struct object caller;
-    void *handle = object_at(return_address, &caller) ? object_open(caller.map->l_name) : NULL;
-
-    if (!handle)
-        return NULL;
-
-    const struct libpq *pq = libpq_for_handle(handle);
-    dlclose(handle);
-    return pq;
-}
-
 /* Whether a lookup that finds our export would also find something without pgheal. */
 static bool exists_behind_export(void *handle, const char *name, const void *return_address)
 {
@@ -103,8 +90,9 @@ static bool exists_behind_export(void *handle, const char *name, const void *ret
         return true;
 
     const struct libpq *pq = libpq_for_handle(RTLD_NEXT);
-    if (!pq && handle == RTLD_DEFAULT)
-        pq = copy_of_caller(return_address);
+    struct object caller;
+    if (!pq && handle == RTLD_DEFAULT && object_at(return_address, &caller))
+        pq = libpq_needed_by(&caller);
     return pq && entry_target(pq, name);
 }
 
@@ -155,7 +143,7 @@ __attribute__((noinline)) static struct verdict examine(void *handle, const char
  * RTLD_DEFAULT. Those calls reach nothing here that could call back into them. */
 RUNS_EARLY struct verdict dlsym_decide(void *handle, const char *name, const void *return_address)
 {
-    if (handle == RTLD_NEXT || (handle == RTLD_DEFAULT && !entry_has_prefix(name)))
+    if (handle == RTLD_NEXT || (handle == RTLD_DEFAULT && !import_name_fits_libpq(name)))
         return (struct verdict){.jump_to = symbol_next_dlsym()};
     return examine(handle, name, return_address);
 }

@@ -1,6 +1,6 @@
 #include "libpq/entry.h"
 
-#include "libpq/symbol.h"
+#include "libpq/import.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -46,12 +46,6 @@ static void *connect_entry(int index, const char *wanted)
     return NULL;
 }
 
-RUNS_EARLY bool entry_has_prefix(const char *name)
-{
-    return (name[0] == 'P' && name[1] == 'Q') ||
-           (name[0] == 'l' && name[1] == 'o' && name[2] == '_');
-}
-
 struct wrapper {
     void *address;
     size_t target_offset;
@@ -59,7 +53,7 @@ struct wrapper {
 
 static struct wrapper find_wrapper(const char *wanted)
 {
-    if (!entry_has_prefix(wanted))
+    if (!import_name_fits_libpq(wanted))
         return (struct wrapper){0};
 #define X(type, name, parameters, arguments)                                                       \
     if (strcmp(wanted, #name) == 0)                                                                \

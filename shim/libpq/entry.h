@@ -4,9 +4,6 @@
 
 #include "libpq/copy.h"
 
-/* A quick first test for entry_exists, which calls nothing. */
-bool entry_has_prefix(const char *name);
-
 /* Whether pgheal wraps a function of this name. */
 bool entry_exists(const char *name);
 

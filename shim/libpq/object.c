@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Not by dl_iterate_phdr, whose lock stays held in a child that was forked at a bad moment. */
 bool object_at(const void *address, struct object *object)
@@ -27,6 +28,36 @@ bool object_at(const void *address, struct object *object)
             object->range.end = object->map->l_addr + segment->p_vaddr + segment->p_memsz;
     }
     return true;
+}
+
+static struct address_range segment_range(const struct object *object, const ElfW(Phdr) * segment)
+{
+    uintptr_t start = object->map->l_addr + segment->p_vaddr;
+
+    return (struct address_range){start, start + segment->p_memsz};
+}
+
+struct address_range object_sealed_pages(const struct object *object)
+{
+    uintptr_t page_mask = ~((uintptr_t)sysconf(_SC_PAGESIZE) - 1);
+
+    for (int i = 0; i < object->segment_count; i++) {
+        if (object->segments[i].p_type == PT_GNU_RELRO) {
+            struct address_range range = segment_range(object, &object->segments[i]);
+            return (struct address_range){range.start & page_mask, range.end & page_mask};
+        }
+    }
+    return (struct address_range){0};
+}
+
+bool object_holds_as_data(const struct object *object, const void *address)
+{
+    for (int i = 0; i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        if (segment->p_type == PT_LOAD && range_holds(segment_range(object, segment), address))
+            return segment->p_flags & PF_W;
+    }
+    return false;
 }
 
 void *object_open(const char *name)

@@ -35,6 +35,12 @@ static inline bool is_in_pgheal(const void *address)
 /* False if no object holds the address. */
 bool object_at(const void *address, struct object *object);
 
+/* The pages that the loader made read-only after binding, rounded as it rounds them. */
+struct address_range object_sealed_pages(const struct object *object);
+
+/* Whether the address lies in a segment that was writable when it was loaded. */
+bool object_holds_as_data(const struct object *object, const void *address);
+
 /* A handle to dlclose, or NULL if nothing of that name is loaded. The program has no name. */
 void *object_open(const char *name);
 

@@ -1,17 +1,11 @@
 /* However a program comes by its libpq, its connections heal, each through the right copy. */
-#include "support/case.h"
-#include "support/dialogue.h"
+#include "loader/fixture.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define SYSTEM "acme@libpq.so.5"
 #define BUNDLED "acme@libpq-bundled.so.5"
-
-static struct text fixture(const char *name)
-{
-    return text_of("%s/%s", getenv("FIXTURES"), name);
-}
 
 static void assert_answer(struct dialogue host, const char *sql, const char *expected)
 {
@@ -59,6 +53,7 @@ static const struct {
     {"deep_copy_beside_a_global_one", {"g:module.so", "d:bundled.so"}, SYSTEM " " BUNDLED},
     {"global_copy_hides_a_local_one", {"g:module.so", ":bundled.so"}, SYSTEM " " SYSTEM},
     {"global_copy_hides_a_lazy_one", {"g:module.so", "z:bundled-lazy.so"}, SYSTEM " " SYSTEM},
+    {"local_copy_outlasts_a_later_global_one", {":bundled.so", "g:module.so"}, BUNDLED " " SYSTEM},
     {"module_loaded_again", {"u:module.so", ":module.so"}, SYSTEM},
     {"deep_module_loaded_again", {"du:module.so", "d:module.so"}, SYSTEM},
     {"other_copy_after_an_unload", {"u:module.so", ":bundled.so"}, BUNDLED},

@@ -2,7 +2,6 @@
 
 LOADER := $(BUILD)/tests/loader
 LOADER_SOURCES := tests/loader/fixtures
-LOADER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/loader/*.c))
 LOADER_MODULES := $(addprefix $(LOADER)/,module.so lazy.so bundled.so bundled-lazy.so)
 LOADER_FIXTURES := $(LOADER_MODULES) $(addprefix $(LOADER)/, \
 	layered.so librelay.so tail-calling.so tracer.so allocator.so host probe probe-asan)
@@ -10,11 +9,12 @@ LOADER_FIXTURES := $(LOADER_MODULES) $(addprefix $(LOADER)/, \
 LOADER_CC = $(CC) $(SHIM_CPPFLAGS) $(WARNINGS) -O1 -fPIC -o $@ $(filter %.c,$^) -L$(LOADER) \
 	-Wl,--enable-new-dtags,-rpath,'$$ORIGIN',-z,relro,-z,now
 
-loader-tests: $(LOADER_TESTS) $(LOADER_FIXTURES)
+loader-tests: $(LOADER)/loader $(LOADER_FIXTURES)
 
-$(LOADER_TESTS): $(LOADER)/%: tests/loader/%.c $(TEST_SUPPORT)
+$(LOADER)/loader: $(wildcard tests/loader/*.[ch]) $(TEST_SUPPORT)
 	@mkdir -p $(@D)
-	$(CC) $(TEST_CPPFLAGS) $(WARNINGS) $(CFLAGS) -O0 $(LDFLAGS) -o $@ $^ $(TEST_LDLIBS)
+	$(CC) $(TEST_CPPFLAGS) $(WARNINGS) $(CFLAGS) -O0 $(LDFLAGS) -o $@ $(filter-out %.h,$^) \
+		$(TEST_LDLIBS)
 
 # A second libpq, renamed as a Python wheel renames its own.
 $(LOADER)/libpq-bundled.so.5:

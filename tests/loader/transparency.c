@@ -1,14 +1,8 @@
 /* The loader gives a program the same answers with pgheal as without. */
-#include "support/case.h"
-#include "support/dialogue.h"
+#include "loader/fixture.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static struct text fixture(const char *name)
-{
-    return text_of("%s/%s", getenv("FIXTURES"), name);
-}
 
 /* Takes ownership of both outputs. */
 static void assert_same(char *with, char *without, const char *landmark)
