@@ -1,4 +1,4 @@
-#include "drivers/driver.h"
+#include "drivers/catalog.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -8,6 +8,19 @@ void use_server_programs(void)
 {
     struct text psql = server_program("psql");
     setenv("PATH", text_of("%s:%s", dirname(psql.text), getenv("PATH")).text, 1);
+}
+
+const struct driver *driver_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(drivers); i++)
+        if (strcmp(drivers[i].name, name) == 0)
+            return &drivers[i];
+    FAIL("there is no driver called %s", name);
+}
+
+const char *failure_reply(const struct driver *driver)
+{
+    return driver->exits_on_loss ? "exited" : "error";
 }
 
 struct session session_start(const struct driver *driver, struct server *server)
@@ -23,13 +36,21 @@ struct session session_start(const struct driver *driver, struct server *server)
                             dialogue_start(ARGUMENTS("sh", "-c", command.text, "sh", port.text))};
 }
 
+struct session session_start_as_tenant(const struct driver *driver, struct server *server)
+{
+    struct session session = session_start(driver, server);
+    assert_reply(session, "SET app.tenant = '7'", "ok");
+    assert_reply(session, INSERT_TENANT, "ok");
+    return session;
+}
+
 void session_send(struct session session, const char *sql)
 {
     const char *suffix = session.driver->suffix;
     dialogue_say(session.program, text_of("%s%s", sql, suffix ? suffix : "").text);
 }
 
-struct text session_reply(struct session session)
+static struct text session_reply(struct session session)
 {
     struct text reply = {""};
     for (;;) {
@@ -48,13 +69,11 @@ void session_terminate(struct session session)
     proxy_await_closed(session.proxy);
 }
 
-void check_session(const char *file, int line, struct session session, const char *sql,
-                   const char *expected)
+void check_next_reply(const char *file, int line, struct session session, const char *expected)
 {
-    session_send(session, sql);
     struct text reply = session_reply(session);
     if (strcmp(reply.text, expected) != 0)
-        fail_at(file, line, "wanted \"%s\", got \"%s\": %s", expected, reply.text, sql);
+        fail_at(file, line, "wanted \"%s\", got \"%s\"", expected, reply.text);
 }
 
 void lose_row(struct proxy *proxy, const char *value)

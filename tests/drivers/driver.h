@@ -21,17 +21,26 @@ struct session {
     struct dialogue program;
 };
 
+/* One of those in catalog.h. */
+const struct driver *driver_named(const char *name);
+/* How the driver's program replies to a statement that a loss or a cancel ended. */
+const char *failure_reply(const struct driver *driver);
+
+#define INSERT_TENANT "INSERT INTO t SELECT current_setting('app.tenant')::int"
+
 /* Starts the driver's program behind a new proxy. */
 struct session session_start(const struct driver *driver, struct server *server);
+/* Also sets the tenant to 7 and inserts it. A driver that reconnected by itself would lose it. */
+struct session session_start_as_tenant(const struct driver *driver, struct server *server);
 void session_send(struct session session, const char *sql);
-/* The rows and the last word, as "1 2 ok", "error" or "exited". */
-struct text session_reply(struct session session);
 /* Terminates the backend, and returns once the program's socket shows it. */
 void session_terminate(struct session session);
 
-#define assert_reply(session, sql, expected) check_session(HERE, session, sql, expected)
-void check_session(const char *file, int line, struct session session, const char *sql,
-                   const char *expected);
+/* A reply is the rows and the last word, as "1 2 ok", "error" or "exited". */
+#define assert_next_reply(session, expected) check_next_reply(HERE, session, expected)
+#define assert_reply(session, sql, expected)                                                       \
+    (session_send(session, sql), assert_next_reply(session, expected))
+void check_next_reply(const char *file, int line, struct session session, const char *expected);
 
 /* These strike the statement's execution, also with a driver that prepares it first. */
 void lose_row(struct proxy *proxy, const char *value);

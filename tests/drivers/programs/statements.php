@@ -14,8 +14,10 @@ if ($driver === 'pgsql') {
         return array_column(pg_fetch_all($result, PGSQL_NUM), 0);
     };
 } else {
-    $connection = new PDO("pgsql:$conninfo");
-    $run = function (string $sql) use ($connection): array {
+    // A persistent connection is taken from the pool for each statement, as for each web request.
+    $own = $driver === 'pdo' ? new PDO("pgsql:$conninfo") : null;
+    $run = function (string $sql) use ($own, $conninfo): array {
+        $connection = $own ?? new PDO("pgsql:$conninfo", options: [PDO::ATTR_PERSISTENT => true]);
         $statement = $connection->query($sql);
         return $statement->columnCount() ? $statement->fetchAll(PDO::FETCH_COLUMN) : [];
     };

@@ -1,7 +1,9 @@
 """statements.py DRIVER PORT   See ../driver.h for what these programs read and print."""
-import asyncio
 import os
+import select
+import signal
 import sys
+import threading
 from typing import Callable
 
 Run = Callable[[str], list]
@@ -13,10 +15,22 @@ def rows_of(cursor) -> list:
     return cursor.fetchall() if cursor.description else []
 
 
+def cancel_on_request(cancel: Callable[[], None]) -> None:
+    """SIGUSR1 makes another thread cancel. It interrupts no system call of the main thread."""
+
+    def serve() -> None:
+        while signal.sigwait({signal.SIGUSR1}):
+            cancel()
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+    threading.Thread(target=serve, daemon=True).start()
+
+
 def open_psycopg2() -> Run:
     import psycopg2
 
     connection = psycopg2.connect(CONNINFO)
+    cancel_on_request(connection.cancel)
 
     def run(sql: str) -> list:
         with connection, connection.cursor() as cursor:
@@ -26,16 +40,41 @@ def open_psycopg2() -> Run:
     return run
 
 
+def open_psycopg2_epoll() -> Run:
+    """An event loop that registers the socket once, for the life of the connection."""
+    import psycopg2.extras
+
+    connection = psycopg2.connect(CONNINFO, async_=True)
+    psycopg2.extras.wait_select(connection)
+    loop = select.epoll()
+    loop.register(connection.fileno(), select.EPOLLIN)
+
+    def run(sql: str) -> list:
+        cursor = connection.cursor()
+        cursor.execute(sql)
+        while (state := connection.poll()) != psycopg2.extensions.POLL_OK:
+            if state == psycopg2.extensions.POLL_READ:
+                loop.poll()
+        return rows_of(cursor)
+
+    return run
+
+
 def open_psycopg(implementation: str = "python") -> Run:
     os.environ["PSYCOPG_IMPL"] = implementation
     import psycopg
 
     connection = psycopg.connect(CONNINFO, autocommit=True, prepare_threshold=0)
+    connection.add_notice_handler(lambda notice: print(notice.message_primary))
+    # From psycopg 3.2 on there is cancel_safe, which uses libpq's newer cancel functions.
+    cancel_on_request(getattr(connection, "cancel_safe", connection.cancel))
     return lambda sql: rows_of(connection.execute(sql))
 
 
 def open_psycopg_asyncio(implementation: str = "python") -> Run:
     os.environ["PSYCOPG_IMPL"] = implementation
+    import asyncio
+
     import psycopg
 
     loop = asyncio.new_event_loop()
@@ -81,6 +120,7 @@ def open_sqlalchemy() -> Run:
 
 DRIVERS = {
     "psycopg2": open_psycopg2,
+    "psycopg2_epoll": open_psycopg2_epoll,
     "psycopg": open_psycopg,
     "psycopg_asyncio": open_psycopg_asyncio,
     "psycopg_c": lambda: open_psycopg("c"),

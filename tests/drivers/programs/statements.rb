@@ -7,6 +7,8 @@ options = { host: '127.0.0.1', port: port, user: 'postgres', dbname: 'postgres' 
 if driver == 'pg'
   require 'pg'
   connection = PG.connect(options)
+  connection.set_notice_receiver { |notice| puts notice.error_field(PG::PG_DIAG_MESSAGE_PRIMARY) }
+  trap('USR1') { Thread.new { connection.cancel } }
   run = ->(sql) { connection.exec_params(sql, []).values }
 else
   require 'active_record'
