@@ -7,7 +7,7 @@ WORKER_OBJECTS := $(BENCH)/worker.o $(BENCH)/work.o
 bench-tools: $(BENCH)/bench $(BENCH)/worker
 
 $(BENCH)/bench: $(filter-out $(WORKER_OBJECTS),$(BENCH_OBJECTS)) $(TEST_SUPPORT)
-$(BENCH)/worker: $(WORKER_OBJECTS) $(TEST_SUPPORT)
+$(BENCH)/worker: $(WORKER_OBJECTS) $(BENCH)/statistics.o $(TEST_SUPPORT)
 $(BENCH)/bench $(BENCH)/worker:
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lpq -lm -pthread
 

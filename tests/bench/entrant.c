@@ -26,6 +26,11 @@ const char *contender_name(enum contender contender)
     return contenders[contender].name;
 }
 
+bool contender_heals(enum contender contender)
+{
+    return contenders[contender].policy != NULL;
+}
+
 const char *contender_conninfo(enum contender contender, const struct stage *stage)
 {
     return contender == POOLER ? stage->pooled_conninfo.text : stage->server->conninfo;

@@ -28,6 +28,7 @@ struct entrant {
 };
 
 const char *contender_name(enum contender contender);
+bool contender_heals(enum contender contender);
 const char *contender_conninfo(enum contender contender, const struct stage *stage);
 /* The whole environment, valid until the next call. */
 char *const *contender_environment(enum contender contender);

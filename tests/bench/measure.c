@@ -1,42 +1,9 @@
 #include "bench/measure.h"
 
-#include <math.h>
-#include <stdlib.h>
-
-static int ascending(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-/* Sorts the values. */
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, ascending);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
-/* The sign test's interval, which assumes no distribution. It takes at least six values. */
-static struct estimate estimate(double *values, size_t count)
-{
-    double middle = median(values, count);
-    size_t outside = 0;
-    double chance = pow(0.5, (double)count);
-    for (double tail = chance;; outside++) {
-        chance *= (double)(count - outside) / (double)(outside + 1);
-        tail += chance;
-        if (tail > 0.025)
-            break;
-    }
-    return (struct estimate){middle, values[outside], values[count - 1 - outside],
-                             values[count - 1]};
-}
-
 static struct entrant *enter(struct sitting *sitting, const struct row *row,
                              enum contender contender, unsigned size)
 {
-    bool is_bare = contender == BARE || contender == CONTROL;
+    bool is_bare = !contender_heals(contender);
     struct entrant *entrant = &sitting->entrants[sitting->count++];
     *entrant = (struct entrant){.contender = contender,
                                 .work = is_bare && row->bare_work ? row->bare_work : row->work,

@@ -6,11 +6,7 @@
 #pragma once
 
 #include "bench/rows.h"
-
-/* low and high are a 95% confidence interval for the median. */
-struct estimate {
-    double median, low, high, worst;
-};
+#include "bench/statistics.h"
 
 struct figures {
     double baseline; /* of the default policy, in the row's unit */

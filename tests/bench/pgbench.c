@@ -44,9 +44,20 @@ static bool is_under_way(const struct entrant *entrant)
     return stat(path.text, &first) == 0 && first.st_size > 0;
 }
 
+/* The built-in select-only script at scale 1, with an empty query before its statement. */
+static struct text script_with_ping(void)
+{
+    struct text path = scratch_path("ping.sql");
+    file_write(path.text, "w",
+               "\\set aid random(1, 100000)\n;\n"
+               "SELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n");
+    return text_of("--file=%s", path.text);
+}
+
 static void start(struct entrant *entrant, const struct stage *stage)
 {
-    entrant_start(entrant, ARGUMENTS(server_program("pgbench").text, "--select-only", "--no-vacuum",
+    struct text script = entrant->contender == PING ? script_with_ping() : text_of("--select-only");
+    entrant_start(entrant, ARGUMENTS(server_program("pgbench").text, script.text, "--no-vacuum",
                                      "--client=8", "--jobs=8", "--time=600", "--log",
                                      "--log-prefix", log_prefix(entrant).text,
                                      contender_conninfo(entrant->contender, stage)));

@@ -13,24 +13,24 @@ static const struct unit whole_milliseconds = {"ms", 1e6, 0};
 static const struct unit kilobytes = {"KB", 1024, 2};
 static const struct unit throughput = {"tps", 1, 0};
 
-#define STATEMENT(kind)                                                                            \
-    .name = (kind), .work = (kind), .sit = sit_workers, .contenders = EVERYONE, .sittings = 31,    \
-    .unit = &microseconds
+#define STATEMENT(kind, times)                                                                     \
+    .name = (kind), .work = (kind), .sit = sit_workers, .contenders = EVERYONE,                    \
+    .sittings = (times), .rounds = 12, .unit = &microseconds
 
 const struct row rows[] = {
-    {STATEMENT("simple"), .title = "Indexed SELECT, simple protocol", .rounds = 20, .goal = AT_MOST,
+    {STATEMENT("simple", 81), .title = "Indexed SELECT, simple protocol", .goal = AT_MOST,
      .target = 1.03},
-    {STATEMENT("prepared"), .title = "The same, prepared, blocking", .rounds = 20, .goal = AT_MOST,
+    {STATEMENT("prepared", 81), .title = "The same, prepared, blocking", .goal = AT_MOST,
      .target = 1.05},
-    {STATEMENT("async"), .title = "The same, prepared, asynchronous", .rounds = 20, .goal = AT_MOST,
+    {STATEMENT("async", 81), .title = "The same, prepared, asynchronous", .goal = AT_MOST,
      .target = 1.05},
-    {STATEMENT("write"), .title = "Standalone UPDATE", .rounds = 8},
-    {STATEMENT("transaction"), .title = "BEGIN, SELECT, UPDATE, COMMIT", .rounds = 4},
+    {STATEMENT("write", 21), .title = "Standalone UPDATE"},
+    {STATEMENT("transaction", 21), .title = "BEGIN, SELECT, UPDATE, COMMIT"},
     {.name = "pgbench",
      .title = "pgbench select-only, eight threads",
      .sit = sit_pgbench,
      .work = "pgbench",
-     .contenders = EVERYONE & ~(1U << PING),
+     .contenders = EVERYONE,
      .sittings = 9,
      .rounds = 20,
      .all_cpus = true,
@@ -43,7 +43,7 @@ const struct row rows[] = {
      .work = "heal",
      .bare_work = "reconnect",
      .size = 200,
-     .contenders = CONTROLS | POLICIES,
+     .contenders = EVERYONE,
      .sittings = 11,
      .rounds = 10,
      .unit = &milliseconds,
@@ -56,7 +56,7 @@ const struct row rows[] = {
      .bare_work = "reconnect",
      .size = 2000,
      .baseline_size = 200,
-     .contenders = 1U << CONTROL | 1U << SAFE,
+     .contenders = 1U << CONTROL | POLICIES,
      .sittings = 11,
      .rounds = 10,
      .unit = &milliseconds,
@@ -66,7 +66,8 @@ const struct row rows[] = {
      .title = "Server ready again to first result",
      .sit = sit_through_outage,
      .work = "moment",
-     .contenders = POLICIES,
+     .bare_work = "moment-by-retrying",
+     .contenders = EVERYONE,
      .sittings = 15,
      .rounds = 1,
      .all_cpus = true,
@@ -78,7 +79,7 @@ const struct row rows[] = {
      .title = "Start of a process that never uses libpq",
      .sit = sit_process_start,
      .work = "start",
-     .contenders = CONTROLS | 1U << SAFE,
+     .contenders = CONTROLS | POLICIES,
      .sittings = 31,
      .rounds = 30,
      .unit = &milliseconds,
@@ -103,7 +104,7 @@ const struct row rows[] = {
      .work = "crowd-statement",
      .size = 1000,
      .baseline_size = 10,
-     .contenders = 1U << CONTROL | 1U << SAFE,
+     .contenders = 1U << CONTROL | POLICIES,
      .sittings = 9,
      .rounds = 30,
      .unit = &microseconds,
@@ -115,7 +116,7 @@ const struct row rows[] = {
      .work = "crowd-call",
      .size = 1000,
      .baseline_size = 10,
-     .contenders = 1U << CONTROL | 1U << SAFE,
+     .contenders = 1U << CONTROL | POLICIES,
      .sittings = 6,
      .rounds = 30,
      .unit = &nanoseconds,

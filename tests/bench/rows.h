@@ -6,7 +6,7 @@
 enum comparison {
     RATIO,
     DIFFERENCE,
-    WORST /* no baseline: the largest sample */
+    WORST /* the samples themselves, judged by the largest */
 };
 
 enum goal {
@@ -27,10 +27,10 @@ struct row {
     const char *title;
     void (*sit)(struct sitting *);
     const char *work;
-    const char *bare_work; /* for bare libpq, if it cannot do the work */
+    const char *bare_work; /* for those without pgheal, if they cannot do the work */
     unsigned size;
     unsigned baseline_size; /* if set, each contender is compared with itself at this size */
-    unsigned contenders;    /* a bit for each */
+    unsigned contenders;    /* a bit for each to which the row applies */
     unsigned sittings;
     unsigned rounds;
     bool all_cpus;

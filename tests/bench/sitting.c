@@ -67,7 +67,7 @@ static void start_workers(struct sitting *sitting)
                       ARGUMENTS(program.text, worker->work, text_of("%u", worker->size).text,
                                 worker->contender == PING ? "ping" : "plain",
                                 contender_conninfo(worker->contender, stage),
-                                stage->crowd_conninfo.text));
+                                stage->server->conninfo, stage->crowd_conninfo.text));
         await_answer(worker);
     }
 }

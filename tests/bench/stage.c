@@ -24,32 +24,9 @@ static void fill(const struct server *server)
                          "ANALYZE counters");
 }
 
-static void start_pooler(struct stage *stage)
+static struct text conninfo_through(const struct pooler *pooler, const struct server *server)
 {
-    const struct server *server = stage->server;
-    int port = port_reserve();
-    struct text target = text_of("host=127.0.0.1 port=%d dbname=%s user=%s", server->port,
-                                 server_query(server, "SELECT current_database()").text,
-                                 server_query(server, "SELECT current_user").text);
-    struct text file = scratch_path("pgbouncer.ini");
-    file_write(file.text, "w",
-               text_of("[databases]\n"
-                       "pooled = %s pool_mode=session\n"
-                       "crowd = %s pool_mode=transaction\n"
-                       "[pgbouncer]\n"
-                       "listen_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"
-                       "auth_type = any\nmax_client_conn = 5000\nserver_login_retry = 0\n"
-                       "log_connections = 0\nlog_disconnections = 0\n",
-                       target.text, target.text, port)
-                   .text);
-    stage->pooler = process_start((struct command){
-        .arguments = ARGUMENTS("/usr/sbin/pgbouncer", file.text),
-        .output = scratch_path("pgbouncer.log").text,
-        .unprivileged = true,
-    });
-    stage->pooled_conninfo = text_of("%s port=%d dbname=pooled", server->conninfo, port);
-    stage->crowd_conninfo = text_of("%s port=%d dbname=crowd", server->conninfo, port);
-    AWAIT(PQping(stage->pooled_conninfo.text) == PQPING_OK);
+    return text_of("%s port=%d", server->conninfo, pooler->port);
 }
 
 struct stage stage_start(void)
@@ -66,7 +43,12 @@ struct stage stage_start(void)
                                    "log_connections = off\n");
     server_restart(stage.server);
     fill(stage.server);
-    start_pooler(&stage);
+    stage.pooler = pooler_new(stage.server, "session", "");
+    stage.pooled_conninfo = conninfo_through(stage.pooler, stage.server);
+    const struct pooler *crowd =
+        pooler_new(stage.server, "transaction",
+                   "max_client_conn = 10000\nlog_connections = 0\nlog_disconnections = 0");
+    stage.crowd_conninfo = conninfo_through(crowd, stage.server);
     return stage;
 }
 
@@ -76,7 +58,7 @@ void stage_pin(const struct stage *stage, bool pinned)
     /* Keep the last, since the first tends to take the interrupts. */
     for (int cpu = 0; pinned && CPU_COUNT(&cpus) > 1; cpu++)
         CPU_CLR(cpu, &cpus);
-    const pid_t processes[] = {0, stage->server->pid, stage->pooler};
+    const pid_t processes[] = {0, stage->server->pid, stage->pooler->pid};
     for (size_t i = 0; i < COUNT_OF(processes); i++)
         REQUIRE(sched_setaffinity(processes[i], sizeof cpus, &cpus) == 0);
     /* The pooler's idle backends would stay where they were. */

@@ -1,11 +1,11 @@
 /* The server and the PgBouncer that all contenders share. */
 #pragma once
 
-#include "support/server.h"
+#include "support/pooler.h"
 
 struct stage {
     struct server *server;
-    pid_t pooler;
+    struct pooler *pooler;
     struct text pooled_conninfo; /* session pooling */
     struct text crowd_conninfo;  /* transaction pooling */
 };

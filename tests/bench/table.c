@@ -1,5 +1,7 @@
 #include "bench/table.h"
 
+#include "bench/work.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -57,19 +59,21 @@ static const char *verdict(const struct row *row, struct estimate figure)
 void table_print_row(const struct row *row, const struct figures *figures)
 {
     printf("| %s | ", row->title);
-    if (row->comparison != WORST)
-        printf("%.*f %s ", row->unit->decimals, figures->baseline, row->unit->name);
+    printf("%.*f %s ", row->unit->decimals, figures->baseline, row->unit->name);
     for (enum contender c = CONTROL; c < CONTENDERS; c++)
-        printf("| %s ", row_has(row, c) ? cell(row, figures->of[c]).text : "");
+        printf("| %s ", row_has(row, c) ? cell(row, figures->of[c]).text : "n/a");
     printf("| %s | %s |\n", target(row).text, verdict(row, figures->of[SAFE]));
     fflush(stdout);
 }
 
 void table_print_key(void)
 {
-    printf(
-        "\nA figure is the median ratio to, or difference from, the baseline; ± covers its 95%%\n"
-        "confidence interval. The baseline is bare libpq, or in the rows that say \"against\",\n"
-        "the same contender at the smaller size. A/A is bare libpq again. Targets are for\n"
-        "`safe`, the default. \"No slower\" is met unless the whole interval lies above 1.\n");
+    printf("\nA figure is the median ratio to, or difference from, the baseline; ± covers its\n"
+           "95%% confidence interval. The baseline is bare libpq, or in the rows that say\n"
+           "\"against\", the same contender at the smaller size. A/A is bare libpq again. Targets\n"
+           "are for `safe`, the default. \"No slower\" is met unless the whole interval lies\n"
+           "above 1. After a loss, those without pgheal call PQreset and restore nothing; in an\n"
+           "outage they do so every %d ms. PgBouncer pools by session, and its\n"
+           "server_login_retry is 0.1 s.\n",
+           RETRY_PAUSE_MS);
 }

@@ -1,6 +1,7 @@
 #include "bench/work.h"
 
 #include "bench/clock.h"
+#include "bench/statistics.h"
 #include "support/check.h"
 
 #include <errno.h>
@@ -13,8 +14,8 @@
 
 enum {
     HOT_ROWS = 1000, /* few enough to stay in cache, so that the server hides no overhead */
-    WARM_UP = 10,    /* untimed, while caches refill after another worker's turn */
-    TIMED = 30,      /* a turn of about a millisecond usually escapes preemption */
+    WARM_UP = 4,     /* untimed, while caches refill after another worker's turn */
+    TIMED = 7,       /* the shorter the turns, the less the machine changes between them */
     CHEAP_CALLS = 20000,
     SETTINGS = 20,
     KEY_SIZE = 16,
@@ -26,11 +27,17 @@ enum {
 
 static void expect(PGconn *conn, PGresult *result, int rows)
 {
-    ExecStatusType status = PQresultStatus(result);
-    if ((status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK && status != PGRES_EMPTY_QUERY) ||
-        PQntuples(result) != rows)
-        FAIL("expected %d rows, got %s: %s", rows, PQresStatus(status), PQerrorMessage(conn));
+    if (PQresultStatus(result) == PGRES_FATAL_ERROR || PQntuples(result) != rows)
+        FAIL("expected %d rows, got %d: %s", rows, PQntuples(result), PQerrorMessage(conn));
     PQclear(result);
+}
+
+static bool succeeds(PGconn *conn, const char *sql)
+{
+    PGresult *result = PQexec(conn, sql);
+    bool succeeded = PQresultStatus(result) != PGRES_FATAL_ERROR;
+    PQclear(result);
+    return succeeded;
 }
 
 static void run(PGconn *conn, const char *sql)
@@ -109,15 +116,15 @@ static void update_in_transaction(struct session *session)
 
 static double time_each(struct session *session, void (*step)(struct session *))
 {
-    double start = 0;
-    for (int i = -WARM_UP; i < TIMED; i++) {
-        if (i == 0)
-            start = now_ns();
+    double times[WARM_UP + TIMED];
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        double start = now_ns();
         if (session->ping)
             run(session->conn, "");
         step(session);
+        times[i] = now_ns() - start;
     }
-    return (now_ns() - start) / TIMED;
+    return median(times + WARM_UP, TIMED);
 }
 
 static double time_simple(struct session *session)
@@ -165,8 +172,12 @@ static void open_rich_session(struct session *session)
 /* Returns once the backend's process is gone, so that its exit is not timed. */
 static void lose_backend(struct session *session)
 {
-    pid_t backend = PQbackendPID(session->conn);
-    PGconn *administrator = PQconnectdb(session->conninfo);
+    /* PQbackendPID would give a number that the pooler made up. */
+    PGresult *result = PQexec(session->conn, "SELECT pg_backend_pid()");
+    REQUIRE(PQntuples(result) == 1);
+    pid_t backend = (pid_t)strtol(PQgetvalue(result, 0, 0), NULL, 10);
+    PQclear(result);
+    PGconn *administrator = PQconnectdb(session->direct_conninfo);
     pid_t own = PQbackendPID(administrator);
     expect(administrator,
            PQexec(administrator, text_of("SELECT pg_terminate_backend(%d)", backend).text), 1);
@@ -188,6 +199,8 @@ static double time_reconnect(struct session *session)
     PGconn *conn = session->conn;
     lose_backend(session);
     double start = now_ns();
+    if (session->ping)
+        REQUIRE(!succeeds(conn, ""));
     PQreset(conn);
     expect(conn, PQexecParams(conn, SELECT "$1", 1, NULL, key_parameter(), NULL, NULL, 0), 1);
     return now_ns() - start;
@@ -196,6 +209,16 @@ static double time_reconnect(struct session *session)
 static double moment_of_result(struct session *session)
 {
     select_simple(session);
+    return now_ns();
+}
+
+static double moment_of_result_by_retrying(struct session *session)
+{
+    PGconn *conn = session->conn;
+    while ((session->ping && !succeeds(conn, "")) || !succeeds(conn, SELECT "1")) {
+        sleep_ms(RETRY_PAUSE_MS);
+        PQreset(conn);
+    }
     return now_ns();
 }
 
@@ -224,15 +247,11 @@ static void open_crowd(struct session *session)
     }
 }
 
-static void select_on_next(struct session *session)
-{
-    static size_t next;
-    run_with_key(session->busy[next++ % BUSY_CONNECTIONS], SELECT, 1);
-}
-
 static double time_crowd_statement(struct session *session)
 {
-    return time_each(session, select_on_next);
+    static size_t next;
+    session->conn = session->busy[next++ % BUSY_CONNECTIONS];
+    return time_simple(session);
 }
 
 static double time_crowd_call(struct session *session)
@@ -252,6 +271,7 @@ static const struct work works[] = {
     {"heal", open_rich_session, time_heal},
     {"reconnect", open_one, time_reconnect},
     {"moment", open_one, moment_of_result},
+    {"moment-by-retrying", open_one, moment_of_result_by_retrying},
     {"memory", open_one, weigh_connection},
     {"crowd-statement", open_crowd, time_crowd_statement},
     {"crowd-call", open_crowd, time_crowd_call},

@@ -5,11 +5,13 @@
 #include <stdbool.h>
 
 enum {
-    BUSY_CONNECTIONS = 10
+    BUSY_CONNECTIONS = 10,
+    RETRY_PAUSE_MS = 10 /* of a program that waits out an outage by itself */
 };
 
 struct session {
     const char *conninfo;
+    const char *direct_conninfo;
     const char *crowd_conninfo; /* a pooler that can hold a thousand clients */
     unsigned size;              /* how many prepared statements or connections */
     bool ping;

@@ -34,6 +34,25 @@ struct cluster cluster_start(void)
     return cluster;
 }
 
+/* The other faults strike every client, but only by chance between a commit and its reply. */
+static void lose_reply(struct cluster *cluster, const char *request)
+{
+    struct proxy *proxy = cluster->primary.proxy;
+    unsigned struck = proxy_counts(proxy).faults;
+    proxy_lose_reply(proxy, request);
+    AWAIT(proxy_counts(proxy).faults > struck);
+}
+
+static void lose_reply_to_write(struct cluster *cluster)
+{
+    lose_reply(cluster, "SELECT transfer(");
+}
+
+static void lose_reply_to_commit(struct cluster *cluster)
+{
+    lose_reply(cluster, "COMMIT");
+}
+
 static void terminate_backends(struct cluster *cluster)
 {
     server_terminate(cluster->primary.server);
@@ -91,23 +110,22 @@ static void fail_over(struct cluster *cluster)
 }
 
 const struct fault_kind fault_kinds[FAULT_KINDS] = {
-    {"backends terminated", 3, terminate_backends},
-    {"links cut", 3, cut_links},
-    {"restart", 1, restart_server},
-    {"backend crash", 1, crash_backend},
-    {"server crash", 1, crash_server},
-    {"failover", 1, fail_over},
+    {"reply to a write lost", 5, lose_reply_to_write},
+    {"reply to a COMMIT lost", 5, lose_reply_to_commit},
+    {"backends terminated", 25, terminate_backends},
+    {"links cut", 25, cut_links},
+    {"restart", 10, restart_server},
+    {"backend crash", 10, crash_backend},
+    {"server crash", 10, crash_server},
+    {"failover", 10, fail_over},
 };
 
 size_t fault_choose(struct dice *dice, unsigned already_injected)
 {
     if (already_injected < FAULT_KINDS)
         return already_injected;
-    unsigned shares = 0;
-    for (size_t kind = 0; kind < FAULT_KINDS; kind++)
-        shares += fault_kinds[kind].share;
     size_t kind = 0;
-    for (unsigned roll = dice_roll(dice, shares); roll >= fault_kinds[kind].share; kind++)
-        roll -= fault_kinds[kind].share;
+    for (unsigned roll = dice_roll(dice, 100); roll >= fault_kinds[kind].percent; kind++)
+        roll -= fault_kinds[kind].percent;
     return kind;
 }

@@ -6,7 +6,7 @@
 #include "support/server.h"
 
 enum {
-    FAULT_KINDS = 6
+    FAULT_KINDS = 8
 };
 
 struct node {
@@ -22,8 +22,8 @@ struct cluster {
 
 struct fault_kind {
     const char *name;
-    unsigned share;
-    /* Strikes every client. Returns once the cluster takes writes again. */
+    unsigned percent;
+    /* Returns once it has struck and the cluster takes writes again. */
     void (*inject)(struct cluster *cluster);
 };
 

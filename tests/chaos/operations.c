@@ -41,8 +41,10 @@ static void end_transfer(struct teller *teller, enum outcome outcome)
 }
 
 /* reply is that of the statement which commits. */
-static void settle(struct teller *teller, struct reply reply)
+static void settle(struct teller *teller, const char *tag, struct reply reply)
 {
+    if (reply.ok && strcmp(reply.tag, tag) != 0)
+        teller_report(teller, WRONG_REPLY, text_of("tag %s, not %s", reply.tag, tag).text);
     end_transfer(teller, teller_check(teller, reply) ? ACKNOWLEDGED : IN_DOUBT);
 }
 
@@ -62,15 +64,16 @@ static struct text credit_sql(const struct transfer *transfer)
 static void transfer_with_parameters(struct teller *teller)
 {
     struct transfer t = begin_transfer(teller, "");
-    settle(teller, client_query_with(
-                       teller->client, transfer_sql,
-                       PARAMETERS(t.teller.text, t.number.text, t.amount.text, t.stamp.text)));
+    settle(
+        teller, "INSERT 0 2",
+        client_query_with(teller->client, transfer_sql,
+                          PARAMETERS(t.teller.text, t.number.text, t.amount.text, t.stamp.text)));
 }
 
 static void transfer_prepared(struct teller *teller)
 {
     struct transfer t = begin_transfer(teller, "");
-    settle(teller,
+    settle(teller, "INSERT 0 2",
            client_execute(teller->client, "transfer",
                           PARAMETERS(t.teller.text, t.number.text, t.amount.text, t.stamp.text)));
 }
@@ -81,7 +84,7 @@ static void transfer_in_function(struct teller *teller)
     struct transfer t = begin_transfer(teller, "");
     struct text sql = text_of("SELECT transfer(%s, %s, %s, '%s')", t.teller.text, t.number.text,
                               t.amount.text, t.stamp.text);
-    settle(teller, client_query(teller->client, sql.text));
+    settle(teller, "SELECT 1", client_query(teller->client, sql.text));
 }
 
 static void transfer_in_one_string(struct teller *teller)
@@ -92,7 +95,7 @@ static void transfer_in_one_string(struct teller *teller)
         text_of("%s; %s; INSERT INTO ledger VALUES (%s, 0, -%s, '%s'), (%s, 1, %s, '%s')",
                 debit_sql(&t).text, credit_sql(&t).text, key.text, t.amount.text, t.stamp.text,
                 key.text, t.amount.text, t.stamp.text);
-    settle(teller, client_query(teller->client, sql.text));
+    settle(teller, "INSERT 0 2", client_query(teller->client, sql.text));
 }
 
 static void add_entry(struct teller *teller, const struct transfer *t, const char *account,
@@ -146,10 +149,10 @@ static void transaction_committed(struct teller *teller)
     open_transaction(teller);
     bool doomed = teller->failed;
     struct reply commit = client_query(teller->client, "COMMIT");
-    if (doomed)
+    if (doomed && !commit.ok)
         end_transfer(teller, ABANDONED);
     else
-        settle(teller, commit);
+        settle(teller, "COMMIT", commit);
 }
 
 static void transaction_rolled_back(struct teller *teller)

@@ -13,7 +13,7 @@ enum {
 static const char *const violation_names[VIOLATION_KINDS] = {
     [DOUBLED_WRITE] = "write doubled",         [MISSING_WRITE] = "acknowledged write missing",
     [HALF_TRANSACTION] = "half a transaction", [ABANDONED_WRITE] = "rolled-back write present",
-    [WRONG_SETTING] = "wrong setting",         [WRONG_ERROR] = "error other than a loss",
+    [WRONG_SETTING] = "wrong setting",         [WRONG_REPLY] = "wrong tag or error",
 };
 
 double percent_unseen(const struct trial *trial)

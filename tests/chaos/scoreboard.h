@@ -14,7 +14,7 @@ enum violation {
     HALF_TRANSACTION,
     ABANDONED_WRITE,
     WRONG_SETTING,
-    WRONG_ERROR,
+    WRONG_REPLY,
     VIOLATION_KINDS
 };
 

@@ -29,7 +29,7 @@ bool teller_check(struct teller *teller, struct reply reply)
     fprintf(stderr, "teller %u: error [%s] %.*s\n", teller->id, reply.sqlstate,
             (int)strcspn(reply.message.text, "\n"), reply.message.text);
     if (!is_connection_error(&reply))
-        teller_report(teller, WRONG_ERROR, reply.message.text);
+        teller_report(teller, WRONG_REPLY, reply.message.text);
     return false;
 }
 
