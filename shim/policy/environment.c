@@ -22,6 +22,17 @@ static struct span look_up(char *const *environment, const char *name)
     return span_of("");
 }
 
+static bool parse_given(const struct policy_variable *variable, struct span value,
+                        struct policy *policy, struct policy_text *problem)
+{
+    /* No good value starts so. docker --env-file keeps quotes that a shell would remove. */
+    if (*value.start == '"' || *value.start == '\'') {
+        policy_text_add(problem, "the quotes are part of the value");
+        return false;
+    }
+    return variable->type->parse(variable, value, policy, problem);
+}
+
 void policy_read(char *const *environment, struct policy_reading *reading)
 {
     *reading = (struct policy_reading){0};
@@ -33,8 +44,7 @@ void policy_read(char *const *environment, struct policy_reading *reading)
         struct span value = look_up(environment, variable->name);
 
         finding->given = span_length(value) > 0;
-        finding->bad =
-            finding->given && !variable->type->parse(variable, value, policy, &finding->problem);
+        finding->bad = finding->given && !parse_given(variable, value, policy, &finding->problem);
         if (variable->preset && (!finding->given || finding->bad))
             variable->type->parse(variable, span_of(variable->preset), policy, &finding->problem);
 

@@ -1,10 +1,7 @@
 /* How each type of value is read and shown. */
 #include "policy/variables.h"
-#include "sql/rule.h"
 
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syslog.h>
 
 #define FIELD(type, policy, variable) (*(type *)((char *)(policy) + (variable)->field))
@@ -17,15 +14,6 @@ static int find_choice(const struct policy_variable *variable, struct span value
             return i;
     }
     return -1;
-}
-
-/* Programs overwrite their environment, as setproctitle does. */
-static char *copy_value(struct span value, struct policy_text *problem)
-{
-    char *copy = strndup(value.start, span_length(value));
-    if (!copy)
-        policy_text_add(problem, "out of memory");
-    return copy;
 }
 
 static bool parse_flag(const struct policy_variable *variable, struct span value,
@@ -46,10 +34,8 @@ static void show_flag(const struct policy_variable *variable, const struct polic
 
 const struct policy_type policy_flag = {parse_flag, show_flag, NULL};
 
-_Static_assert(_Generic((enum retry_policy)0, unsigned
-                        : true) &&
-                   _Generic((enum log_level)0, unsigned
-                            : true),
+_Static_assert(sizeof(enum retry_policy) == sizeof(unsigned) &&
+                   sizeof(enum log_level) == sizeof(unsigned),
                "enumerations are stored as unsigned");
 
 static bool parse_enumeration(const struct policy_variable *variable, struct span value,
@@ -164,50 +150,6 @@ const struct policy_type policy_duration = {parse_duration, show_duration,
 const struct policy_type policy_positive_duration = {
     parse_positive_duration, show_duration, "a duration above 0, such as 250ms, 1.5s or 2min"};
 
-/* Counts characters, as an editor does, and quotes nothing: the log holds no SQL. */
-static void point_at(const char *rules, struct sql_rule_error error, struct policy_text *problem)
-{
-    unsigned line = 1;
-    unsigned column = 1;
-    for (size_t i = 0; i < error.offset; i++) {
-        if (rules[i] == '\n') {
-            line++;
-            column = 1;
-        } else if (((unsigned char)rules[i] & 0xc0) != 0x80) {
-            column++;
-        }
-    }
-    policy_text_add(problem, "line %u, column %u: %s", line, column, error.problem);
-}
-
-static bool parse_rules(const struct policy_variable *variable, struct span value,
-                        struct policy *policy, struct policy_text *problem)
-{
-    (void)variable;
-    char *rules = copy_value(value, problem);
-    if (!rules)
-        return false;
-    struct sql_rule_error error;
-    if (!sql_rules_check(rules, &error)) {
-        point_at(rules, error, problem);
-        free(rules);
-        return false;
-    }
-    policy->serialize = rules;
-    return true;
-}
-
-static void show_rules(const struct policy_variable *variable, const struct policy *policy,
-                       struct policy_text *shown)
-{
-    (void)variable;
-    if (policy->serialize)
-        policy_text_add(shown, "set");
-}
-
-const struct policy_type policy_rules = {
-    parse_rules, show_rules, "SQL statements with $1, $2 and so on, separated by semicolons"};
-
 static bool parse_log_target(const struct policy_variable *variable, struct span value,
                              struct policy *policy, struct policy_text *problem)
 {
@@ -220,7 +162,7 @@ static bool parse_log_target(const struct policy_variable *variable, struct span
     }
     if (*value.start != '/' || span_length(value) >= PATH_MAX)
         return false;
-    const char *path = copy_value(value, problem);
+    const char *path = policy_copy(value, problem);
     if (path)
         policy->log_target = (struct log_target){LOG_SINK_FILE, path};
     return path != NULL;

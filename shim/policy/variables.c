@@ -182,6 +182,14 @@ void policy_text_add(struct policy_text *text, const char *format, ...)
     va_end(arguments);
 }
 
+char *policy_copy(struct span value, struct policy_text *problem)
+{
+    char *copy = strndup(value.start, span_length(value));
+    if (!copy)
+        policy_text_add(problem, "out of memory");
+    return copy;
+}
+
 struct policy_text policy_accepts(const struct policy_variable *variable)
 {
     const char *forms[POLICY_MAX_CHOICES + 1];

@@ -56,6 +56,9 @@ extern const struct policy_type policy_log_target;
 __attribute__((format(printf, 2, 3))) void policy_text_add(struct policy_text *text,
                                                            const char *format, ...);
 
+/* For a value that is kept: programs overwrite their environment, as setproctitle does. */
+char *policy_copy(struct span value, struct policy_text *problem);
+
 /* Such as "unsent, safe, always or exact". */
 struct policy_text policy_accepts(const struct policy_variable *variable);
 

@@ -238,7 +238,7 @@ static void a_bad_host_is_named_by_its_place(void **state)
         {"a b", "entry 1: not a host"},
         {"a;b", "entry 1: not a host"},
         {"host=a", "entry 1: not a host"},
-        {"'a'", "entry 1: not a host"},
+        {"a,'b'", "entry 2: not a host"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *problem = rejected("PGHEAL_HOSTS", cases[i][0]);
@@ -261,6 +261,24 @@ static void a_bad_rule_is_pointed_at_by_line_and_character(void **state)
         "PGHEAL_SERIALIZE", "DELETE FROM t WHERE id = $1;\nDELETE FROM \xc3\xa9 WHERE v = 'secret");
     assert_non_null(strstr(problem, "line 2, column 25: "));
     assert_null(strstr(problem, "secret"));
+}
+
+static void a_pasted_rule_that_could_never_match_is_rejected(void **state)
+{
+    (void)state;
+    assert_string_equal(rejected("PGHEAL_SERIALIZE", "DELETE FROM t WHERE\u00a0id = $1"),
+                        "line 1, column 20: this is not a plain space or a straight quote");
+    rejected("PGHEAL_SERIALIZE", "DELETE FROM t WHERE id = $1 AND kind = \u2018page\u2019");
+    accepted("PGHEAL_SERIALIZE", "DELETE FROM caf\u00e9 WHERE id = $1 AND name = 'd\u2019or'");
+}
+
+static void quotes_that_an_env_file_left_are_named_as_the_cause(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
+        assert_non_null(strstr(rejected(policy_variables[i].name, "\"off\""), "the quotes"));
+        assert_non_null(strstr(rejected(policy_variables[i].name, " '5' "), "the quotes"));
+    }
 }
 
 static void a_log_file_is_an_absolute_path_that_keeps_its_case(void **state)
@@ -326,6 +344,8 @@ int main(void)
         cmocka_unit_test(a_bad_host_is_named_by_its_place),
         cmocka_unit_test(rules_are_kept_but_never_shown),
         cmocka_unit_test(a_bad_rule_is_pointed_at_by_line_and_character),
+        cmocka_unit_test(a_pasted_rule_that_could_never_match_is_rejected),
+        cmocka_unit_test(quotes_that_an_env_file_left_are_named_as_the_cause),
         cmocka_unit_test(a_log_file_is_an_absolute_path_that_keeps_its_case),
         cmocka_unit_test(only_names_with_the_prefix_and_a_value_are_unknown),
         cmocka_unit_test(whatever_is_accepted_is_shown_in_a_form_that_reads_back),
