@@ -38,6 +38,13 @@ bool library_find(struct library *library)
         return true;
     }
 
+    const char *wanted = getenv("LD_PRELOAD");
+    if (wanted && strstr(wanted, "libpgheal")) {
+        warnx("LD_PRELOAD=%s did not load pgheal. Give the library's absolute path; "
+              "without LD_PRELOAD, pgheal-check prints it.",
+              wanted);
+        return false;
+    }
     if (!find_beside_this_program(library->path))
         return false;
     if (strpbrk(library->path, " :")) {

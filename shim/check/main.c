@@ -25,7 +25,7 @@ static const char usage[] =
     "Given a command, runs it under pgheal and reports which connections were protected.\n";
 
 static const char *const obstacles[] = {
-    [PROGRAM_DYNAMIC] = "made no connection through a shared libpq. Does its driver use libpq?",
+    [PROGRAM_DYNAMIC] = "made no connection through a shared libpq. Does it connect, and use one?",
     [PROGRAM_LINKS_LIBPQ] = "links libpq, but made no connection.",
     [PROGRAM_STATIC] = "is a static program, so nothing can be preloaded into it.",
     [PROGRAM_SETUID] =
@@ -110,11 +110,20 @@ static int check_command(char *const *command, const struct library *library)
 
     struct run_outcome outcome = run_command(command);
     struct tally tally = tally_log(log, stderr);
-    if (outcome.started && tally.protected_count + tally.unprotected_count == 0)
-        fprintf(stderr, "No connection was protected: %s %s\n", program.path,
+    /* An interpreter is named only where it is the obstacle. */
+    if ((outcome.started || !loadable) && tally.protected_count + tally.unprotected_count == 0)
+        fprintf(stderr, "No connection was protected: %s %s\n",
+                program.kind == PROGRAM_DYNAMIC ? command[0] : program.path,
                 obstacles[program.kind]);
     remove_log(log, log_path);
     return outcome.status;
+}
+
+static const char *describe_preload(const struct library *library, bool for_command)
+{
+    if (library->preloaded)
+        return " (preloaded)";
+    return for_command ? "" : " (not preloaded: name it in LD_PRELOAD)";
 }
 
 static int check(char *const *command)
@@ -125,7 +134,7 @@ static int check(char *const *command)
     struct library library;
     bool loads = library_find(&library);
     if (loads)
-        fprintf(report, "library %s%s\n", library.path, library.preloaded ? " (preloaded)" : "");
+        fprintf(report, "library %s%s\n", library.path, describe_preload(&library, *command));
 
     struct policy_reading reading;
     policy_read(environ, &reading);

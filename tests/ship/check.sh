@@ -17,7 +17,7 @@ test_check_prints_the_version_and_the_policy_in_effect() {
     need prefix
     expect_status 0 env PGHEAL_TIMEOUT=' 1.5 S' PGHEAL_TIMOUT=1 "$check"
     assert_has out '^pgheal [0-9]+\.[0-9]+\.[0-9]+$'
-    assert_has out "^library $work/prefix/lib/libpgheal.so$"
+    assert_has out "^library $work/prefix/lib/libpgheal.so \(not preloaded"
     assert_has out '^  PGHEAL_TIMEOUT +1500ms$'
     assert_has out '^  PGHEAL_RETRY +safe \(default\)$'
     assert_has out '^  PGHEAL_TIMOUT +unknown name'
@@ -40,6 +40,12 @@ test_check_fails_when_the_library_is_missing_or_broken() {
     install -D /dev/null lib/libpgheal.so
     expect_status 125 bin/pgheal-check true
     assert_has err 'the library does not load'
+}
+
+test_check_fails_when_ld_preload_names_the_library_in_vain() {
+    need prefix
+    expect_status 1 env LD_PRELOAD="$PWD/libpgheal.so" "$check"
+    assert_has err 'LD_PRELOAD=.* did not load pgheal'
 }
 
 test_check_counts_the_connections_of_a_command_and_its_children() {
@@ -97,7 +103,7 @@ test_check_passes_on_a_request_to_stop_and_still_reports() {
 test_check_tells_no_libpq_from_no_connection() {
     need prefix
     expect_status 0 "$check" true
-    assert_has err '/true made no connection through a shared libpq'
+    assert_has err ': true made no connection through a shared libpq'
     expect_status 0 "$check" "$bindir/psql" --version
     assert_has err '/psql links libpq, but made no connection'
 }
@@ -119,6 +125,15 @@ test_check_names_a_musl_program_and_lets_it_run() {
     expect_status 3 "$check" ./hello
     assert_equal "$(<out)" hello
     assert_has err 'hello is built for musl'
+}
+
+test_check_names_a_program_of_another_architecture() {
+    need prefix
+    # e_machine, at this offset, becomes EM_68K.
+    cp /bin/true foreign
+    printf '\4\0' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
+    expect_status 126 "$check" ./foreign
+    assert_has err 'foreign is built for another architecture'
 }
 
 test_check_names_a_setuid_program() {
