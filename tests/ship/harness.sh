@@ -66,10 +66,6 @@ pg_ctl() {
     (cd / && "${unprivileged[@]}" "$bindir/pg_ctl" -s -D "$work/server/data" -l "$work/server/log" "$@")
 }
 
-free_port() {
-    python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
-}
-
 # Usage: create_cluster DIRECTORY [NAME=VALUE...]; the cluster is DIRECTORY/data.
 create_cluster() {
     install -d -m 777 "$1"
@@ -78,12 +74,12 @@ create_cluster() {
 }
 
 make_server() {
-    local port
+    # A loopback address of this run's own, so that nobody takes the port during a restart.
+    local host=127.$((128 + ($$ >> 16))).$((($$ >> 8) % 256)).$(($$ % 256)) port=6543
     create_cluster "$work/server"
-    port=$(free_port)
-    printf '%s\n' "listen_addresses = '127.0.0.1'" "port = $port" >>"$work/server/data/postgresql.conf"
+    printf '%s\n' "listen_addresses = '$host'" "port = $port" >>"$work/server/data/postgresql.conf"
     pg_ctl start
-    echo "host=127.0.0.1 port=$port user=postgres sslmode=disable" >"$work/conninfo"
+    echo "host=$host port=$port user=postgres sslmode=disable" >"$work/conninfo"
 }
 
 # Sets conninfo.

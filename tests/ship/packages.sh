@@ -5,15 +5,20 @@ checkout=$work/checkout
 dist=$work/dist
 machine=$(uname -m)
 
-# What a clone holds, with any edits, and nothing built.
+# What a clone holds, with any edits. -O1 builds sooner, and is enough for fortify.
 make_checkout() {
     mkdir "$checkout"
     cp -R "$top"/{Makefile,LICENSE,README.md,docs,scripts,shim} "$checkout"
-    make -s -C "$checkout" WERROR=1
+    make -s -C "$checkout" CFLAGS=-O1
+}
+
+need_micromamba() {
+    command -v micromamba >/dev/null || skip "the portable build needs micromamba, for glibc 2.17"
 }
 
 make_dist() {
-    command -v micromamba >/dev/null || skip "the portable build needs micromamba"
+    need_micromamba
+    command -v x86_64-linux-gnu-gcc >/dev/null || skip "this needs gcc-x86-64-linux-gnu"
     need checkout
     make -s -C "$checkout" WERROR=1 dist
     cp -R "$checkout/build/dist" "$dist"
@@ -31,6 +36,7 @@ find_mirror() {
 make_arm64_libpq() {
     local root=$build/ship/arm64 state=$work/apt package
     [[ ! -d $root ]] || return 0
+    need_micromamba
     find_mirror
     [[ $machine == aarch64 || $mirror != *ubuntu* ]] || skip "Ubuntu keeps arm64 on another mirror"
     mkdir -p "$state"/{lists/partial,archives/partial,root} "$build/ship"
