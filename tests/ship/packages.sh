@@ -59,7 +59,7 @@ END
 # A libpq that is itself built for glibc 2.17.
 make_old_libpq() {
     [[ ! -e $build/ship/old-libpq/lib/libpq.so.5 ]] || return 0
-    CONDA_OVERRIDE_GLIBC=2.17 micromamba create -q -y -p "$build/ship/old-libpq" \
+    CONDA_OVERRIDE_GLIBC=2.17 micromamba create -y -p "$build/ship/old-libpq" \
         --override-channels -c conda-forge libpq=14
 }
 

@@ -65,6 +65,7 @@ make_images() {
     local container
     container=$(as_root buildah from scratch)
     as_root buildah add -q "$container" "$base" /
+    as_root buildah config --env LD_PRELOAD=libm.so.6 "$container"
     as_root buildah commit -q --rm "$container" base
 }
 
@@ -87,7 +88,7 @@ test_an_image_that_copies_the_layer_as_the_manual_says_heals() {
     assert_equal "$(<err)" ""
 }
 
-test_the_containerfile_adds_pgheal_to_a_named_base() {
+test_the_containerfile_adds_pgheal_to_the_preloads_of_a_named_base() {
     need images
     as_root buildah build --pull-never --network host --build-arg BASE=base -t healed \
         "$top/scripts/container"
@@ -95,6 +96,14 @@ test_the_containerfile_adds_pgheal_to_a_named_base() {
     assert_heals "${in_container[@]}" psql
     expect_status 0 "${in_container[@]}" pgheal-check psql -Xc '' "$conninfo"
     assert_has err '^1 connection protected'
+    assert_equal "$("${in_container[@]}" printenv LD_PRELOAD)" libm.so.6:/usr/local/lib/libpgheal.so
+}
+
+test_the_containerfile_stops_on_a_base_without_glibc() {
+    need images
+    ! as_root buildah build --pull-never --network host --build-arg BASE=pgheal \
+        "$top/scripts/container" >out 2>&1 || fail "the build went through"
+    assert_has out 'building at STEP "RUN .*pgheal-check'
 }
 
 test_the_layer_holds_only_pgheal() {
