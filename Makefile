@@ -65,6 +65,9 @@ $(OBJECTS) $(CHECK_OBJECTS) $(MANUAL_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(SHIM_CPPFLAGS) $(CPPFLAGS) $(SHIM_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# Link-time optimization, which distributions turn on, cannot see into their assembly and sections.
+$(call objects_of,shim/libpq/*.c): override CFLAGS += -fno-lto
+
 $(BUILD)/pgheal.7: scripts/packaging/pgheal.7.in $(BUILD)/fill-manual
 	$(BUILD)/fill-manual man <$< >$@
 
