@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 void set_policy(const char *settings)
 {
@@ -34,10 +36,55 @@ struct scene scene_open(struct server *server)
     return (struct scene){server, proxy, client_connect("%s", proxy_conninfo(proxy))};
 }
 
+struct scene scene_after(const char *policy, const char *script)
+{
+    set_policy(policy);
+    struct scene scene = scene_open(server_shared());
+    assert_script(scene.client, script);
+    return scene;
+}
+
 void scene_terminate(struct scene scene)
 {
     server_terminate(scene.server);
     proxy_await_closed(scene.proxy);
+}
+
+static void terminate_backends(void *server)
+{
+    server_terminate(server);
+}
+
+void scene_terminate_at(struct scene scene, const char *text)
+{
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, PASS, .text = text,
+                                          .action = terminate_backends, .argument = scene.server});
+}
+
+struct text story_in_child(struct text (*story)(const void *), const void *row)
+{
+    struct text *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(shared != MAP_FAILED);
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+        case_allow_seconds(PATIENCE_MS / 1000 * 2);
+        *shared = story(row);
+        _exit(EXIT_SUCCESS);
+    }
+    assert_int_equal(process_wait(child), 0);
+    struct text told = *shared;
+    munmap(shared, sizeof *shared);
+    return told;
+}
+
+struct text story_unprotected(struct text (*story)(const void *), const void *row)
+{
+    setenv("PGHEAL", "off", 1);
+    struct text told = story_in_child(story, row);
+    unsetenv("PGHEAL");
+    return told;
 }
 
 static _Noreturn void fail_with(const char *file, int line, const char *wanted,
@@ -64,6 +111,29 @@ void check_loss(const char *file, int line, struct reply reply)
 {
     if (reply.errors == 0 || !reply.connection_bad || !reply.message.text[0])
         fail_with(file, line, "a lost connection, with a message", &reply);
+}
+
+bool check_rows_or_loss(const char *file, int line, struct reply reply, const char *rows)
+{
+    if (reply.ok)
+        check_reply(file, line, reply, rows);
+    else
+        check_loss(file, line, reply);
+    return reply.ok;
+}
+
+void check_script(const char *file, int line, struct client *client, const char *script)
+{
+    struct text copy = text_of("%s", script);
+    char *rest = NULL;
+    for (char *sql = strtok_r(copy.text, "\n", &rest); sql; sql = strtok_r(NULL, "\n", &rest)) {
+        bool must_fail = sql[0] == '!';
+        struct reply reply = client_query(client, sql + must_fail);
+        if (reply.connection_bad || reply.ok == must_fail)
+            fail_with(file, line,
+                      text_of("%s of \"%s\"", must_fail ? "an error" : "success", sql).text,
+                      &reply);
+    }
 }
 
 void check_server(const char *file, int line, const struct server *server, const char *sql,

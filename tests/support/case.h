@@ -68,8 +68,21 @@ struct scene {
 };
 
 struct scene scene_open(struct server *server);
+/* On the shared server, under a policy for set_policy, after a script for assert_script. */
+struct scene scene_after(const char *policy, const char *script);
 /* Terminates the client's backend, and returns once the client's socket shows it. */
 void scene_terminate(struct scene scene);
+/* The next request that holds the text is not carried out, and is answered by FATAL 57P01. */
+void scene_terminate_at(struct scene scene, const char *text);
+
+/* What the story returns in a child process, which must succeed. Call it before this process has
+ * a proxy or a client. */
+struct text story_in_child(struct text (*story)(const void *), const void *row);
+/* The same with PGHEAL=off. */
+struct text story_unprotected(struct text (*story)(const void *), const void *row);
+
+/* A comment by which the proxy tells the program's statement from those of pgheal. */
+#define MARK "/* mark */"
 
 #define HERE __FILE__, __LINE__
 
@@ -79,18 +92,25 @@ void scene_terminate(struct scene scene);
 #define assert_error(reply, sqlstate) check_error(HERE, reply, sqlstate)
 /* An error with a message, and CONNECTION_BAD. */
 #define assert_loss(reply) check_loss(HERE, reply)
+/* For a promise of "restored or refused". Evaluates to whether the rows came. */
+#define assert_rows_or_loss(reply, rows) check_rows_or_loss(HERE, reply, rows)
 
 #define assert_runs(client, sql) assert_ok(client_query(client, sql))
 #define assert_yields(client, sql, rows) assert_rows(client_query(client, sql), rows)
 #define assert_lost(client, sql) assert_loss(client_query(client, sql))
+/* Sends each line by itself. One that starts with "!" must end in an ordinary error. */
+#define assert_script(client, script) check_script(HERE, client, script)
 
 #define assert_server(server, sql, rows) check_server(HERE, server, sql, rows)
 #define assert_table(server, rows) assert_server(server, "SELECT v FROM public.t ORDER BY v", rows)
 #define assert_connections(proxy, count) assert_int_equal(proxy_counts(proxy).connections, count)
 #define assert_sends(proxy, text, count) assert_int_equal(proxy_sends(proxy, text), count)
+#define assert_logged(text, count) assert_int_equal(log_count(text), count)
 
 void check_reply(const char *file, int line, struct reply reply, const char *rows);
 void check_error(const char *file, int line, struct reply reply, const char *sqlstate);
 void check_loss(const char *file, int line, struct reply reply);
+bool check_rows_or_loss(const char *file, int line, struct reply reply, const char *rows);
+void check_script(const char *file, int line, struct client *client, const char *script);
 void check_server(const char *file, int line, const struct server *server, const char *sql,
                   const char *rows);

@@ -94,8 +94,10 @@ static void prepare_environment(void)
             entry++;
     }
     setenv("LIBPGHEAL", BUILT_LIBRARY, 0);
-    if (access(getenv("LIBPGHEAL"), R_OK) != 0)
-        FAIL("%s: %m", getenv("LIBPGHEAL"));
+    const char *library = getenv("LIBPGHEAL");
+    REQUIRE(library);
+    if (access(library, R_OK) != 0)
+        FAIL("%s: %m", library);
 }
 
 static bool is_chosen(const struct test_case *candidate, char **patterns)

@@ -1,0 +1,138 @@
+/* Prepared statements are prepared again on first use, with the meaning that they had. */
+#include "support/newer.h"
+
+static const struct {
+    const char *name;
+    const char *statement;
+} statements[] = {{"named", "add"}, {"unnamed", ""}};
+
+TEST_ROWS(statement_is_prepared_again_once_for_each_backend, BOTH_FACES, statements)
+{
+    struct scene scene = scene_after("", "");
+    assert_ok(
+        client_prepare(scene.client, row->statement, "INSERT INTO t VALUES ($1) RETURNING v"));
+    scene_terminate(scene);
+    assert_rows(client_execute(scene.client, row->statement, PARAMETERS("1")), "1");
+    assert_rows(client_execute(scene.client, row->statement, PARAMETERS("2")), "2");
+    scene_terminate(scene);
+    assert_rows(client_describe(scene.client, row->statement), "v");
+    assert_rows(client_execute(scene.client, row->statement, PARAMETERS("3")), "3");
+    assert_table(scene.server, "1,2,3");
+    assert_sends(scene.proxy, "INSERT", 3);
+}
+
+TEST(statement_that_is_not_used_is_not_prepared_again, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "");
+    assert_ok(client_prepare(scene.client, "idle", "SELECT 1 " MARK));
+    scene_terminate(scene);
+    assert_runs(scene.client, "SELECT 2");
+    assert_sends(scene.proxy, MARK, 1);
+}
+
+TEST(unnamed_statement_outlives_the_queries_of_pgheal, BOTH_FACES)
+{
+    struct scene scene = scene_after("PING_AFTER=1ms", "");
+    assert_ok(client_prepare(scene.client, "", "SELECT set_config('app.x', $1 || '!', false)"));
+    for (int round = 0; round < 2; round++) {
+        sleep_ms(20);
+        assert_rows(client_execute(scene.client, "", PARAMETERS("a")), "a!");
+    }
+    assert_connections(scene.proxy, 1);
+}
+
+TEST(unnamed_statement_that_the_program_displaced_stays_gone, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "");
+    assert_ok(client_prepare(scene.client, "", "INSERT INTO t VALUES (1)"));
+    assert_runs(scene.client, "SELECT 1");
+    scene_terminate(scene);
+    assert_error(client_execute(scene.client, "", NULL), "26000");
+}
+
+TEST(parameter_types_are_kept, BOTH_FACES)
+{
+    static const Oid bigint = 20;
+    struct scene scene = scene_after("", "");
+    assert_ok(client_collect(scene.client, PQsendPrepare(scene.client->conn, "typed",
+                                                         "SELECT pg_typeof($1)", 1, &bigint)));
+    scene_terminate(scene);
+    assert_rows(client_execute(scene.client, "typed", PARAMETERS("1")), "bigint");
+}
+
+static const struct {
+    const char *name;
+    const char *before;
+    const char *after;
+    const char *rows; /* of EXECUTE p; NULL if it must not exist */
+} histories[] = {
+    {"sql_prepare", "SELECT 0; PREPARE P AS SELECT 1; SELECT 2", "", "1"},
+    {"rollback_keeps_it", "BEGIN\nPREPARE p AS SELECT 1\nROLLBACK", "", "1"},
+    {"replaced", "PREPARE p AS SELECT 1\nDEALLOCATE p\nPREPARE p AS SELECT 2", "", "2"},
+    {"duplicate_before", "PREPARE p AS SELECT 1\n!PREPARE p AS SELECT 2", "", "1"},
+    {"duplicate_after", "PREPARE p AS SELECT 1", "!PREPARE p AS SELECT 2", "1"},
+    {"first_used_in_a_block", "PREPARE p AS SELECT 1", "BEGIN\nEXECUTE p\nROLLBACK", "1"},
+    {"explained", "PREPARE p AS SELECT 1", "EXPLAIN EXECUTE p", "1"},
+    {"never_prepared", "!PREPARE p AS SELECT missing", "", NULL},
+    {"deallocated_before", "PREPARE p AS SELECT 1\nDEALLOCATE PREPARE p", "", NULL},
+    {"deallocated_after", "PREPARE p AS SELECT 1", "DEALLOCATE p\n!DEALLOCATE p", NULL},
+    {"all_deallocated_before", "PREPARE p AS SELECT 1\nDEALLOCATE ALL", "", NULL},
+    {"all_deallocated_after", "PREPARE p AS SELECT 1", "DEALLOCATE ALL", NULL},
+    {"discarded", "PREPARE p AS SELECT 1", "DISCARD ALL", NULL},
+    {"encoding_changed_since", "SET NAMES 'LATIN1'\nPREPARE p AS SELECT '\xe9'\nSET NAMES 'UTF8'",
+     "", "\xc3\xa9"},
+    {"escapes_changed_since", "PREPARE p AS SELECT 'a\\n'\nSET standard_conforming_strings = off",
+     "", "a\\n"},
+    {"date_style_changed_since",
+     "SET datestyle = 'ISO, DMY'\nPREPARE p AS SELECT date '01/02/2003'\nSET datestyle = 'ISO, "
+     "MDY'",
+     "", "2003-02-01"},
+    {"time_zone_changed_since",
+     "PREPARE p AS SELECT timestamptz '2003-02-01 00:00'\nSET TIME ZONE 'Asia/Tokyo'", "",
+     "2003-02-01 09:00:00+09"},
+};
+
+TEST_ROWS(statement_is_what_it_would_have_been, BOTH_FACES, histories)
+{
+    struct scene scene = scene_after("", row->before);
+    scene_terminate(scene);
+    assert_script(scene.client, row->after);
+    if (row->rows) {
+        assert_yields(scene.client, "EXECUTE p", row->rows);
+        scene_terminate(scene);
+        assert_rows(client_execute(scene.client, "p", NULL), row->rows);
+    } else {
+        assert_error(client_query(scene.client, "EXECUTE p"), "26000");
+        assert_ok(client_prepare(scene.client, "p", "SELECT 3"));
+    }
+}
+
+TEST(name_is_still_taken_and_still_listed, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "");
+    assert_ok(client_prepare(scene.client, "one", "SELECT 1"));
+    assert_ok(client_prepare(scene.client, "two", "SELECT 2"));
+    scene_terminate(scene);
+    assert_error(client_prepare(scene.client, "one", "SELECT 3"), "42P05");
+    assert_yields(scene.client, "SELECT name FROM pg_prepared_statements ORDER BY 1", "one,two");
+}
+
+TEST(statement_whose_table_is_gone_fails_alone, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "PREPARE broken AS TABLE t\nPREPARE good AS SELECT 1");
+    server_query(scene.server, "DROP TABLE t");
+    scene_terminate(scene);
+    assert_error(client_execute(scene.client, "broken", NULL), "42P01");
+    assert_rows(client_execute(scene.client, "good", NULL), "1");
+    assert_runs(scene.client, "DEALLOCATE broken");
+    assert_connections(scene.proxy, 2);
+}
+
+TEST(closed_statement_stays_closed, BOTH_FACES)
+{
+    require_libpq(17);
+    struct scene scene = scene_after("", "PREPARE p AS SELECT 1");
+    scene_terminate(scene);
+    assert_ok(client_collect(scene.client, PQsendClosePrepared(scene.client->conn, "p")));
+    assert_error(client_execute(scene.client, "p", NULL), "26000");
+}

@@ -1,0 +1,209 @@
+/* Pipelines and COPY heal before they start. A loss in the middle of either is reported. */
+#include "support/newer.h"
+
+#include <string.h>
+
+static struct scene scene_for_pipelines(const char *policy, const char *script)
+{
+    require_libpq(14);
+    return scene_after(policy, script);
+}
+
+static void queue(struct client *client, const char *sql)
+{
+    assert_true(PQsendQueryParams(client->conn, sql, 0, NULL, NULL, NULL, NULL, 0));
+}
+
+static void assert_synced(struct client *client)
+{
+    assert_int_equal(client_collect(client, 1).status, RESULT_PIPELINE_SYNC);
+}
+
+/* Runs a whole pipeline, and returns a letter for each statement: ok, error or aborted. */
+static struct text run_pipeline(struct client *client, const char *const *statements)
+{
+    assert_true(PQenterPipelineMode(client->conn));
+    size_t count = 0;
+    while (statements[count])
+        queue(client, statements[count++]);
+    assert_true(PQpipelineSync(client->conn));
+    struct text outcomes = {""};
+    for (size_t i = 0; i < count; i++) {
+        struct reply reply = client_collect(client, 1);
+        text_append(&outcomes,
+                    reply.status == RESULT_PIPELINE_ABORTED ? "a"
+                    : reply.ok                              ? "o"
+                                                            : "e",
+                    1);
+    }
+    assert_synced(client);
+    assert_true(PQexitPipelineMode(client->conn));
+    return outcomes;
+}
+
+#define assert_pipeline(client, outcomes, ...)                                                     \
+    do {                                                                                           \
+        struct text got = run_pipeline(client, PARAMETERS(__VA_ARGS__));                           \
+        assert_string_equal(got.text, outcomes);                                                   \
+    } while (0)
+
+TEST(pipeline_heals_before_it_starts, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "PREPARE p AS INSERT INTO t VALUES (2)");
+    scene_terminate(scene);
+    assert_pipeline(scene.client, "ooo", "INSERT INTO t VALUES (1)", "EXECUTE p", "EXECUTE p");
+    assert_table(scene.server, "1,2,2");
+    assert_connections(scene.proxy, 2);
+}
+
+TEST(pipeline_mode_is_carried_over_an_idle_loss, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "");
+    PGconn *conn = scene.client->conn;
+    assert_true(PQenterPipelineMode(conn));
+    assert_true(PQsendPrepare(conn, "add", "INSERT INTO t VALUES ($1) RETURNING v", 0, NULL));
+    assert_true(PQpipelineSync(conn));
+    assert_ok(client_collect(scene.client, 1));
+    assert_synced(scene.client);
+
+    for (int round = 1; round <= 2; round++) {
+        scene_terminate(scene);
+        /* psycopg reads before it sends. */
+        assert_true(round == 1 || PQconsumeInput(conn));
+        assert_true(PQsendQueryPrepared(conn, "add", 1, PARAMETERS("1"), NULL, NULL, 0));
+        assert_true(PQpipelineSync(conn));
+        assert_int_equal(PQpipelineStatus(conn), PQ_PIPELINE_ON);
+        assert_rows(client_collect(scene.client, 1), "1");
+        assert_synced(scene.client);
+    }
+    assert_table(scene.server, "1,1");
+}
+
+TEST(what_a_pipeline_does_to_the_session_is_tracked, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "");
+    assert_pipeline(scene.client, "oo", "SET app.x = 'kept'",
+                    "SELECT set_config('app.y', 'comp' || 'uted', false)");
+    assert_pipeline(scene.client, "oea", "SET app.x = 'undone'", "SELECT 1 / 0",
+                    "SET app.y = 'skipped'");
+    scene_terminate(scene);
+    assert_yields(scene.client, "SELECT current_setting('app.x'), current_setting('app.y')",
+                  "kept|computed");
+
+    assert_pipeline(scene.client, "oo", "BEGIN", "INSERT INTO t VALUES (1)");
+    scene_terminate(scene);
+    assert_lost(scene.client, "INSERT INTO t VALUES (2)");
+    assert_runs(scene.client, "ROLLBACK");
+
+    assert_pipeline(scene.client, "o", "SELECT pg_advisory_lock(1)");
+    scene_terminate(scene);
+    assert_lost(scene.client, "INSERT INTO t VALUES (3)");
+    assert_table(scene.server, "");
+}
+
+TEST(loss_in_a_pipeline_is_reported_and_its_rest_never_runs_alone, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("RETRY=always", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    assert_true(PQenterPipelineMode(conn));
+    queue(scene.client, "INSERT INTO t VALUES (1) " MARK);
+    assert_true(PQsendFlushRequest(conn));
+    assert_ok(client_collect(scene.client, 1));
+    scene_terminate(scene);
+
+    int sent = PQsendQueryParams(conn, "INSERT INTO t VALUES (2)", 0, NULL, NULL, NULL, NULL, 0);
+    PQpipelineSync(conn);
+    assert_false(client_collect(scene.client, sent).ok);
+    AWAIT(!PQconsumeInput(conn));
+    assert_int_equal(PQstatus(conn), CONNECTION_BAD);
+    assert_sends(scene.proxy, MARK, 1);
+    assert_table(scene.server, "");
+    assert_true(client_reset(scene.client));
+    assert_int_equal(PQstatus(conn), CONNECTION_OK);
+}
+
+TEST(pipeline_lost_in_flight_is_not_resent, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("RETRY=always", "SELECT 1");
+    proxy_lose_reply(scene.proxy, MARK);
+    assert_true(PQenterPipelineMode(scene.client->conn));
+    queue(scene.client, "INSERT INTO t VALUES (1) " MARK);
+    assert_true(PQpipelineSync(scene.client->conn));
+    PGresult *result = client_next_result(scene.client);
+    assert_int_equal(PQresultStatus(result), PGRES_FATAL_ERROR);
+    PQclear(result);
+    assert_int_equal(PQstatus(scene.client->conn), CONNECTION_BAD);
+    assert_sends(scene.proxy, MARK, 1);
+    assert_table(scene.server, "1");
+}
+
+static void begin_copy(struct client *client, const char *sql, ExecStatusType status)
+{
+    assert_int_equal(client_query(client, sql).status, status);
+}
+
+static struct reply copy_in(struct client *client, const char *lines)
+{
+    PQputCopyData(client->conn, lines, (int)strlen(lines));
+    PQputCopyEnd(client->conn, NULL);
+    return client_collect(client, 1);
+}
+
+/* Reads to the end of the data, or to a failure. */
+static struct text copy_out(struct client *client)
+{
+    struct text lines = {""};
+    char *line;
+    for (int length; (length = PQgetCopyData(client->conn, &line, 0)) > 0; PQfreemem(line))
+        text_append(&lines, line, (size_t)length);
+    return lines;
+}
+
+TEST(copy_heals_before_it_starts, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "SELECT 1");
+    scene_terminate(scene);
+    begin_copy(scene.client, "SET app.x = 'kept'; COPY t FROM STDIN", PGRES_COPY_IN);
+    assert_ok(copy_in(scene.client, "1\n2\n"));
+    scene_terminate(scene);
+    begin_copy(scene.client, "COPY (SELECT v, current_setting('app.x') FROM t) TO STDOUT",
+               PGRES_COPY_OUT);
+    struct text lines = copy_out(scene.client);
+    assert_string_equal(lines.text, "1\tkept\n2\tkept\n");
+    assert_ok(client_collect(scene.client, 1));
+    assert_connections(scene.proxy, 3);
+}
+
+TEST(copy_by_the_old_calls_leaves_a_connection_that_heals, BLOCKING)
+{
+    struct scene scene = scene_after("", "");
+    begin_copy(scene.client, "COPY t FROM STDIN", PGRES_COPY_IN);
+    assert_int_equal(PQputline(scene.client->conn, "1\n"), 0);
+    assert_int_equal(PQendcopy(scene.client->conn), 0);
+    scene_terminate(scene);
+    assert_yields(scene.client, "TABLE t", "1");
+}
+
+TEST(loss_while_copying_in_is_reported, BOTH_FACES)
+{
+    struct scene scene = scene_after("RETRY=always", "SELECT 1");
+    begin_copy(scene.client, "COPY t FROM STDIN " MARK, PGRES_COPY_IN);
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, CUT_BEFORE, .type = 'c'});
+    assert_loss(copy_in(scene.client, "1\n2\n"));
+    assert_sends(scene.proxy, MARK, 1);
+    assert_yields(scene.client, "SELECT count(*) FROM t", "0");
+}
+
+TEST(loss_while_copying_out_is_reported, BOTH_FACES)
+{
+    struct scene scene = scene_after("RETRY=always", "INSERT INTO t VALUES (1), (2)");
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, HOLD, 'd', .skip = 1});
+    begin_copy(scene.client, "COPY t TO STDOUT " MARK, PGRES_COPY_OUT);
+    AWAIT(proxy_counts(scene.proxy).held == 1);
+    proxy_cut(scene.proxy);
+    struct text lines = copy_out(scene.client);
+    assert_string_equal(lines.text, "1\n");
+    assert_int_equal(PQstatus(scene.client->conn), CONNECTION_BAD);
+    assert_sends(scene.proxy, MARK, 1);
+    assert_yields(scene.client, "SELECT count(*) FROM t", "2");
+}
