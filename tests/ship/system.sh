@@ -58,12 +58,13 @@ make_images() {
     as_root unshare --mount true || skip "buildah needs the right to make a mount namespace"
     printf '[storage]\ndriver = "vfs"\ngraphroot = "%s"\nrunroot = "%s"\n' "$work/images" "$work/run" \
         >"$CONTAINERS_STORAGE_CONF"
+    local container
+    container=$(as_root buildah from scratch) ||
+        skip "buildah cannot make a container here; newer ones need the package netavark"
     # Not as root, so that what is fetched into BUILD stays the user's.
     ! command -v micromamba || "$top/scripts/packaging/sysroot" "$machine"
     as_root make -s -C "$checkout" image ENGINE=buildah
 
-    local container
-    container=$(as_root buildah from scratch)
     as_root buildah add -q "$container" "$base" /
     as_root buildah config --env LD_PRELOAD=libm.so.6 "$container"
     as_root buildah commit -q --rm "$container" base
