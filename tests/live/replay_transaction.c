@@ -1,0 +1,204 @@
+/* PGHEAL_TRANSACTIONS=replay: what is run again, and what is refused. */
+#include "live/outage/pending.h"
+#include "live/outage/transcript.h"
+
+#include <libpq/libpq-fs.h>
+#include <string.h>
+
+static const struct script scripts[] = {
+    {"reads_and_writes",
+     "INSERT INTO t VALUES (1)",
+     {"BEGIN", "SELECT v FROM t FOR UPDATE", "UPDATE t SET v = v + 1 RETURNING v",
+      "DO $$ BEGIN RAISE NOTICE 'once'; INSERT INTO t VALUES (5); END $$", "COMMIT AND CHAIN",
+      "DELETE FROM t WHERE v = 5", "SELECT sum(v) FROM t", "COMMIT"}},
+    {"savepoints_and_errors",
+     "ALTER TABLE t ADD UNIQUE (v)",
+     {"BEGIN", "INSERT INTO t VALUES (1)", "SAVEPOINT s", "INSERT INTO t VALUES (1)", "SELECT 1",
+      "ROLLBACK TO s", "INSERT INTO t VALUES (2)", "RELEASE s", "COMMIT"}},
+    {"settings",
+     "",
+     {"SET app.n = '1'", "BEGIN ISOLATION LEVEL REPEATABLE READ",
+      "INSERT INTO t SELECT current_setting('app.n')::int", "SET LOCAL app.n = '2'",
+      "SET application_name = 'kept'", "INSERT INTO t SELECT current_setting('app.n')::int",
+      "SHOW transaction_isolation", "COMMIT", "SHOW app.n"}},
+    {"prepared_statements_and_cursors",
+     "",
+     {"PREPARE before AS INSERT INTO t VALUES (1)", "BEGIN", "EXECUTE before",
+      "PREPARE within AS INSERT INTO t VALUES (2)", "EXECUTE within", "DEALLOCATE before",
+      "DECLARE c CURSOR FOR SELECT v FROM t ORDER BY v", "FETCH c", "FETCH c", "COMMIT",
+      "EXECUTE within"}},
+};
+
+TEST_ROWS(transaction_is_the_same_with_a_loss_before_every_statement, BOTH_FACES, scripts)
+{
+    assert_same_as_unprotected(row, "TRANSACTIONS=replay", STORMY);
+}
+
+static struct scene begin(void)
+{
+    set_policy("TRANSACTIONS=replay");
+    struct scene scene = scene_open(server_shared());
+    server_query(scene.server,
+                 "CREATE TABLE u (id serial, n int UNIQUE); INSERT INTO u (n) VALUES (1);"
+                 "CREATE FUNCTION take_lock() RETURNS void LANGUAGE plpgsql AS"
+                 "  $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$");
+    assert_runs(scene.client, "BEGIN");
+    assert_runs(scene.client, "INSERT INTO t VALUES (1)");
+    return scene;
+}
+
+static void assert_only_this_transaction_is_refused(struct scene scene, const char *reason)
+{
+    assert_lost(scene.client, "INSERT INTO t VALUES (2)");
+    assert_int_equal(log_count(text_of("event=refused reason=%s", reason).text), 1);
+    assert_server(scene.server, "SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass",
+                  "0");
+    assert_false(client_query(scene.client, "COMMIT").ok);
+    assert_table(scene.server, "");
+
+    assert_runs(scene.client, "BEGIN");
+    assert_runs(scene.client, "INSERT INTO t VALUES (3)");
+    scene_terminate(scene);
+    assert_runs(scene.client, "COMMIT");
+    assert_table(scene.server, "3");
+}
+
+static const struct {
+    const char *name;
+    const char *statement;
+    const char *meanwhile;
+    const char *reason;
+} obstacles[] = {
+    {"other_value", "SELECT n FROM u FOR UPDATE", "UPDATE u SET n = 2", "replay_differs"},
+    {"null_for_empty", "SELECT CASE n WHEN 1 THEN '' END FROM u", "UPDATE u SET n = 2",
+     "replay_differs"},
+    {"other_column_type", "SELECT n FROM u", "ALTER TABLE u ALTER n TYPE text", "replay_differs"},
+    {"other_count", "DELETE FROM u", "INSERT INTO u (n) VALUES (2)", "replay_differs"},
+    {"new_error", "INSERT INTO u (n) VALUES (2)", "INSERT INTO u (n) VALUES (2)", "replay_differs"},
+    {"error_gone", "SAVEPOINT s; INSERT INTO u (n) VALUES (1)", "DELETE FROM u", "replay_differs"},
+    {"time_that_was_read", "SELECT now()", "", "replay_differs"},
+    {"sequence_value_that_was_read", "INSERT INTO u (n) VALUES (2) RETURNING id", "",
+     "replay_differs"},
+    {"table_lock", "LOCK u", "", "replay_lock"},
+    {"advisory_lock", "SELECT pg_advisory_xact_lock(1)", "", "replay_lock"},
+    {"advisory_lock_in_a_function", "SELECT take_lock()", "", "replay_lock"},
+    {"large_object_function", "SELECT lo_from_bytea(0, 'x') > 0", "", "replay_large_object"},
+};
+
+TEST_ROWS(transaction_that_cannot_be_the_same_is_refused, BOTH_FACES, obstacles)
+{
+    struct scene scene = begin();
+    assert_false(client_query(scene.client, row->statement).connection_bad);
+    scene_terminate(scene);
+    server_query(scene.server, row->meanwhile);
+    assert_only_this_transaction_is_refused(scene, row->reason);
+}
+
+TEST(transaction_with_a_copy_is_refused, BOTH_FACES)
+{
+    struct scene scene = begin();
+    assert_int_equal(client_query(scene.client, "COPY t FROM STDIN").status, PGRES_COPY_IN);
+    assert_int_equal(PQputCopyData(scene.client->conn, "7\n", 2), 1);
+    assert_ok(client_collect(scene.client, PQputCopyEnd(scene.client->conn, NULL)));
+    scene_terminate(scene);
+    assert_only_this_transaction_is_refused(scene, "replay_copy");
+}
+
+TEST(transaction_with_a_large_object_is_refused, BOTH_FACES)
+{
+    struct scene scene = begin();
+    assert_int_not_equal(lo_creat(scene.client->conn, INV_WRITE), InvalidOid);
+    scene_terminate(scene);
+    assert_only_this_transaction_is_refused(scene, "replay_large_object");
+}
+
+static void send_megabytes(struct client *client, unsigned count)
+{
+    static char megabyte[1000 * 1000];
+    memset(megabyte, 'x', sizeof megabyte - 1);
+    while (count-- > 0)
+        assert_rows(client_query_with(client, "SELECT length($1)", PARAMETERS(megabyte)), "999999");
+}
+
+TEST(transaction_is_replayed_up_to_sixteen_megabytes, BOTH_FACES)
+{
+    struct scene scene = begin();
+    send_megabytes(scene.client, 15);
+    scene_terminate(scene);
+    send_megabytes(scene.client, 2);
+    scene_terminate(scene);
+    assert_only_this_transaction_is_refused(scene, "replay_too_large");
+}
+
+TEST(values_that_the_program_never_read_may_differ, BOTH_FACES)
+{
+    struct scene scene = begin();
+    assert_runs(scene.client, "INSERT INTO u (n) VALUES (2)");
+    scene_terminate(scene);
+    assert_runs(scene.client, "COMMIT");
+    assert_server(scene.server, "SELECT id FROM u WHERE n = 2", "3");
+}
+
+TEST(parameters_are_replayed_as_they_were_sent, BOTH_FACES)
+{
+    struct scene scene = begin();
+    char value[] = "2";
+    assert_ok(client_prepare(scene.client, "add", "INSERT INTO t VALUES ($1)"));
+    assert_ok(client_execute(scene.client, "add", PARAMETERS(value)));
+    value[0] = '3';
+    assert_ok(client_query_with(scene.client, "INSERT INTO t VALUES ($1)", PARAMETERS(value)));
+    value[0] = '4';
+    proxy_lose_reply(scene.proxy, "add");
+    assert_ok(client_execute(scene.client, "add", PARAMETERS(value)));
+    assert_runs(scene.client, "COMMIT");
+    assert_table(scene.server, "1,2,3,4");
+    assert_connections(scene.proxy, 2);
+}
+
+TEST(row_locks_are_taken_again, BOTH_FACES)
+{
+    struct scene scene = begin();
+    assert_yields(scene.client, "SELECT n FROM u FOR UPDATE", "1");
+    scene_terminate(scene);
+    assert_server(scene.server, "SELECT n FROM u FOR UPDATE SKIP LOCKED", "1");
+    assert_runs(scene.client, "SELECT 1");
+    assert_server(scene.server, "SELECT n FROM u FOR UPDATE SKIP LOCKED", "");
+}
+
+TEST(rollback_replays_nothing, BOTH_FACES)
+{
+    struct scene scene = begin();
+    scene_terminate(scene);
+    assert_runs(scene.client, "ROLLBACK");
+    assert_sends(scene.proxy, "INSERT", 1);
+    assert_table(scene.server, "");
+}
+
+TEST(replay_that_waits_for_a_lock_ends_at_the_timeout, BOTH_FACES)
+{
+    set_policy("TIMEOUT=300ms");
+    struct scene scene = begin();
+    scene_terminate(scene);
+    struct observer blocker = observer_open(scene.server);
+    observer_query(blocker, "BEGIN; LOCK t");
+    assert_lost(scene.client, "COMMIT");
+    observer_close(blocker);
+    finish_and_settle(scene.client, scene.server);
+    assert_table(scene.server, "");
+}
+
+static const struct {
+    const char *name;
+    enum effect effect;
+    const char *rows;
+} commits[] = {{"request", CUT_BEFORE, ""}, {"reply", CUT_WHEN_ANSWERED, "1"}};
+
+TEST_ROWS(commit_in_flight_is_still_an_error_without_exact, BOTH_FACES, commits)
+{
+    struct scene scene = begin();
+    proxy_arm(scene.proxy, (struct fault){.effect = row->effect, .text = "COMMIT"});
+    assert_lost(scene.client, "COMMIT");
+    assert_int_equal(log_count("reason=commit_in_flight"), 1);
+    assert_sends(scene.proxy, "INSERT", 1);
+    assert_table(scene.server, row->rows);
+}
