@@ -42,17 +42,28 @@ static void note_kind(struct sql_statement *statement)
     }
 }
 
-/* Reads up to and over a word of the list, as PL/pgSQL does: only outside parentheses. */
+/* Reads up to and over a word of the list, as PL/pgSQL does: only outside all brackets. */
 static void scan_through(struct sql_reader *reader, const char *list)
 {
-    while (!sql_at_end(reader) && !(reader->depth == 0 && sql_accept(reader, list))) {
-        bool introduced = reader->depth == 0 && sql_accept(reader, "in for");
-        if (introduced && reader->cursor.symbol == SYM_EXECUTE)
-            sql_read_dynamic(reader);
-        else if (!introduced)
+    size_t brackets = 0;
+    while (!sql_at_end(reader)) {
+        bool outermost = reader->depth == 0 && brackets == 0;
+        if (outermost && sql_accept(reader, list))
+            return;
+        if (outermost && sql_accept(reader, "in for")) {
+            if (reader->cursor.symbol == SYM_EXECUTE)
+                sql_read_dynamic(reader);
+        } else if (sql_accept(reader, "[")) {
+            brackets++;
+        } else if (sql_accept(reader, "]")) {
+            brackets -= brackets > 0;
+        } else {
             sql_scan_token(reader);
+        }
     }
 }
+
+static const char after_variable[] = ":= = . [";
 
 /* SQL has a DECLARE too, but only in PL/pgSQL does a block follow. */
 static bool block_follows(struct sql_cursor cursor)
@@ -71,7 +82,7 @@ static bool is_procedural(struct sql_cursor first)
     if (sql_at(&first, "declare"))
         return block_follows(first);
     if (sql_move_over(&first, SYM_BEGIN))
-        return !sql_at(&first, "atomic");
+        return !sql_move_over_word(&first, "atomic") || sql_at(&first, after_variable);
     return sql_at(&first, "<< #");
 }
 
@@ -137,15 +148,26 @@ static bool starts_expression(const struct sql_cursor *cursor, const struct sql_
     }
 }
 
+/* Whether the holes in a statement leave open what it does. */
+static bool is_computed(const struct sql_reader *reader, struct sql_cursor next)
+{
+    if (sql_has_hole(reader, reader->cursor.token))
+        return true;
+    if (!sql_at(&reader->cursor, "select call prepare") || !sql_has_hole(reader, next.token))
+        return false;
+    sql_move(&next);
+    return sql_at_terminator(&next);
+}
+
 static void read_part(struct body *body)
 {
     struct sql_reader *reader = &body->reader;
     struct sql_cursor next = sql_peek(&reader->cursor);
-    bool assigns = sql_at_name(&reader->cursor) && sql_at(&next, ":= = . [");
+    bool assigns = sql_at_name(&reader->cursor) && sql_at(&next, after_variable);
     if (reader->scope.procedural && !assigns &&
         (read_block_structure(body) || read_control_flow(reader)))
         return;
-    if (sql_has_hole(reader, reader->cursor.token))
+    if (is_computed(reader, next))
         reader->statement->traits |= SQL_UNREADABLE;
 
     if (sql_accept_phrase(reader, "begin", "atomic") || sql_accept(reader, "end"))

@@ -121,9 +121,7 @@ static bool sets_plain_value(const struct arguments *arguments, struct sql_diale
 bool sql_only_sets_plain_values(struct sql_cursor targets)
 {
     do {
-        if (sql_move_over(&targets, SYM_PG_CATALOG) && !sql_move_over(&targets, SYM_DOT))
-            return false;
-        if (!sql_move_over(&targets, SYM_SET_CONFIG) || targets.symbol != SYM_OPEN)
+        if (!sql_move_over_built_in(&targets, SYM_SET_CONFIG) || targets.symbol != SYM_OPEN)
             return false;
         struct arguments arguments = read_arguments(&targets);
         if (!sets_plain_value(&arguments, targets.lexer.dialect))
@@ -134,15 +132,62 @@ bool sql_only_sets_plain_values(struct sql_cursor targets)
     return sql_at_terminator(&targets);
 }
 
-static void note_set_config(struct sql_reader *reader)
+/* Takes the text that ends a statement on pg_settings. In a body, name may be a variable. */
+static bool picks_one_setting(const struct sql_reader *reader, struct sql_cursor ending,
+                              char name[SQL_NAME_SIZE])
+{
+    struct sql_constant value;
+    return !sql_in_body(reader) && sql_move_over_word(&ending, "where") &&
+           sql_move_over_word(&ending, "name") && sql_move_over_word(&ending, "=") &&
+           sql_read_constant(&ending, &value) && sql_at_terminator(&ending) &&
+           setting_name_in(value, ending.lexer.dialect, name);
+}
+
+void sql_note_settings_update(struct sql_reader *reader)
+{
+    struct sql_cursor ahead = sql_peek(&reader->cursor);
+    struct sql_constant value;
+    char name[SQL_NAME_SIZE];
+    bool named = sql_move_over(&ahead, SYM_SET) && sql_move_over_word(&ahead, "setting") &&
+                 sql_move_over_word(&ahead, "=") && sql_read_constant(&ahead, &value) &&
+                 picks_one_setting(reader, ahead, name);
+    reader->clues.setting_values = true;
+    sql_report_setting(
+        reader, (struct sql_setting){.form = SQL_SETTING_COMPUTED, .name = named ? name : NULL});
+}
+
+/* pg_dump sets what a server may lack by set_config(name, ...) FROM pg_settings WHERE name = ... */
+static bool takes_name_from_view(const struct sql_reader *reader, struct sql_cursor after_call,
+                                 char name[SQL_NAME_SIZE])
+{
+    struct sql_cursor argument = sql_peek(&reader->cursor);
+    return sql_move_over_word(&argument, "name") && argument.symbol == SYM_COMMA &&
+           sql_move_over_word(&after_call, "from") &&
+           sql_move_over_built_in(&after_call, SYM_PG_SETTINGS) &&
+           picks_one_setting(reader, after_call, name);
+}
+
+static struct sql_token text_between(const struct sql_cursor *from, const struct sql_cursor *to)
+{
+    return (struct sql_token){.start = from->token.start,
+                              .length = (size_t)(to->token.start - from->token.start)};
+}
+
+/* Returns false for a function of the program's own that has this name and fewer arguments. */
+static bool note_set_config(struct sql_reader *reader)
 {
     struct sql_cursor ahead = reader->cursor;
     struct sql_dialect dialect = ahead.lexer.dialect;
     struct arguments arguments = read_arguments(&ahead);
+    if (arguments.closed && arguments.count < ARGUMENTS_READ &&
+        !sql_has_hole(reader, text_between(&reader->cursor, &ahead)))
+        return false;
     char name[SQL_NAME_SIZE];
+    bool named = setting_name_in(arguments.values[0], dialect, name) ||
+                 (arguments.closed && takes_name_from_view(reader, ahead, name));
     struct sql_setting setting = {
         .form = SQL_SETTING_COMPUTED,
-        .name = setting_name_in(arguments.values[0], dialect, name) ? name : NULL,
+        .name = named ? name : NULL,
         .local = truth_of(arguments.values[2], dialect) == TRUTH_TRUE,
     };
     /* In a body, $n is an argument of the routine and not a parameter of the statement. */
@@ -156,6 +201,7 @@ static void note_set_config(struct sql_reader *reader)
     }
     reader->clues.setting_values = true;
     sql_report_setting(reader, setting);
+    return true;
 }
 
 static bool may_read_read_only(const struct sql_reader *reader)
@@ -183,8 +229,7 @@ static bool note_built_in(struct sql_reader *reader, enum sql_symbol function)
     struct sql_statement *statement = reader->statement;
     switch (function) {
     case SYM_SET_CONFIG:
-        note_set_config(reader);
-        return true;
+        return note_set_config(reader);
     case SYM_ADVISORY_LOCK:
         statement->acquires |= SQL_STATE_LOCK;
         return true;

@@ -3,6 +3,23 @@
 
 #include "sql/lexer.h"
 
+enum sql_class {
+    CHAR_SPACE = 1 << 0,
+    CHAR_LETTER = 1 << 1, /* also the underscore, and every byte beyond ASCII */
+    CHAR_DIGIT = 1 << 2,
+    CHAR_DOLLAR = 1 << 3,
+    CHAR_OPERATOR = 1 << 4,
+    CHAR_NONSTANDARD = 1 << 5, /* an operator that holds one of these may end in a sign */
+    CHAR_SEPARATOR = 1 << 6,   /* is a token by itself, whatever follows */
+};
+
+__attribute__((visibility("hidden"))) extern const unsigned char sql_classes[256];
+
+static inline bool sql_is(char byte, unsigned classes)
+{
+    return (sql_classes[(unsigned char)byte] & classes) != 0;
+}
+
 enum sql_quoting {
     SQL_QUOTING_PLAIN,
     SQL_QUOTING_BACKSLASH,

@@ -94,7 +94,8 @@ enum sql_mention {
 };
 
 /* Each member may be NULL. Strings last only for the call. Nothing is reported from text that is
- * stored and not run, such as the body of CREATE FUNCTION or PREPARE. */
+ * stored and not run, such as the body of CREATE FUNCTION or PREPARE. set_config and the advisory
+ * lock functions are mentioned but not reported as routines, since all that they do is told. */
 struct sql_visitor {
     void *context;
     void (*routine)(void *context, const char *name); /* called here; without its schema */

@@ -1,6 +1,6 @@
 #include "sql/cursor.h"
 
-#include "sql/characters.h"
+#include "sql/common_token.h"
 
 #include <string.h>
 
@@ -26,22 +26,23 @@ static struct sql_meaning meaning_of_punctuation(struct sql_token token)
     }
 }
 
-static struct sql_meaning meaning_of_quoted_name(struct sql_token token, struct sql_dialect dialect)
+static struct sql_meaning meaning_in_quotes(const char *name, size_t length)
 {
-    char decoded[SQL_NAME_SIZE];
-    const char *name = token.start + 1;
-    size_t length = token.length - 2;
-    if (*token.start != '"') {
-        name = decoded;
-        length = sql_name_of(token, dialect, decoded) ? strlen(decoded) : 0;
-    }
     struct sql_meaning meaning = length ? sql_meaning_of(name, length) : plain_name;
     if (meaning.symbol == SYM_WORD || (meaning.roles & SQL_ROLE_KEYWORD))
         return plain_name;
     for (size_t i = 0; i < length; i++)
-        if (sql_lower(name[i]) != name[i])
+        if (sql_lower(name[i]) != name[i] || !sql_is(name[i], CHAR_LETTER | CHAR_DIGIT))
             return plain_name;
     return meaning;
+}
+
+__attribute__((noinline)) static struct sql_meaning
+meaning_of_unicode_name(const struct sql_cursor *cursor)
+{
+    char name[SQL_NAME_SIZE];
+    bool known = sql_name_of(cursor->token, cursor->lexer.dialect, name);
+    return meaning_in_quotes(name, known ? strlen(name) : 0);
 }
 
 static struct sql_meaning meaning_of_word(struct sql_token token, enum sql_symbol previous)
@@ -61,7 +62,9 @@ static struct sql_meaning meaning_of(const struct sql_cursor *cursor)
     case SQL_TOKEN_WORD:
         return meaning_of_word(cursor->token, cursor->symbol);
     case SQL_TOKEN_QUOTED_NAME:
-        return meaning_of_quoted_name(cursor->token, cursor->lexer.dialect);
+        return *cursor->token.start == '"'
+                   ? meaning_in_quotes(cursor->token.start + 1, cursor->token.length - 2)
+                   : meaning_of_unicode_name(cursor);
     case SQL_TOKEN_PUNCTUATION:
         return meaning_of_punctuation(cursor->token);
     case SQL_TOKEN_STRING:
@@ -82,7 +85,8 @@ static struct sql_meaning meaning_of(const struct sql_cursor *cursor)
 
 void sql_move(struct sql_cursor *cursor)
 {
-    cursor->token = sql_next_token(&cursor->lexer);
+    if (!sql_read_common_token(&cursor->lexer, &cursor->token))
+        sql_read_any_token(&cursor->lexer, &cursor->token);
     struct sql_meaning meaning = meaning_of(cursor);
     cursor->symbol = meaning.symbol;
     cursor->roles = meaning.roles;
@@ -136,4 +140,10 @@ bool sql_move_over_word(struct sql_cursor *cursor, const char *list)
     if (found)
         sql_move(cursor);
     return found;
+}
+
+bool sql_move_over_built_in(struct sql_cursor *cursor, enum sql_symbol symbol)
+{
+    return (!sql_move_over(cursor, SYM_PG_CATALOG) || sql_move_over(cursor, SYM_DOT)) &&
+           sql_move_over(cursor, symbol);
 }

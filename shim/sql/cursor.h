@@ -21,6 +21,9 @@ bool sql_at(const struct sql_cursor *cursor, const char *list);
 bool sql_move_over(struct sql_cursor *cursor, enum sql_symbol symbol);
 bool sql_move_over_word(struct sql_cursor *cursor, const char *list);
 
+/* The same, with or without pg_catalog before it. A false answer may have moved over that. */
+bool sql_move_over_built_in(struct sql_cursor *cursor, enum sql_symbol symbol);
+
 static inline bool sql_at_name(const struct sql_cursor *cursor)
 {
     return (cursor->roles & SQL_ROLE_NAME) != 0;

@@ -34,6 +34,9 @@ static void read_table(struct sql_reader *reader)
     read_new_name(reader);
     if (sql_accept_phrase(reader, "partition", "of") || sql_accept(reader, "of"))
         sql_skip_qualified_name(reader);
+    reader->clues.stored = true;
+    sql_skip_group(reader);
+    reader->clues.stored = false;
     sql_scan_rest(reader);
 }
 

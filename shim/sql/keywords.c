@@ -17,11 +17,17 @@ enum {
     BUILT_IN = SQL_ROLE_PLAIN,
 };
 
+enum {
+    KEYWORD_SIZE = 38,
+    CASE_BIT = 0x20,
+};
+
+/* Holds no pointer, so that a process has nothing to relocate when it starts. */
 /* clang-format off */
 static const struct keyword {
-    const char *word;
-    enum sql_symbol symbol;
-    unsigned roles;
+    char word[KEYWORD_SIZE];
+    unsigned char symbol; /* enum sql_symbol */
+    unsigned char roles;
 } keywords[] = {
     /* Reserved words */
     {"all", SYM_WORD, RESERVED}, {"analyse", SYM_MAINTENANCE, RESERVED},
@@ -100,6 +106,7 @@ static const struct keyword {
     {"listen", SYM_LISTEN, KEYWORD}, {"load", SYM_LOAD, KEYWORD}, {"lock", SYM_LOCK, KEYWORD},
     {"merge", SYM_MERGE, KEYWORD}, {"notify", SYM_PLAIN_WRITE, KEYWORD},
     {"prepare", SYM_PREPARE, KEYWORD}, {"recursive", SYM_RECURSIVE, KEYWORD},
+    {"reassign", SYM_PLAIN_WRITE, KEYWORD}, {"security", SYM_PLAIN_WRITE, KEYWORD},
     {"refresh", SYM_PLAIN_WRITE, KEYWORD}, {"reindex", SYM_MAINTENANCE, KEYWORD},
     {"release", SYM_RELEASE, KEYWORD}, {"reset", SYM_RESET, KEYWORD},
     {"revoke", SYM_PLAIN_WRITE, KEYWORD}, {"rollback", SYM_ROLLBACK, KEYWORD},
@@ -162,9 +169,9 @@ static atomic_bool slots_filled;
 static size_t hash(const char *word, size_t length)
 {
     const unsigned char *bytes = (const unsigned char *)word;
-    size_t first = bytes[0] | 0x20U;
-    size_t middle = bytes[length / 2] | 0x20U;
-    size_t last = bytes[length - 1] | 0x20U;
+    size_t first = bytes[0] | CASE_BIT;
+    size_t middle = bytes[length / 2] | CASE_BIT;
+    size_t last = bytes[length - 1] | CASE_BIT;
     return (first * 601 + middle * 113 + last * 23 + length * 7) % SLOT_COUNT;
 }
 
@@ -182,20 +189,21 @@ __attribute__((noinline)) static void fill_slots(void)
     atomic_store_explicit(&slots_filled, true, memory_order_release);
 }
 
-static size_t common_length(const char *word, size_t length, const char *keyword)
+/* Setting the bit of letter case keeps the characters of words apart. */
+static bool starts_with(const char *word, const char *keyword, size_t length)
 {
-    size_t same = 0;
-    while (same < length && keyword[same] && sql_lower(word[same]) == keyword[same])
-        same++;
-    return same;
+    for (size_t i = 0; i < length; i++)
+        if ((word[i] | CASE_BIT) != (keyword[i] | CASE_BIT))
+            return false;
+    return true;
 }
 
 /* The server's own name for a session's pg_temp ends in a number. */
 static bool is_numbered_temp_schema(const char *word, size_t length)
 {
     static const char prefix[] = "pg_temp_";
-    size_t at = common_length(word, length, prefix);
-    return at == sizeof prefix - 1 && at < length && word[at] >= '0' && word[at] <= '9';
+    size_t digit = sizeof prefix - 1;
+    return length > digit && sql_is(word[digit], CHAR_DIGIT) && starts_with(word, prefix, digit);
 }
 
 struct sql_meaning sql_meaning_of(const char *word, size_t length)
@@ -207,7 +215,8 @@ struct sql_meaning sql_meaning_of(const char *word, size_t length)
         if (position == 0)
             break;
         const struct keyword *keyword = &keywords[position - 1];
-        if (common_length(word, length, keyword->word) == length && !keyword->word[length])
+        if (length < KEYWORD_SIZE && !keyword->word[length] && keyword->word[length - 1] &&
+            starts_with(word, keyword->word, length))
             return (struct sql_meaning){keyword->symbol, keyword->roles};
     }
     return (struct sql_meaning){is_numbered_temp_schema(word, length) ? SYM_PG_TEMP : SYM_WORD,

@@ -103,5 +103,5 @@ struct sql_meaning {
     unsigned roles; /* enum sql_role */
 };
 
-/* Takes a word, not empty, in any letter case. */
+/* Takes a word, not empty, in any letter case. Other text may be taken for a word like it. */
 struct sql_meaning sql_meaning_of(const char *word, size_t length);

@@ -1,6 +1,7 @@
 #include "sql/lexer.h"
 
 #include "sql/characters.h"
+#include "sql/common_token.h"
 
 #include <string.h>
 
@@ -10,28 +11,20 @@ enum {
     OPERATOR_WINDOW = 64
 };
 
-enum character_class {
-    SPACE = 1 << 0,
-    LETTER = 1 << 1,
-    DIGIT = 1 << 2,
-    DOLLAR = 1 << 3,
-    OPERATOR = 1 << 4,
-    NONSTANDARD = 1 << 5, /* an operator that holds one of these may end in a sign */
-};
-
-#define S SPACE
-#define L LETTER
-#define D DIGIT
-#define M DOLLAR
-#define O OPERATOR
-#define N (OPERATOR | NONSTANDARD)
+#define S CHAR_SPACE
+#define L CHAR_LETTER
+#define D CHAR_DIGIT
+#define M CHAR_DOLLAR
+#define O CHAR_OPERATOR
+#define N (CHAR_OPERATOR | CHAR_NONSTANDARD)
+#define P CHAR_SEPARATOR
 #define HIGH L, L, L, L, L, L, L, L, L, L, L, L, L, L, L, L
 /* clang-format off */
-static const unsigned char classes[256] = {
+const unsigned char sql_classes[256] = {
     0, 0, 0, 0, 0, 0, 0, 0, 0, S, S, S, S, S, 0, 0,
     0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
-    S, N, 0, N, M, N, N, 0, 0, 0, O, O, 0, O, 0, O, /*  !"#$%&'()*+,-./ */
-    D, D, D, D, D, D, D, D, D, D, 0, 0, O, O, O, N, /* 0123456789:;<=>? */
+    S, N, 0, N, M, N, N, 0, P, P, O, O, P, O, 0, O, /*  !"#$%&'()*+,-./ */
+    D, D, D, D, D, D, D, D, D, D, 0, P, O, O, O, N, /* 0123456789:;<=>? */
     N, L, L, L, L, L, L, L, L, L, L, L, L, L, L, L, /* @ABCDEFGHIJKLMNO */
     L, L, L, L, L, L, L, L, L, L, L, 0, 0, 0, N, L, /* PQRSTUVWXYZ[\]^_ */
     N, L, L, L, L, L, L, L, L, L, L, L, L, L, L, L, /* `abcdefghijklmno */
@@ -45,12 +38,8 @@ static const unsigned char classes[256] = {
 #undef M
 #undef O
 #undef N
+#undef P
 #undef HIGH
-
-static bool is(char byte, unsigned class)
-{
-    return (classes[(unsigned char)byte] & class) != 0;
-}
 
 static char byte_at(const char *at, size_t offset, const char *end)
 {
@@ -89,14 +78,8 @@ static const char *block_comment_end(const char *at, const char *end)
 
 static const char *word_end(const char *at, const struct sql_lexer *lexer, unsigned class)
 {
-    const char *end = lexer->end;
-    if (lexer->dialect.encoding == SQL_ENCODING_ASCII_SAFE) {
-        while (at < end && is(*at, class))
-            at++;
-        return at;
-    }
-    while (at < end && is(*at, class))
-        at += sql_step(at, end, lexer->dialect.encoding);
+    while (at < lexer->end && sql_is(*at, class))
+        at += sql_step(at, lexer->end, lexer->dialect.encoding);
     return at;
 }
 
@@ -121,7 +104,7 @@ const char *sql_continuation(const char *at, const char *end)
 {
     bool new_line = false;
     while (at < end) {
-        if (is(*at, SPACE)) {
+        if (sql_is(*at, CHAR_SPACE)) {
             new_line = new_line || *at == '\n' || *at == '\r';
             at++;
         } else if (starts_with(at, end, "--")) {
@@ -184,10 +167,10 @@ static struct sql_token take_dollar(struct sql_lexer *lexer)
 {
     const char *start = lexer->at;
     const char *end = lexer->end;
-    if (is(byte_at(start, 1, end), DIGIT))
-        return take(lexer, SQL_TOKEN_PARAMETER, word_end(start + 1, lexer, DIGIT));
+    if (sql_is(byte_at(start, 1, end), CHAR_DIGIT))
+        return take(lexer, SQL_TOKEN_PARAMETER, word_end(start + 1, lexer, CHAR_DIGIT));
 
-    const char *at = word_end(start + 1, lexer, LETTER | DIGIT);
+    const char *at = word_end(start + 1, lexer, CHAR_LETTER | CHAR_DIGIT);
     if (byte_at(at, 0, end) != '$')
         return take(lexer, SQL_TOKEN_PUNCTUATION, start + 1);
     size_t tag_length = (size_t)(++at - start);
@@ -201,7 +184,7 @@ static struct sql_token take_dollar(struct sql_lexer *lexer)
 
 static bool is_digit_in(char byte, int base)
 {
-    if (is(byte, DIGIT))
+    if (sql_is(byte, CHAR_DIGIT))
         return byte - '0' < base;
     return base == 16 && sql_lower(byte) >= 'a' && sql_lower(byte) <= 'f';
 }
@@ -226,10 +209,10 @@ static const char *number_end(const char *at, const char *end)
     }
     at = digits_end(at, end, 10);
     if (byte_at(at, 0, end) == '.' && byte_at(at, 1, end) != '.')
-        at = is(byte_at(at, 1, end), DIGIT) ? digits_end(at + 1, end, 10) : at + 1;
+        at = sql_is(byte_at(at, 1, end), CHAR_DIGIT) ? digits_end(at + 1, end, 10) : at + 1;
     if (sql_lower(byte_at(at, 0, end)) == 'e') {
         size_t digits = byte_at(at, 1, end) == '+' || byte_at(at, 1, end) == '-' ? 2 : 1;
-        if (is(byte_at(at, digits, end), DIGIT))
+        if (sql_is(byte_at(at, digits, end), CHAR_DIGIT))
             at = digits_end(at + digits, end, 10);
     }
     return at;
@@ -242,9 +225,9 @@ static struct sql_token take_operator(struct sql_lexer *lexer)
     const char *at = start;
     bool may_end_in_sign = false;
     do {
-        may_end_in_sign = may_end_in_sign || is(*at, NONSTANDARD);
+        may_end_in_sign = may_end_in_sign || sql_is(*at, CHAR_NONSTANDARD);
         at++;
-    } while (at < end && is(*at, OPERATOR) && at - start < OPERATOR_WINDOW &&
+    } while (at < end && sql_is(*at, CHAR_OPERATOR) && at - start < OPERATOR_WINDOW &&
              !starts_with(at, end, "--") && !starts_with(at, end, "/*"));
     while (!may_end_in_sign && at - start > 1 && (at[-1] == '+' || at[-1] == '-'))
         at--;
@@ -255,7 +238,7 @@ static struct sql_token take_operator(struct sql_lexer *lexer)
 static struct sql_token take_word(struct sql_lexer *lexer)
 {
     const char *start = lexer->at;
-    const char *stop = word_end(start, lexer, LETTER | DIGIT | DOLLAR);
+    const char *stop = word_end(start, lexer, CHAR_LETTER | CHAR_DIGIT | CHAR_DOLLAR);
     if (stop == start + 1) {
         char prefix = sql_lower(*start);
         if (byte_at(stop, 0, lexer->end) == '\'' && strchr("benx", prefix))
@@ -271,7 +254,7 @@ static struct sql_token take_word(struct sql_lexer *lexer)
 static const char *spaces_end(const char *at, const char *end)
 {
     for (;;) {
-        while (at < end && is(*at, SPACE))
+        while (at < end && sql_is(*at, CHAR_SPACE))
             at++;
         const char *next = NULL;
         if (starts_with(at, end, "--"))
@@ -290,13 +273,13 @@ static struct sql_token take_token(struct sql_lexer *lexer)
     const char *at = lexer->at = spaces_end(lexer->at, end);
     if (at == end)
         return (struct sql_token){SQL_TOKEN_END, at, 0};
-    if (is(*at, LETTER))
+    if (sql_is(*at, CHAR_LETTER))
         return take_word(lexer);
-    if (is(*at, DIGIT) || (*at == '.' && is(byte_at(at, 1, end), DIGIT)))
+    if (sql_is(*at, CHAR_DIGIT) || (*at == '.' && sql_is(byte_at(at, 1, end), CHAR_DIGIT)))
         return take(lexer, SQL_TOKEN_NUMBER, number_end(at, end));
     if (starts_with(at, end, "/*"))
         return take(lexer, SQL_TOKEN_UNTERMINATED, NULL);
-    if (is(*at, OPERATOR))
+    if (sql_is(*at, CHAR_OPERATOR))
         return take_operator(lexer);
     if (*at == '\'' || *at == '"')
         return take_quoted(lexer, at);
@@ -307,24 +290,33 @@ static struct sql_token take_token(struct sql_lexer *lexer)
     return take(lexer, SQL_TOKEN_PUNCTUATION, at + (pair ? 2 : 1));
 }
 
-static struct sql_token extend_over_uescape(struct sql_lexer *lexer, struct sql_token token)
+__attribute__((noinline)) static void extend_over_uescape(struct sql_lexer *lexer,
+                                                          struct sql_token *token)
 {
     struct sql_lexer ahead = *lexer;
     if (sql_is_word(take_token(&ahead), "uescape")) {
         struct sql_token escape = take_token(&ahead);
         if (escape.kind == SQL_TOKEN_STRING && sql_lower(*escape.start) != 'u') {
             lexer->at = ahead.at;
-            token.length = (size_t)(ahead.at - token.start);
+            token->length = (size_t)(ahead.at - token->start);
         }
     }
-    return token;
+}
+
+void sql_read_any_token(struct sql_lexer *lexer, struct sql_token *token)
+{
+    *token = take_token(lexer);
+    bool quoted = token->kind == SQL_TOKEN_STRING || token->kind == SQL_TOKEN_QUOTED_NAME;
+    if (quoted && sql_lower(*token->start) == 'u')
+        extend_over_uescape(lexer, token);
 }
 
 struct sql_token sql_next_token(struct sql_lexer *lexer)
 {
-    struct sql_token token = take_token(lexer);
-    bool quoted = token.kind == SQL_TOKEN_STRING || token.kind == SQL_TOKEN_QUOTED_NAME;
-    return quoted && sql_lower(*token.start) == 'u' ? extend_over_uescape(lexer, token) : token;
+    struct sql_token token;
+    if (!sql_read_common_token(lexer, &token))
+        sql_read_any_token(lexer, &token);
+    return token;
 }
 
 bool sql_is_word(struct sql_token token, const char *word)

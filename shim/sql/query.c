@@ -123,7 +123,7 @@ static bool note_word(struct sql_reader *reader)
     case SYM_PG_SETTINGS:
         statement->traits |= SQL_READS_READ_ONLY;
         if (reader->place.lead == SYM_UPDATE)
-            statement->acquires |= SQL_STATE_SETTING;
+            sql_note_settings_update(reader);
         break;
     default:
         break;

@@ -85,6 +85,7 @@ void sql_read_query(struct sql_reader *reader);
 void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name,
                    struct sql_place place);
 bool sql_only_sets_plain_values(struct sql_cursor targets);
+void sql_note_settings_update(struct sql_reader *reader); /* the cursor is on pg_settings */
 
 /* setting.c */
 void sql_read_set(struct sql_reader *reader);

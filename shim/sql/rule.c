@@ -12,6 +12,51 @@ static struct sql_lexer lexer_over(const char *rules)
     return (struct sql_lexer){.at = rules, .end = rules + strlen(rules)};
 }
 
+/* A word processor's spaces and quotes would be read as letters, and the rule would never match. */
+static bool has_typography(struct sql_token word)
+{
+    static const char *const marks[] = {
+        "\xC2\xA0",     /* no-break space */
+        "\xE2\x80",     /* U+2000 to U+203F: spaces, dashes and quotes */
+        "\xE3\x80\x80", /* ideographic space */
+        "\xEF\xBB\xBF", /* byte order mark */
+    };
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (memmem(word.start, word.length, marks[i], strlen(marks[i])))
+            return true;
+    return false;
+}
+
+static const char *problem_in_token(const struct sql_cursor *cursor)
+{
+    if (cursor->symbol == SYM_UNTERMINATED)
+        return "this quote or comment is never closed";
+    if (cursor->token.kind == SQL_TOKEN_WORD && has_typography(cursor->token))
+        return "this word holds a typographic space, dash or quote; type a plain one";
+    if (cursor->symbol == SYM_PUNCTUATION && !sql_at(cursor, "[ ] : := =>"))
+        return "this character has no place in SQL";
+    if (cursor->symbol != SYM_PARAMETER)
+        return NULL;
+    unsigned number = sql_parameter_number(cursor->token);
+    return number == 0 || number > SQL_RULE_MAX_VALUES ? "values are numbered from $1 to $32"
+                                                       : NULL;
+}
+
+/* Whether a write starts here, as opposed to a clause such as FOR UPDATE or THEN DELETE. */
+static bool starts_write(struct sql_cursor cursor)
+{
+    if (sql_move_over(&cursor, SYM_DELETE))
+        return sql_at(&cursor, "from");
+    if (sql_move_over_word(&cursor, "insert merge"))
+        return cursor.symbol == SYM_INTO;
+    if (!sql_move_over(&cursor, SYM_UPDATE))
+        return false;
+    do
+        sql_move(&cursor);
+    while (sql_move_over(&cursor, SYM_DOT));
+    return cursor.symbol == SYM_SET;
+}
+
 /* Returns the problem and leaves the cursor on it, or moves to the end of a good rule. */
 static const char *check_rule(struct sql_cursor *cursor)
 {
@@ -19,23 +64,25 @@ static const char *check_rule(struct sql_cursor *cursor)
     struct sql_cursor outermost_open = first;
     size_t depth = 0;
     bool has_value = false;
-    if (cursor->symbol != SYM_UNTERMINATED &&
+    bool may_write = first.symbol == SYM_WITH;
+    if (!problem_in_token(cursor) &&
         !sql_at(cursor, "select insert update delete merge with values call execute"))
         return "a rule starts with SELECT, INSERT, UPDATE, DELETE, MERGE, WITH, VALUES, CALL or "
                "EXECUTE";
     for (; !sql_at_terminator(cursor); sql_move(cursor)) {
-        if (cursor->symbol == SYM_UNTERMINATED)
-            return "this quote or comment is never closed";
+        const char *problem = problem_in_token(cursor);
+        if (problem)
+            return problem;
+        if (depth == 0 && cursor->token.start != first.token.start && starts_write(*cursor)) {
+            if (!may_write)
+                return "a semicolon is missing before this statement";
+            may_write = false;
+        }
         if (cursor->symbol == SYM_OPEN && depth++ == 0)
             outermost_open = *cursor;
         if (cursor->symbol == SYM_CLOSE && depth-- == 0)
             return "this parenthesis closes nothing";
-        if (cursor->symbol == SYM_PARAMETER) {
-            unsigned number = sql_parameter_number(cursor->token);
-            if (number == 0 || number > SQL_RULE_MAX_VALUES)
-                return "values are numbered from $1 to $32";
-            has_value = true;
-        }
+        has_value = has_value || cursor->symbol == SYM_PARAMETER;
     }
     if (depth > 0) {
         *cursor = outermost_open;
@@ -43,7 +90,8 @@ static const char *check_rule(struct sql_cursor *cursor)
     }
     if (!has_value) {
         *cursor = first;
-        return "this rule has no $1 to tell one entity from another";
+        return "this rule has no $1 to tell one entity from another (in a shell, use single "
+               "quotes)";
     }
     return NULL;
 }
