@@ -100,7 +100,8 @@ struct sql_visitor {
     void *context;
     void (*routine)(void *context, const char *name); /* called here; without its schema */
     void (*setting)(void *context, const struct sql_setting *setting);
-    void (*mention)(void *context, enum sql_mention kind, const char *name); /* every one */
+    /* Gets every one. A name that cannot be told then makes the statement unreadable. */
+    void (*mention)(void *context, enum sql_mention kind, const char *name);
 };
 
 /* Reads the next statement that is not empty; the server gives one result for each. */

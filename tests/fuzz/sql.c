@@ -78,13 +78,15 @@ static void on_setting(void *context, const struct sql_setting *setting)
     }
 }
 
-/* A statement is the same alone as among others, and whoever listens. */
+/* A statement is the same alone as among others. */
 static void check_alone(const struct sql_statement *statement, struct sql_dialect dialect)
 {
     struct sql_lexer text = {statement->start, statement->start + statement->length, dialect};
+    struct sql_visitor visitor = {.mention = on_mention};
     struct sql_statement alone;
-    bool found = sql_next_statement(&text, NULL, &alone);
+    bool found = sql_next_statement(&text, &visitor, &alone);
     assert(found && alone.length == statement->length && alone.kind == statement->kind);
+    assert(alone.traits == statement->traits);
     assert(alone.acquires == statement->acquires && alone.releases == statement->releases);
 }
 

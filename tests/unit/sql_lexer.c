@@ -33,43 +33,79 @@ static void value(FILE *out, struct sql_lexer text)
 
 TEST(each_kind_of_token_is_told_apart)
 {
-    CHECK(tokens, {"", ""}, {" \t\r\n\f\v-- a\n/* b /* c */ d */", ""},
-          {"a$1 \"b\"\"c\" 'd''e' 1.5e3 $12 <= ::",
-           "w[a$1]q[\"b\"\"c\"]s['d''e']n[1.5e3]$[$12]o[<=]p[::]"},
-          {"a=-1", "w[a]o[=]o[-]n[1]"}, {"a@-1", "w[a]o[@-]n[1]"}, {"1..2", "n[1]p[..]n[2]"},
-          {"$a$ $$ $b$ $a$$$;$$", "s[$a$ $$ $b$ $a$]s[$$;$$]"},
-          {"N'a' U&'!0061' UESCAPE '!' x", "s[N'a']s[U&'!0061' UESCAPE '!']w[x]"},
-          {"'a' -- b\n 'c' 'd'", "s['a' -- b\n 'c']s['d']"});
+    CHECK(tokens, {
+                      {"", ""},
+                      {" \t\r\n\f\v-- a\n/* b /* c */ d */", ""},
+                      {"a$1 \"b\"\"c\" 'd''e' 1.5e3 $12 <= ::",
+                       "w[a$1]q[\"b\"\"c\"]s['d''e']n[1.5e3]$[$12]o[<=]p[::]"},
+                      {"a=-1", "w[a]o[=]o[-]n[1]"},
+                      {"a@-1", "w[a]o[@-]n[1]"},
+                      {"1..2", "n[1]p[..]n[2]"},
+                      {"$a$ $$ $b$ $a$$$;$$", "s[$a$ $$ $b$ $a$]s[$$;$$]"},
+                      {"N'a' U&'!0061' UESCAPE '!' x", "s[N'a']s[U&'!0061' UESCAPE '!']w[x]"},
+                      {"'a' -- b\n 'c' 'd'", "s['a' -- b\n 'c']s['d']"},
+                  });
 }
 
 TEST(numbers_are_read_as_the_newest_server_reads_them)
 {
     CHECK(tokens,
-          {"0xFF 0o17 0b101 1_000_000 1_0.0_1", "n[0xFF]n[0o17]n[0b101]n[1_000_000]n[1_0.0_1]"},
-          {"1from", "n[1]w[from]"}, {"0x", "n[0]w[x]"});
+          {
+              {"0xFF 0o17 0b101 1_000_000 1_0.0_1", "n[0xFF]n[0o17]n[0b101]n[1_000_000]n[1_0.0_1]"},
+              {"1from", "n[1]w[from]"},
+              {"0x", "n[0]w[x]"},
+          });
 }
 
 TEST(what_never_closes_is_one_token_to_the_end)
 {
-    CHECK(tokens, {"a 'b; c", "w[a]u['b; c]"}, {"\"b\"\"", "u[\"b\"\"]"}, {"E'b\\'", "u[E'b\\']"},
-          {"$a$ b $A$", "u[$a$ b $A$]"}, {"/* /* */ a", "u[/* /* */ a]"});
+    CHECK(tokens, {
+                      {"a 'b; c", "w[a]u['b; c]"},
+                      {"\"b\"\"", "u[\"b\"\"]"},
+                      {"E'b\\'", "u[E'b\\']"},
+                      {"$a$ b $A$", "u[$a$ b $A$]"},
+                      {"/* /* */ a", "u[/* /* */ a]"},
+                  });
 }
 
 TEST(a_backslash_escapes_only_where_the_dialect_says_so)
 {
-    CHECK(tokens, {"'a\\';'", "s['a\\']p[;]u[']"}, {"E'a'\n'\\';'", "s[E'a'\n'\\';']"});
-    CHECK_IN(escaping, tokens, {"'a\\';'", "s['a\\';']"}, {"'a\\\\';", "s['a\\\\']p[;]"},
-             {"\"a\\\";", "q[\"a\\\"]p[;]"});
+    CHECK(tokens, {
+                      {"'a\\';'", "s['a\\']p[;]u[']"},
+                      {"E'a'\n'\\';'", "s[E'a'\n'\\';']"},
+                  });
+    CHECK_IN(escaping, tokens,
+             {
+                 {"'a\\';'", "s['a\\';']"},
+                 {"'a\\\\';", "s['a\\\\']p[;]"},
+                 {"\"a\\\";", "q[\"a\\\"]p[;]"},
+             });
 }
 
 TEST(a_trailing_byte_is_never_taken_for_ascii)
 {
-    CHECK_IN(sjis, tokens, {"E'\x95\\';", "s[E'\x95\\']p[;]"}, {"E'\xB1\\'';", "s[E'\xB1\\'']p[;]"},
-             {"\x83\x7C\x83\x40 1", "w[\x83\x7C\x83\x40]n[1]"});
-    CHECK_IN(gbk, tokens, {"'\xBF\\';", "s['\xBF\\']p[;]"});
-    CHECK_IN(gb18030, tokens, {"'\x81\x30\x81\x30\\'';", "s['\x81\x30\x81\x30\\'']p[;]"});
-    CHECK_IN(sjis, name, {"A\x83\x41Z", "a\x83\x41z"});
-    CHECK_IN(sjis, value, {"E'\x95\\n'", "\x95\\n"});
+    CHECK_IN(sjis, tokens,
+             {
+                 {"E'\x95\\';", "s[E'\x95\\']p[;]"},
+                 {"E'\xB1\\'';", "s[E'\xB1\\'']p[;]"},
+                 {"\x83\x7C\x83\x40 1", "w[\x83\x7C\x83\x40]n[1]"},
+             });
+    CHECK_IN(gbk, tokens,
+             {
+                 {"'\xBF\\';", "s['\xBF\\']p[;]"},
+             });
+    CHECK_IN(gb18030, tokens,
+             {
+                 {"'\x81\x30\x81\x30\\'';", "s['\x81\x30\x81\x30\\'']p[;]"},
+             });
+    CHECK_IN(sjis, name,
+             {
+                 {"A\x83\x41Z", "a\x83\x41z"},
+             });
+    CHECK_IN(sjis, value,
+             {
+                 {"E'\x95\\n'", "\x95\\n"},
+             });
 }
 
 TEST(encodings_are_known_by_the_servers_names)
@@ -83,18 +119,34 @@ TEST(encodings_are_known_by_the_servers_names)
 
 TEST(names_are_folded_unquoted_and_cut_as_the_server_does)
 {
-    CHECK(name, {"MiXed", "mixed"}, {"\"Mi\"\"Xed\"", "Mi\"Xed"}, {"ÉTÉ", "ÉtÉ"},
-          {"U&\"\\0061\\+000062\\\\\"", "ab\\"}, {"u&\"!0061\" uescape '!'", "a"},
-          {"U&\"\\00e9\"", "unknown"}, {SIXTY "12345", SIXTY "123"},
-          {"é" SIXTY SIXTY SIXTY SIXTY SIXTY, "unknown"}, {"'a'", "unknown"});
+    CHECK(name, {
+                    {"MiXed", "mixed"},
+                    {"\"Mi\"\"Xed\"", "Mi\"Xed"},
+                    {"ÉTÉ", "ÉtÉ"},
+                    {"U&\"\\0061\\+000062\\\\\"", "ab\\"},
+                    {"u&\"!0061\" uescape '!'", "a"},
+                    {"U&\"\\00e9\"", "unknown"},
+                    {SIXTY "12345", SIXTY "123"},
+                    {"é" SIXTY SIXTY SIXTY SIXTY SIXTY, "unknown"},
+                    {"'a'", "unknown"},
+                });
 }
 
 TEST(strings_give_their_value_or_admit_that_they_cannot)
 {
-    CHECK(value, {"''", ""}, {"'o''brien\\'", "o'brien\\"}, {"'a'\n'b' -- c\n'd'", "abd"},
-          {"$x$'$$\\$x$", "'$$\\"}, {"E'\\t\\x41\\101\\u0041\\U00000041\\'\\q'", "\tAAAA'q"},
-          {"U&'\\0041'''", "A'"}, {"E'\\xe9'", "unknown"}, {"E'\\0'", "unknown"},
-          {"E'\\v'", "unknown"}, {"U&'\\00'", "unknown"}, {"a", "unknown"});
+    CHECK(value, {
+                     {"''", ""},
+                     {"'o''brien\\'", "o'brien\\"},
+                     {"'a'\n'b' -- c\n'd'", "abd"},
+                     {"$x$'$$\\$x$", "'$$\\"},
+                     {"E'\\t\\x41\\101\\u0041\\U00000041\\'\\q'", "\tAAAA'q"},
+                     {"U&'\\0041'''", "A'"},
+                     {"E'\\xe9'", "unknown"},
+                     {"E'\\0'", "unknown"},
+                     {"E'\\v'", "unknown"},
+                     {"U&'\\00'", "unknown"},
+                     {"a", "unknown"},
+                 });
 }
 
 TEST(a_value_that_does_not_fit_is_refused)

@@ -117,6 +117,25 @@ TEST(a_body_too_large_to_decode_is_unreadable)
     assert_int_equal(last_in(pattern).traits, SQL_UNREADABLE);
 }
 
+TEST(dynamic_sql_near_the_limit_is_read_whole_or_is_unreadable)
+{
+    static const struct pattern patterns[] = {
+        {"DO $$BEGIN EXECUTE 'SELECT ", "''a'',", "' || a || '; LISTEN a'; END$$", 0},
+        {"DO $$BEGIN EXECUTE format('SELECT ", "%L, ''a'',", "1; LISTEN a'); END$$", 0},
+    };
+    for (size_t i = 0; i < COUNT(patterns); i++) {
+        struct pattern pattern = patterns[i];
+        unsigned outcomes = 0;
+        for (pattern.size = 1000; pattern.size < (size_t)2 * SQL_MAX_DECODED; pattern.size += 997) {
+            struct sql_statement last = last_in(pattern);
+            bool unreadable = last.traits & SQL_UNREADABLE;
+            assert_int_equal(last.acquires, unreadable ? 0 : SQL_STATE_LISTEN);
+            outcomes |= 1U << unreadable;
+        }
+        assert_int_equal(outcomes, 3);
+    }
+}
+
 static struct sql_statement listen_within(int blocks)
 {
     char *sql = strdup("LISTEN a");
@@ -146,6 +165,7 @@ int main(void)
         cmocka_unit_test(no_repetition_keeps_the_reader_from_the_end),
         cmocka_unit_test(a_body_in_dollar_quotes_is_read_at_any_size),
         cmocka_unit_test(a_body_too_large_to_decode_is_unreadable),
+        cmocka_unit_test(dynamic_sql_near_the_limit_is_read_whole_or_is_unreadable),
         cmocka_unit_test(a_body_nested_too_deep_is_unreadable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

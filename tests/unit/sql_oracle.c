@@ -3,6 +3,7 @@
 #include "unit/sql/example.h"
 #include "unit/sql/generator.h"
 
+#include <assert.h>
 #include <pg_query.h>
 #include <stdlib.h>
 #include <string.h>
@@ -134,6 +135,7 @@ static struct sql_lexer trimmed(const char *sql, const PgQuerySplitStmt *split)
     const char *start = sql + split->stmt_location;
     struct sql_lexer text = {.at = start, .end = start + split->stmt_len};
     struct sql_token token = sql_next_token(&text);
+    assert(token.start);
     struct sql_lexer inner = {.at = token.start};
     for (; token.kind != SQL_TOKEN_END; token = sql_next_token(&text))
         inner.end = text.at;
@@ -157,7 +159,7 @@ static void for_each_statement(statement_check *check)
             if (!sql_next_statement(&lexer, NULL, &statement) || statement.start != expected.at ||
                 statement.start + statement.length != expected.end)
                 fail_msg("in <%s>\nstatement %d has other bounds", sql, i + 1);
-            char *text = strndup(statement.start, statement.length);
+            char *text = strndup(expected.at, (size_t)(expected.end - expected.at));
             check(text);
             free(text);
         }

@@ -24,7 +24,7 @@ void check_examples(describer *describe, struct sql_dialect dialect, const struc
 
 #define CHECK_IN(dialect, describe, ...)                                                           \
     do {                                                                                           \
-        static const struct example examples[] = {__VA_ARGS__};                                    \
+        static const struct example examples[] = __VA_ARGS__;                                      \
         check_examples(describe, dialect, examples, COUNT(examples));                              \
     } while (0)
 #define CHECK(describe, ...) CHECK_IN((struct sql_dialect){0}, describe, __VA_ARGS__)

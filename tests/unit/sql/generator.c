@@ -15,6 +15,7 @@ enum {
  * The first choice of each rule leads to an end. A form feed is a space that stays one, since
  * libpg_query cannot look ahead over a comment. */
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long rules take several lines */
 static const char *const grammar[128] = {
     ['?'] = " \t \t\n\t\r\t\f\t'\t'\t''\t\"\t\"\"\t\\\t\\\\\t$\t$$\t$a$\t$é1$\t$1\t--\t/*\t*/\t;\t(\t)"
             "\t[\t]\t,\t.\t..\t:\t::\t:=\t=>\t+\t-\t*\t/\t<\t>\t=\t!\t~\t@\t#\t^\t&\t|\t`\t?\t{\t0\t12"
@@ -55,6 +56,7 @@ static const char *const grammar[128] = {
             "\tshare\tconflict\texecute\tatomic",
     ['V'] = "';'\t'a'';--'\tE'\\';\\\\'\t$$;'$$\t$q$ $$; $ $q$\t'\\'\t'/*'\n';'\tU&'\\0041;'",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 /* clang-format on */
 
 struct generator {
