@@ -4,6 +4,8 @@
 base=$build/ship/base.tar
 # With vfs and chroot isolation, buildah needs no engine, and no more rights than chroot and mount.
 export BUILDAH_ISOLATION=chroot CONTAINERS_STORAGE_CONF=$work/storage.conf
+# Left to itself, a newer buildah raises the hard limits, which root in a container may not.
+buildah_options=(--pull-never --network host --ulimit nofile=1024:1024 --ulimit nproc=4096:4096)
 
 make_base_tarball() {
     can_be_root || skip "this needs root or sudo"
@@ -72,7 +74,9 @@ make_images() {
 
 # Usage: start_container IMAGE; sets in_container, to put before a command.
 start_container() {
-    in_container=(as_root buildah run --network host "$(as_root buildah from --pull-never "$1")" --)
+    local container
+    container=$(as_root buildah from "${buildah_options[@]}" "$1")
+    in_container=(as_root buildah run --network host "$container" --)
 }
 
 test_an_image_that_copies_the_layer_as_the_manual_says_heals() {
@@ -80,7 +84,7 @@ test_an_image_that_copies_the_layer_as_the_manual_says_heals() {
     mkdir context
     { echo "FROM base" && grep -E '^(COPY --from|ENV LD_PRELOAD)' "$top/docs/install.md"; } >context/Containerfile
     assert_equal "$(wc -l <context/Containerfile)" 3
-    as_root buildah build --pull-never -t application context
+    as_root buildah build "${buildah_options[@]}" -t application context
     start_container application
     assert_heals "${in_container[@]}" psql
     assert_does_not_heal "${in_container[@]}" env PGHEAL=off psql
@@ -91,7 +95,7 @@ test_an_image_that_copies_the_layer_as_the_manual_says_heals() {
 
 test_the_containerfile_adds_pgheal_to_the_preloads_of_a_named_base() {
     need images
-    as_root buildah build --pull-never --network host --build-arg BASE=base -t healed \
+    as_root buildah build "${buildah_options[@]}" --build-arg BASE=base -t healed \
         "$top/scripts/container"
     start_container healed
     assert_heals "${in_container[@]}" psql
@@ -102,9 +106,10 @@ test_the_containerfile_adds_pgheal_to_the_preloads_of_a_named_base() {
 
 test_the_containerfile_stops_on_a_base_without_glibc() {
     need images
-    ! as_root buildah build --pull-never --network host --build-arg BASE=pgheal \
+    ! as_root buildah build "${buildah_options[@]}" --build-arg BASE=pgheal \
         "$top/scripts/container" >out 2>&1 || fail "the build went through"
     assert_has out 'building at STEP "RUN .*pgheal-check'
+    assert_has out '[Nn]o such file or directory'
 }
 
 test_the_layer_holds_only_pgheal() {
