@@ -85,6 +85,7 @@
     X(int, PQsocket, (const PGconn *conn), (conn)) \
     X(const char *, PQparameterStatus, (const PGconn *conn, const char *param_name), \
       (conn, param_name)) \
+    X(int, PQisnonblocking, (const PGconn *conn), (conn)) \
     X(int, PQsetnonblocking, (PGconn *conn, int arg), (conn, arg)) \
     X(int, PQsetClientEncoding, (PGconn *conn, const char *encoding), (conn, encoding)) \
     X(PGVerbosity, PQsetErrorVerbosity, (PGconn *conn, PGVerbosity verbosity), (conn, verbosity)) \
@@ -194,7 +195,6 @@
     X(int, PQputline, (PGconn *conn, const char *string), (conn, string)) \
     X(int, PQgetlineAsync, (PGconn *conn, char *buffer, int bufsize), (conn, buffer, bufsize)) \
     X(int, PQputnbytes, (PGconn *conn, const char *buffer, int nbytes), (conn, buffer, nbytes)) \
-    X(int, PQisnonblocking, (const PGconn *conn), (conn)) \
     X(PGresult *, PQmakeEmptyPGresult, (PGconn *conn, ExecStatusType status), (conn, status)) \
     X(size_t, PQescapeStringConn, \
       (PGconn *conn, char *to, const char *from, size_t length, int *error), \

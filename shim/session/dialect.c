@@ -15,7 +15,9 @@ enum {
 
 const char *dialect_encoding(const struct libpq *pq, PGconn *conn)
 {
-    return pq->pg_encoding_to_char(pq->PQclientEncoding(conn));
+    /* PQclientEncoding gives no answer once the connection is lost. */
+    const char *name = pq->PQparameterStatus(conn, names[0]);
+    return pq->pg_encoding_to_char(name ? pq->pg_char_to_encoding(name) : 0);
 }
 
 static struct sql_dialect lexing_of(const struct libpq *pq, PGconn *conn)
@@ -49,8 +51,7 @@ const struct dialect *dialect_of(struct table *known, const struct libpq *pq, PG
     struct dialect *dialect = table_obtain(known, key, sizeof *dialect);
     if (dialect && !dialect->encoding) {
         dialect->lexing = lexing_of(pq, conn);
-        dialect->encoding = pq->pg_encoding_to_char(pq->pg_char_to_encoding(
-            pq->PQparameterStatus(conn, names[0]) ? pq->PQparameterStatus(conn, names[0]) : ""));
+        dialect->encoding = dialect_encoding(pq, conn);
     }
     return dialect;
 }

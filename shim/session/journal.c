@@ -50,8 +50,11 @@ void journal_add(struct journal *journal, const struct request *request, const s
         .request = request_copy(request),
         .digest = digest,
         .row_mode = row_mode,
-        .deallocates_all = plan && plan->outline.kinds & KIND(SQL_DEALLOCATE_ALL),
+        .is_own = !plan,
+        .forgets =
+            request->kind == REQUEST_CLOSE || (plan && plan->outline.kinds & KIND(SQL_DEALLOCATE)),
     };
+    journal->forgets_all |= plan && plan->outline.kinds & KIND(SQL_DEALLOCATE_ALL);
     if (!entry.request || !keep_uses(&entry, plan) ||
         !buffer_append(&journal->entries, &entry, sizeof entry)) {
         free_entry(&entry);

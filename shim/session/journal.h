@@ -9,7 +9,8 @@ struct journal_entry {
     struct prepared **uses; /* ends with NULL; may be NULL */
     uint64_t digest;        /* of every result */
     int row_mode;
-    bool deallocates_all;
+    bool is_own;  /* a statement of pgheal's, which only has to succeed */
+    bool forgets; /* it removes the prepared statements that it uses */
 };
 
 struct journal {
@@ -18,7 +19,7 @@ struct journal {
     enum reason obstacle; /* why it cannot be replayed */
     bool opens;           /* its first entry holds the BEGIN */
     bool may_write;
-    bool has_savepoints;
+    bool forgets_all;
 };
 
 /* plan is NULL for a statement of pgheal's own. request is NULL if it was too large to keep. */

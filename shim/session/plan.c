@@ -436,6 +436,11 @@ void plan_build(struct plan *plan, struct session *session, PGconn *conn,
         session_give_up(session, REASON_OUT_OF_MEMORY);
 }
 
+void plan_use(struct plan *plan, struct prepared *prepared)
+{
+    add(&(struct planner){.plan = plan}, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+}
+
 struct prepared *plan_first_absent(const struct plan *plan, const struct prepared_set *set)
 {
     PLAN_EACH(effect, plan)

@@ -65,6 +65,7 @@ static void remove_from(struct table *table, const char *name)
     struct prepared *prepared = find_in(table, name);
     if (prepared) {
         table_remove(table, &prepared->entry);
+        prepared->backend = 0;
         prepared_release(prepared);
     }
 }
@@ -74,6 +75,7 @@ void prepared_forget(struct prepared_set *set, const char *name)
     if (*name) {
         remove_from(&set->named, name);
     } else {
+        prepared_displace_unnamed(set);
         prepared_release(set->unnamed);
         set->unnamed = NULL;
     }

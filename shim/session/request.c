@@ -12,8 +12,10 @@ bool request_value_is_binary(const struct request *request, unsigned number)
     return request->formats && request->formats[number - 1] != 0;
 }
 
-bool request_is_valid(const struct request *request)
+bool request_is_valid(const struct libpq *pq, const struct request *request)
 {
+    if (request->kind >= REQUEST_CLOSE && !pq->PQsendClosePrepared)
+        return false;
     bool needs_sql = request->kind <= REQUEST_PREPARE;
     bool needs_name = request->kind >= REQUEST_PREPARE;
     if ((needs_sql && !request->sql) || (needs_name && !request->name) || request->count < 0 ||
@@ -119,14 +121,16 @@ struct request *request_copy(const struct request *request)
         return pq->close_portal ? pq->close_portal(conn, (r)->name) : 0;                           \
     }
 
-bool request_send(const struct libpq *pq, PGconn *conn, const struct request *request){
+bool request_send(const struct libpq *pq, PGconn *conn, const struct request *request)
+{
     DISPATCH(request, PQsendQuery, PQsendQueryParams, PQsendPrepare, PQsendQueryPrepared,
-             PQsendDescribePrepared, PQsendDescribePortal, PQsendClosePrepared, PQsendClosePortal)}
+             PQsendDescribePrepared, PQsendDescribePortal, PQsendClosePrepared, PQsendClosePortal);
+}
 
 PGresult *request_execute(const struct libpq *pq, PGconn *conn, const struct request *request)
 {
     DISPATCH(request, PQexec, PQexecParams, PQprepare, PQexecPrepared, PQdescribePrepared,
-             PQdescribePortal, PQclosePrepared, PQclosePortal)
+             PQdescribePortal, PQclosePrepared, PQclosePortal);
 }
 
 int request_set_row_mode(const struct libpq *pq, PGconn *conn, int row_mode)

@@ -38,7 +38,7 @@ enum {
 };
 
 /* False for arguments that libpq rejects without sending anything. */
-bool request_is_valid(const struct request *request);
+bool request_is_valid(const struct libpq *pq, const struct request *request);
 
 /* The bytes of its text and values. */
 size_t request_size(const struct request *request);

@@ -116,6 +116,10 @@ static void add_channels(struct script *script, const struct buffer *channels,
 void restore_write(struct script *script, const struct session *session,
                    struct restoration restoration)
 {
+    if (restoration.search_path)
+        add_request(script, &(struct request){REQUEST_PARAMS, 1, .values = &restoration.search_path,
+                                              .sql = "SELECT pg_catalog.set_config('search_path', "
+                                                     "$1, false)"});
     if (restoration.channels && restoration.found)
         add_channels(script, &session->channels, restoration.found);
     if (restoration.found && session->dialect && restoration.found != session->dialect) {

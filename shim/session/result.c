@@ -60,6 +60,14 @@ uint64_t result_hex_number(const struct libpq *pq, const PGresult *result, int c
     return value ? strtoull(value, NULL, 16) : 0;
 }
 
+void result_keep_telling(const struct libpq *pq, PGresult **kept, PGresult *next)
+{
+    bool keeps_old = result_is_error(pq, *kept);
+    pq->PQclear(keeps_old ? next : *kept);
+    if (!keeps_old)
+        *kept = next;
+}
+
 static uint64_t hash_number(uint64_t digest, int64_t number)
 {
     return hash_bytes(digest, &number, sizeof number);

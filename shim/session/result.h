@@ -22,5 +22,8 @@ bool result_is_true(const struct libpq *pq, const PGresult *result, int row, int
 /* A number that the server wrote in hexadecimal in the first row; 0 for null. */
 uint64_t result_hex_number(const struct libpq *pq, const PGresult *result, int column);
 
+/* Takes ownership of the next result of a query, and keeps its first error or else its last. */
+void result_keep_telling(const struct libpq *pq, PGresult **kept, PGresult *next);
+
 /* Continues a hash over all that a program could act on. */
 uint64_t result_digest(const struct libpq *pq, PGresult *result, uint64_t digest);

@@ -109,7 +109,6 @@ static void apply_statement(struct session *session, const struct plan *plan,
                         effect->chains);
         break;
     case SQL_SAVEPOINT:
-        session->journal.has_savepoints = true;
         need(session, settings_savepoint(&session->settings, name));
         break;
     case SQL_RELEASE:
@@ -312,13 +311,15 @@ enum reason session_obstacle(const struct session *session, bool replaying, bool
 
 void session_forget_backend(struct session *session)
 {
-    struct settings settings = session->settings;
-    bool may_search_temp = session->may_search_temp;
-    session->settings = (struct settings){0};
-    session_free(session);
-    session->settings = settings;
-    session->may_search_temp = may_search_temp;
-    settings_rollback(&session->settings);
+    end_transaction(session, false, false);
+    prepared_forget(&session->prepared, "");
+    prepared_forget_named(&session->prepared);
+    routines_acquit(&session->routines, STATE_OF_SESSION & ~SQL_STATE_SETTING);
+    buffer_free(&session->channels);
+    session->held &= SQL_STATE_SETTING;
+    session->doubted = 0;
+    if (session->given_up == REASON_STATEMENT_TOO_LARGE)
+        session->given_up = REASON_NONE;
 }
 
 void session_free(struct session *session)

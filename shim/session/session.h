@@ -63,7 +63,7 @@ enum transaction_state session_transaction(const struct session *session);
 enum reason session_obstacle(const struct session *session, bool replaying, bool resume_listen);
 enum reason session_state_reason(unsigned states);
 
-/* PQreset: all but the committed settings goes. */
+/* PQreset: all goes but the committed settings, and the doubts about them. */
 void session_forget_backend(struct session *session);
 
 void session_free(struct session *session);

@@ -1,0 +1,132 @@
+/* Opening, resetting and closing. */
+#include "api/route.h"
+#include "base/clock.h"
+#include "heal/reset.h"
+
+#include <unistd.h>
+
+enum {
+    FINISH_PATIENCE = 2000 /* ms */
+};
+
+static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at)
+{
+    KEEP_ERRNO;
+    link_create(pq, conn, started_at);
+}
+
+#define X(type, name, parameters, arguments)                                                       \
+    type name parameters                                                                           \
+    {                                                                                              \
+        const struct libpq *pq = libpq_for_caller(CALLER);                                         \
+        if (!HAS(pq, name))                                                                        \
+            return NULL;                                                                           \
+        int64_t started_at = clock_now();                                                          \
+        libpq_enter(pq);                                                                           \
+        PGconn *conn = pq->name arguments;                                                         \
+        if (conn && !libpq_is_calling(pq, CALLER))                                                 \
+            take_up(pq, conn, started_at);                                                         \
+        return conn;                                                                               \
+    }
+LIBPQ_CONNECT_FUNCTIONS(X)
+#undef X
+
+/* libpq may have moved on to another socket, or finished. */
+static void follow_connect(struct link *link)
+{
+    KEEP_ERRNO;
+    socket_follow(&link->socket, link->pq->PQsocket(link->handle), false);
+    link_notice_connected(link);
+}
+
+static PostgresPollingStatusType poll_with(struct route route,
+                                           PostgresPollingStatusType (*real)(PGconn *))
+{
+    if (route.link && route.link->state != LINK_CONNECTING) {
+        KEEP_ERRNO;
+        return reset_poll(route.link);
+    }
+    PostgresPollingStatusType status = real(route.conn);
+    if (route.link)
+        follow_connect(route.link);
+    return status;
+}
+
+PostgresPollingStatusType PQconnectPoll(PGconn *conn)
+{
+    struct route route = route_of(conn, CALLER);
+    return route.pq ? poll_with(route, route.pq->PQconnectPoll) : PGRES_POLLING_FAILED;
+}
+
+PostgresPollingStatusType PQresetPoll(PGconn *conn)
+{
+    struct route route = route_of(conn, CALLER);
+    return route.pq ? poll_with(route, route.pq->PQresetPoll) : PGRES_POLLING_FAILED;
+}
+
+void PQreset(PGconn *conn)
+{
+    struct route route = route_of(conn, CALLER);
+    if (route.link && route.link->state != LINK_CONNECTING) {
+        KEEP_ERRNO;
+        reset_now(route.link);
+    } else if (route.pq) {
+        int64_t started_at = clock_now();
+        route.pq->PQreset(conn);
+        if (route.link) {
+            route.link->heard_at = started_at;
+            follow_connect(route.link);
+        }
+    }
+}
+
+int PQresetStart(PGconn *conn)
+{
+    struct route route = route_of(conn, CALLER);
+    if (route.link && route.link->state != LINK_CONNECTING) {
+        KEEP_ERRNO;
+        return reset_start(route.link);
+    }
+    int started = REAL(int, route.pq, PQresetStart, conn);
+    if (route.link) {
+        route.link->heard_at = clock_now();
+        follow_connect(route.link);
+    }
+    return started;
+}
+
+static bool holds_statement_back(const struct link *link)
+{
+    const struct attempt *attempt = &link->call.attempt;
+    bool awaits_commit = attempt->guard == GUARD_BLOCK || attempt->hold != HOLD_NONE;
+    return link->state == LINK_UP && !call_is_cancelled(link) &&
+           (!attempt->is_sent || (awaits_commit && !attempt->is_committing));
+}
+
+/* Without pgheal, a statement that was sent and never waited for would have run. */
+static void let_statement_go(struct link *link)
+{
+    if (!link->call.is_active || link->owner != getpid() || link->call.request != link->call.copy)
+        return;
+    link->loss.is_deliberate = link->is_muted = link->call.is_blocking = true;
+    call_drop_results(link);
+    call_advance(link, PACE_INPUT);
+    call_advance_while(link, holds_statement_back, FINISH_PATIENCE);
+}
+
+void PQfinish(PGconn *conn)
+{
+    struct link *link = link_find(conn);
+    const struct libpq *pq = link ? link->pq : libpq_for_caller(CALLER);
+    if (!pq)
+        return;
+    libpq_enter(pq);
+    if (link) {
+        KEEP_ERRNO;
+        if (holds_statement_back(link))
+            let_statement_go(link);
+        link_destroy(link);
+    } else {
+        pq->PQfinish(conn);
+    }
+}

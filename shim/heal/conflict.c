@@ -1,0 +1,129 @@
+/* Runs a statement again on the same backend: the victim of a deadlock or serialization failure, or
+ * one that failed only because pgheal held it open. */
+#include "base/clock.h"
+#include "heal/step.h"
+#include "heal/volatility.h"
+#include "session/result.h"
+
+#include <stdio.h>
+
+/* Milliseconds. */
+enum {
+    FIRST_PAUSE = 10,
+    MOST_DOUBLINGS = 5,
+};
+
+static bool is_conflict(const struct libpq *pq, const PGresult *error)
+{
+    return result_has_sqlstate(pq, error, "40001") || result_has_sqlstate(pq, error, "40P01");
+}
+
+static bool can_run_again(const struct link *link)
+{
+    const struct call *call = &link->call;
+    const struct session *session = &link->session;
+    const struct outline *outline = &call->plan.outline;
+    if (!call->request || call->handed || call->is_streamed || session->given_up ||
+        outline->kinds & KINDS_PREPARING || outline->acquires & STATE_BEYOND_ROLLBACK)
+        return false;
+    if (!session->transaction.in_block)
+        return !plan_may_commit_midway(&call->plan);
+    return link->policy->replay_transactions && outline_commits_last(outline) &&
+           !session->journal.obstacle && !session->journal.forgets_all &&
+           !(session->acquired & (STATE_BEYOND_ROLLBACK | SQL_STATE_TRANSACTION_LOCK));
+}
+
+bool conflict_retry(struct link *link, const PGresult *error)
+{
+    struct call *call = &link->call;
+    if (call->conflicts >= link->policy->conflict_retries || !is_conflict(link->pq, error) ||
+        call_is_cancelled(link) || !can_run_again(link))
+        return false;
+    call->conflicts++;
+    log_event(LOG_LEVEL_INFO, "conflict_retry",
+              LOG_TEXT("sqlstate", link->pq->PQresultErrorField(error, PG_DIAG_SQLSTATE)),
+              LOG_NUMBER("attempts", call->conflicts));
+    if (error == results_last_held(&call->results)) {
+        link->pq->PQclear(call->conflict_error);
+        call->conflict_error = results_take_last_held(&call->results);
+        call->conflict_aborts = step_transaction_status(link) == PQTRANS_INERROR;
+    }
+    call->conflict_stage = CONFLICT_RETRYING;
+    call_restart(link);
+    return true;
+}
+
+void conflict_concede(struct link *link)
+{
+    link->call.conflict_stage = CONFLICT_CONCEDING;
+    call_restart(link);
+}
+
+/* The server does the waiting, so that no event loop has to. */
+static bool start_rewind(struct link *link)
+{
+    const struct call *call = &link->call;
+    if (call->conflict_stage == CONFLICT_NONE)
+        return false;
+    unsigned doublings = call->conflicts < MOST_DOUBLINGS ? call->conflicts : MOST_DOUBLINGS;
+    char sql[128];
+    const char *rollback = step_transaction_status(link) == PQTRANS_IDLE ? "" : "ROLLBACK;";
+    if (call->conflict_stage == CONFLICT_RETRYING)
+        (void)snprintf(sql, sizeof sql, "%sSELECT pg_catalog.pg_sleep(%de-3)", rollback,
+                       (int)clock_jitter(FIRST_PAUSE << doublings));
+    else
+        (void)snprintf(sql, sizeof sql, "%s%s", rollback,
+                       call->conflict_aborts ? "BEGIN;SELECT pg_catalog.int4div(1, 0)" : "");
+    return step_send_text(link, sql);
+}
+
+static void finish_rewind(struct link *link)
+{
+    struct call *call = &link->call;
+    struct session *session = &link->session;
+    link->owes_transaction = session->transaction.in_block;
+    if (call->conflict_stage == CONFLICT_CONCEDING) {
+        link->owes_transaction = false;
+        journal_obstruct(&session->journal, REASON_REPLAY_DIFFERS);
+        step_fail_statement(link, call->conflict_error);
+        call->attempt.is_disturbed = true;
+        call->conflict_error = NULL;
+    } else if (link->owes_transaction) {
+        inquiry_start(&call->inquiry, INQUIRY_STATE, session);
+        inquiry_add_transaction(&call->inquiry);
+    }
+}
+
+const struct step rewind_step = {start_rewind, NULL, finish_rewind, .is_quiet = true};
+
+static bool failed_for_being_held(const struct link *link, const PGresult *error)
+{
+    const struct libpq *pq = link->pq;
+    const struct call *call = &link->call;
+    enum hold hold = call->attempt.hold;
+    if (call->is_bare || !call->request || call->is_streamed || call->attempt.progress.completed)
+        return false;
+    /* An unfinished statement runs on into what was appended. */
+    if (hold == HOLD_APPENDED && result_has_sqlstate(pq, error, "42601"))
+        return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) != NULL;
+    return (hold == HOLD_APPENDED || hold == HOLD_PIPELINED ||
+            (call->attempt.guard == GUARD_BLOCK && hold != HOLD_COMMIT)) &&
+           call->plan.outline.statements == 1 &&
+           (result_has_sqlstate(pq, error, "2D000") || result_has_sqlstate(pq, error, "25001"));
+}
+
+static bool start_retry(struct link *link)
+{
+    struct call *call = &link->call;
+    const PGresult *error = results_last_held(&call->results);
+    if (!call->attempt.progress.failed || call->conflict_stage == CONFLICT_CONCEDING)
+        return false;
+    if (!failed_for_being_held(link, error))
+        return conflict_retry(link, error);
+    call->is_bare = true;
+    call->conflict_stage = CONFLICT_NONE;
+    call_restart(link);
+    return true;
+}
+
+const struct step retry_step = {.start = start_retry};

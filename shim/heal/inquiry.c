@@ -1,0 +1,275 @@
+#include "heal/inquiry.h"
+
+#include "heal/volatility.h"
+#include "session/literal.h"
+#include "session/result.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_ROUNDS = 100,
+    SQL_BODIES_SINCE = 140000,
+};
+
+/* The first byte of a lead's key. */
+enum role {
+    ROLE_CALLED = 'c',
+    ROLE_NAMED = 'n',
+    ROLE_OPERATOR = 'o',
+};
+
+struct lead {
+    struct entry entry;
+    const char *encoding;
+    unsigned states;
+    unsigned asked_states;
+};
+
+enum column {
+    STATES,
+    IS_VOLATILE,
+    IS_OPAQUE,
+    DEFINITION,
+};
+
+/* clang-format off */
+#define CALL_OF(oid) "(SELECT quote_ident(proname) || '()' FROM pg_proc WHERE oid = " oid ")"
+
+#define ROUTINE_DEFINITIONS \
+    "SELECT l.states, p.provolatile = 'v' AND NOT (p.pronamespace = 11 AND p.proname = " \
+    "ANY ('{" HARMLESS_VOLATILE_FUNCTIONS "}')), " \
+    "p.provolatile = 'v' AND g.lanname NOT IN ('sql', 'plpgsql', 'c', 'internal'), " \
+    "concat_ws(';' || chr(10), CASE WHEN p.pronamespace <> 11 AND g.lanname IN ('sql', " \
+    "'plpgsql') THEN concat(%s, p.prosrc, chr(10)) END, pg_get_expr(p.proargdefaults, 0), " \
+    "(SELECT string_agg(quote_ident(f.proname) || '()', ',') FROM pg_aggregate a, pg_proc f " \
+    "WHERE p.prokind = 'a' AND p.pronamespace <> 11 AND a.aggfnoid = p.oid AND f.oid IN " \
+    "(a.aggtransfn, a.aggfinalfn, a.aggcombinefn, a.aggmtransfn, a.aggminvtransfn, " \
+    "a.aggmfinalfn))) " \
+    "FROM l JOIN pg_proc p ON p.proname = l.name JOIN pg_language g ON g.oid = p.prolang " \
+    "WHERE l.role = 'c' OR (l.role = 'n' AND p.pronargs > 0 AND p.pronamespace <> 11)"
+
+/* All else through which a read can reach a function. A foreign table can reach anything. */
+#define OTHER_DEFINITIONS \
+    " UNION ALL SELECT l.states, c.relkind = 'f', false, concat_ws(';', " \
+    "CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END, " \
+    "(SELECT string_agg(pg_get_expr(polqual, polrelid), ';') FROM pg_policy " \
+    "WHERE polrelid = c.oid)) " \
+    "FROM l JOIN pg_class c ON c.relname = l.name " \
+    "WHERE l.role = 'n' AND (c.relkind IN ('v', 'f') OR c.relrowsecurity)" \
+    " UNION ALL SELECT l.states, false, false, " CALL_OF("o.oprcode") \
+    " FROM l JOIN pg_operator o ON o.oprname = l.name " \
+    "WHERE l.role = 'o' AND o.oprnamespace <> 11" \
+    " UNION ALL SELECT l.states, false, false, concat_ws(';', " \
+    "(SELECT string_agg(pg_get_constraintdef(oid), ';') FROM pg_constraint " \
+    "WHERE contypid = t.oid), CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, NULL) END, " \
+    "(SELECT string_agg(" CALL_OF("castfunc") ", ';') FROM pg_cast " \
+    "WHERE t.oid IN (castsource, casttarget))) " \
+    "FROM l JOIN pg_type t ON t.typname = l.name WHERE l.role = 'n' AND t.typnamespace <> 11"
+/* clang-format on */
+
+void inquiry_start(struct inquiry *inquiry, enum inquiry_aim aim, struct session *session)
+{
+    inquiry_free(inquiry);
+    *inquiry = (struct inquiry){.aim = aim, .session = session, .states = SQL_STATE_ANY};
+}
+
+static void follow(struct inquiry *inquiry, enum role role, const char *name)
+{
+    char key[SQL_NAME_SIZE + 1];
+    (void)snprintf(key, sizeof key, "%c%s", role, name);
+    struct lead *lead = table_obtain(&inquiry->leads, key, sizeof *lead);
+    if (!lead) {
+        inquiry->is_stopped = true;
+        return;
+    }
+    lead->encoding = inquiry->encoding;
+    lead->states |= inquiry->states;
+}
+
+static void find(struct inquiry *inquiry, unsigned states)
+{
+    inquiry->found |= states & inquiry->states;
+    inquiry->is_stopped |= inquiry->found != 0;
+}
+
+static void on_routine(void *context, const char *name)
+{
+    struct inquiry *inquiry = context;
+    /* In the program's own text it is a SET, and tracked as one. */
+    if (inquiry->is_stored || strcmp(name, "set_config") != 0)
+        follow(inquiry, ROLE_CALLED, name);
+}
+
+static void on_mention(void *context, enum sql_mention kind, const char *name)
+{
+    follow(context, kind == SQL_MENTION_OPERATOR ? ROLE_OPERATOR : ROLE_NAMED, name);
+}
+
+static void on_setting(void *context, const struct sql_setting *setting)
+{
+    struct inquiry *inquiry = context;
+    if (!inquiry->is_stored)
+        return;
+    if (!setting->local || inquiry->aim == INQUIRY_PROOF)
+        find(inquiry, SQL_STATE_SETTING);
+    else if (setting->name && strchr(setting->name, '.') &&
+             !settings_name(&inquiry->session->settings, setting->name, inquiry->encoding))
+        inquiry->is_stopped = true;
+}
+
+static void read_text(struct inquiry *inquiry, struct sql_lexer lexer)
+{
+    bool proving = inquiry->aim == INQUIRY_PROOF;
+    struct sql_visitor visitor = {inquiry, on_routine, on_setting, proving ? on_mention : NULL};
+    struct sql_statement statement = {0};
+    unsigned traits = 0, acquires = 0;
+    if (inquiry->is_stored) {
+        sql_read_body(&lexer, &visitor, &statement);
+        traits = statement.traits;
+        acquires = statement.acquires;
+    }
+    while (!inquiry->is_stored && sql_next_statement(&lexer, &visitor, &statement)) {
+        traits |= statement.traits;
+        acquires |= statement.acquires;
+    }
+    if (traits & SQL_CREATES && inquiry->session->may_search_temp)
+        acquires |= SQL_STATE_TEMP;
+    find(inquiry,
+         traits & (SQL_UNREADABLE | (proving ? SQL_DYNAMIC : 0)) ? SQL_STATE_ANY : acquires);
+}
+
+static void add_sql(struct inquiry *inquiry, PGconn *conn, const char *sql,
+                    const struct dialect *dialect)
+{
+    const struct libpq *pq = inquiry->session->pq;
+    struct sql_lexer lexer = dialect_lexer(pq, conn, sql);
+    if (dialect)
+        lexer.dialect = dialect->lexing;
+    inquiry->encoding = dialect ? dialect->encoding : dialect_encoding(pq, conn);
+    read_text(inquiry, lexer);
+}
+
+static void add_prepared(struct inquiry *inquiry, PGconn *conn, const struct prepared *prepared)
+{
+    if (prepared->body)
+        add_sql(inquiry, conn, prepared->body, prepared->dialect);
+    else
+        inquiry->is_stopped = true;
+}
+
+void inquiry_add_request(struct inquiry *inquiry, PGconn *conn, const struct request *request,
+                         const struct plan *plan)
+{
+    if (!(plan->outline.kinds & KIND(SQL_READ)))
+        return;
+    if (request->sql)
+        add_sql(inquiry, conn, request->sql, NULL);
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_USE ||
+            (effect->kind == EFFECT_DEFINE && *effect->prepared->entry.key))
+            add_prepared(inquiry, conn, effect->prepared);
+    }
+}
+
+void inquiry_add_journal(struct inquiry *inquiry, PGconn *conn)
+{
+    const struct journal *journal = &inquiry->session->journal;
+    for (size_t i = 0; i < journal_length(journal); i++) {
+        const struct journal_entry *entry = journal_at(journal, i);
+        if (entry->request->sql)
+            add_sql(inquiry, conn, entry->request->sql, NULL);
+        for (struct prepared **use = entry->uses; use && *use; use++)
+            add_prepared(inquiry, conn, *use);
+    }
+}
+
+static void add_routines(struct inquiry *inquiry, unsigned of_earlier_calls,
+                         unsigned of_transaction)
+{
+    TABLE_EACH(const struct routine, routine, &inquiry->session->routines.names)
+    {
+        inquiry->states = (routine->suspected & of_earlier_calls) |
+                          (routine->in_transaction ? of_transaction : 0);
+        inquiry->encoding = routine->encoding;
+        if (inquiry->states)
+            on_routine(inquiry, routine->entry.key);
+    }
+}
+
+void inquiry_add_routines(struct inquiry *inquiry, bool replaying)
+{
+    add_routines(inquiry, SQL_STATE_ANY,
+                 STATE_BEYOND_ROLLBACK | (replaying ? SQL_STATE_TRANSACTION_LOCK : 0));
+}
+
+void inquiry_add_transaction(struct inquiry *inquiry)
+{
+    add_routines(inquiry, 0, STATE_BEYOND_ROLLBACK | SQL_STATE_TRANSACTION_LOCK);
+}
+
+static unsigned add_leads(struct inquiry *inquiry, struct buffer *sql)
+{
+    unsigned count = 0;
+    TABLE_EACH(struct lead, lead, &inquiry->leads)
+    {
+        if (lead->states == lead->asked_states)
+            continue;
+        lead->asked_states = lead->states;
+        buffer_format(sql, "%s('%c', %u, name(", count++ ? ", " : "", lead->entry.key[0],
+                      lead->states);
+        literal_add(sql, lead->entry.key + 1, lead->encoding);
+        buffer_add(sql, "::text))");
+    }
+    return count;
+}
+
+bool inquiry_ask(struct inquiry *inquiry, PGconn *conn, struct buffer *sql)
+{
+    bool has_sql_bodies = inquiry->session->pq->PQserverVersion(conn) >= SQL_BODIES_SINCE;
+    if (inquiry->is_stopped)
+        return false;
+    /* The path is pinned, so none of the names below can be the user's. */
+    buffer_add(sql, "SET LOCAL search_path = pg_catalog; SET LOCAL jit = off; "
+                    "WITH l (role, states, name) AS (VALUES ");
+    if (!add_leads(inquiry, sql)) {
+        buffer_clear(sql);
+        return false;
+    }
+    buffer_add(sql, ") SELECT a, b, c, " HEX_OF_TEXT_OPEN "d" HEX_OF_TEXT_CLOSE " FROM (");
+    buffer_format(sql, ROUTINE_DEFINITIONS,
+                  has_sql_bodies ? "pg_get_function_sqlbody(p.oid)" : "''");
+    buffer_add(sql, inquiry->aim == INQUIRY_PROOF ? OTHER_DEFINITIONS : "");
+    buffer_add(sql, ") definitions (a, b, c, d)");
+    inquiry->is_stopped = sql->failed || ++inquiry->rounds > MOST_ROUNDS;
+    return !inquiry->is_stopped;
+}
+
+void inquiry_take(struct inquiry *inquiry, PGconn *conn, const PGresult *answer)
+{
+    const struct libpq *pq = inquiry->session->pq;
+    const char *encoding = pq->PQparameterStatus(conn, "server_encoding");
+    enum column telling = inquiry->aim == INQUIRY_PROOF ? IS_VOLATILE : IS_OPAQUE;
+    inquiry->is_stopped |= pq->PQresultStatus(answer) != PGRES_TUPLES_OK || !encoding;
+    inquiry->is_stored = true;
+    for (int row = 0; !inquiry->is_stopped && row < pq->PQntuples(answer); row++) {
+        char *definition = literal_decode_hex(pq->PQgetvalue(answer, row, DEFINITION));
+        inquiry->states = (unsigned)strtoul(pq->PQgetvalue(answer, row, STATES), NULL, 10);
+        inquiry->encoding = pq->pg_encoding_to_char(pq->pg_char_to_encoding(encoding));
+        if (!definition || result_is_true(pq, answer, row, telling)) {
+            find(inquiry, SQL_STATE_ANY);
+        } else {
+            struct sql_lexer lexer = dialect_lexer(pq, conn, definition);
+            lexer.dialect.encoding = SQL_ENCODING_ASCII_SAFE; /* as every server encoding is */
+            read_text(inquiry, lexer);
+        }
+        free(definition);
+    }
+}
+
+void inquiry_free(struct inquiry *inquiry)
+{
+    table_clear(&inquiry->leads, free);
+}

@@ -1,0 +1,211 @@
+#include "heal/link.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "heal/events.h"
+#include "heal/loss.h"
+#include "heal/reset.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    MOST_KEPT_TEXTS = 1000,
+    MOST_READS_TO_THE_END = 100000,
+};
+
+struct registry links;
+
+static void log_unprotected(const char *reason)
+{
+    log_event(LOG_LEVEL_INFO, "unprotected", LOG_TEXT("reason", reason));
+}
+
+void link_create(const struct libpq *pq, PGconn *handle, int64_t started_at)
+{
+    const struct policy *policy = policy_get();
+    struct link *link = calloc(1, sizeof *link);
+    struct canceller *canceller = canceller_create(pq);
+    if (link && canceller) {
+        *link = (struct link){pq,
+                              policy,
+                              handle,
+                              handle,
+                              .state = policy->enabled ? LINK_CONNECTING : LINK_PASSIVE,
+                              .heard_at = started_at,
+                              .socket.number = -1,
+                              .canceller = canceller,
+                              .texts_lock = PTHREAD_MUTEX_INITIALIZER};
+        session_init(&link->session, pq);
+    }
+    if (!link || !canceller || !registry_add(&links, handle, link)) {
+        if (policy->enabled)
+            log_event(LOG_LEVEL_WARN, "stopped",
+                      LOG_TEXT("reason", reason_name(REASON_OUT_OF_MEMORY)));
+        canceller_release(canceller);
+        free(link);
+    } else if (policy->enabled) {
+        client_init(link);
+        link_notice_connected(link);
+    }
+}
+
+static bool is_replication(const PQconninfoOption *options)
+{
+    const char *value = options_value(options, "replication");
+    size_t length = strlen(value);
+    return strncasecmp(value, "false", length) != 0 && strncasecmp(value, "no", length) != 0 &&
+           strncasecmp(value, "off", length) != 0 && strcmp(value, "0") != 0;
+}
+
+static void take_up_live(struct link *link, const PQconninfoOption *options)
+{
+    link->owner = getpid();
+    link->heard_at = clock_now();
+    link->is_doomed = false;
+    link->encryption = encryption_of(link->pq, link->live);
+    link->watchdog = (struct watchdog){0};
+    if (options)
+        watchdog_init(&link->watchdog, options, link->pq->PQsocket(link->live), link->policy);
+    link_set_state(link, LINK_UP);
+}
+
+void link_notice_connected(struct link *link)
+{
+    const struct libpq *pq = link->pq;
+    if (link->state != LINK_CONNECTING || pq->PQstatus(link->handle) != CONNECTION_OK)
+        return;
+    PQconninfoOption *options = pq->PQconninfo(link->handle);
+    if (!options || is_replication(options)) {
+        log_unprotected(options ? "replication" : reason_name(REASON_OUT_OF_MEMORY));
+        link_set_state(link, LINK_PASSIVE);
+    } else {
+        link->connect_time = clock_now() - link->heard_at;
+        link->is_dialect_stale = true;
+        identity_init(&link->identity, pq, link->handle,
+                      link->policy->retry == RETRY_EXACT || link->policy->replay_transactions);
+        take_up_live(link, options);
+        link_watch(link, WATCH_ALL, true);
+        log_event(LOG_LEVEL_INFO, "protected", LOG_TEXT("libpq", pq->path),
+                  LOG_NUMBER("libpq_version", pq->version));
+    }
+    pq->PQconninfoFree(options);
+}
+
+void link_adopt(struct link *link, PGconn *conn, struct identity *identity, int64_t connect_time)
+{
+    const struct libpq *pq = link->pq;
+    PGconn *old = link->live;
+    client_move(link, old, conn);
+    socket_follow(&link->socket, pq->PQsocket(conn), true);
+    canceller_redirect(link->canceller, conn);
+    link->live = conn;
+    if (link->retired)
+        events_finish_replacement(pq, link->retired);
+    link->retired = old == link->handle ? NULL : old;
+
+    identity_free(&link->identity);
+    link->identity = *identity;
+    *identity = (struct identity){0};
+    link->connect_time = connect_time;
+    link->session.prepared.backend++;
+    link->is_dialect_stale = true;
+    link->failed_to_restore = false;
+    link->last_refusal = REASON_NONE;
+    link_clear_message(link);
+    PQconninfoOption *options = pq->PQconninfo(conn);
+    take_up_live(link, options);
+    pq->PQconninfoFree(options);
+}
+
+void link_set_state(struct link *link, enum link_state state)
+{
+    canceller_suspend(link->canceller, state == LINK_BROKEN);
+    /* A dead socket is always readable, and would keep an event loop spinning. */
+    if (state == LINK_DOWN && link->state != LINK_DOWN && !socket_is_diverted(&link->socket))
+        socket_follow(&link->socket, -1, true);
+    link->state = state;
+}
+
+void link_sever(struct link *link)
+{
+    const struct libpq *pq = link->pq;
+    socket_cut(&link->socket, pq->PQsocket(link->live));
+    for (int i = 0; i < MOST_READS_TO_THE_END && pq->PQstatus(link->live) != CONNECTION_BAD; i++)
+        pq->PQconsumeInput(link->live);
+}
+
+void link_destroy(struct link *link)
+{
+    const struct libpq *pq = link->pq;
+    PGconn *live = link->live;
+    registry_remove(&links, link->handle);
+    reset_abandon(link);
+    call_free(link);
+    pipeline_free(link);
+    loss_forget(link);
+    client_free(link);
+    session_free(&link->session);
+    identity_free(&link->identity);
+    canceller_release(link->canceller);
+    table_clear(&link->texts, free);
+    free(link->message);
+
+    if (socket_is_diverted(&link->socket))
+        socket_cut(&link->socket, pq->PQsocket(live));
+    if (link->retired)
+        events_finish_replacement(pq, link->retired);
+    if (live != link->handle)
+        events_finish_replacement(pq, live);
+    pq->PQfinish(link->handle);
+    socket_close(&link->socket);
+    free(link);
+}
+
+bool link_is_readable(const struct link *link)
+{
+    return poll(&(struct pollfd){link->pq->PQsocket(link->live), POLLIN, 0}, 1, 0) > 0;
+}
+
+void link_set_message(struct link *link, const char *message)
+{
+    char *copy = strdup(message);
+    free(link->message);
+    link->message = copy;
+    link->covered_message = hash_text(HASH_START, link->pq->PQerrorMessage(link->live));
+}
+
+void link_clear_message(struct link *link)
+{
+    if (link->message) {
+        free(link->message);
+        link->message = NULL;
+    }
+}
+
+char *link_message(const struct link *link)
+{
+    char *real = link->pq->PQerrorMessage(link->live);
+    return link->message && hash_text(HASH_START, real) == link->covered_message ? link->message
+                                                                                 : real;
+}
+
+const char *link_keep_text(struct link *link, const char *text)
+{
+    if (!text || link->live == link->handle)
+        return text;
+    pthread_mutex_lock(&link->texts_lock);
+    const struct entry *kept = link->texts.count < MOST_KEPT_TEXTS
+                                   ? table_obtain(&link->texts, text, sizeof *kept)
+                                   : table_find(&link->texts, text);
+    pthread_mutex_unlock(&link->texts_lock);
+    return kept ? kept->key : text;
+}
+
+void link_watch(struct link *link, enum watch watch, bool could_heal)
+{
+    watchdog_set(&link->watchdog, link->pq, link->live,
+                 could_heal || link->policy->dead_peer_given ? watch : WATCH_NOTHING);
+}

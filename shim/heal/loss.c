@@ -1,0 +1,194 @@
+#include "heal/loss.h"
+
+#include "heal/dial.h"
+#include "heal/forge.h"
+#include "heal/record.h"
+#include "heal/shutdown.h"
+#include "session/result.h"
+
+#include <poll.h>
+
+enum {
+    MOST_RESULTS_AFTER_THE_END = 1000,
+    SEPARATE_ERRORS_SINCE =
+        140000, /* before that, PQexec returns the first error and not the last */
+};
+
+bool loss_shows_in(const struct link *link, const PGresult *result)
+{
+    const struct libpq *pq = link->pq;
+    if (!result_is_error(pq, result))
+        return false;
+    if (pq->PQresultErrorField(result, PG_DIAG_SQLSTATE))
+        return result_is_fatal(pq, result);
+    /* Older versions of libpq stay CONNECTION_OK after a timeout of the kernel's. */
+    return pq->PQstatus(link->live) == CONNECTION_BAD ||
+           poll(&(struct pollfd){pq->PQsocket(link->live), POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+static void drop_errors(struct link *link)
+{
+    for (int i = 0; i < 2; i++) {
+        link->pq->PQclear(link->loss.results[i]);
+        link->loss.results[i] = NULL;
+    }
+}
+
+static void keep_error(struct link *link, PGresult *result)
+{
+    PGresult **kept = link->loss.results;
+    if (!result_is_error(link->pq, result) || kept[1] ||
+        (kept[0] && !result_is_fatal(link->pq, kept[0])))
+        link->pq->PQclear(result);
+    else
+        kept[kept[0] != NULL] = result;
+}
+
+/* Reads on to the end of file, so that libpq says what it would have said. */
+static void close_live(struct link *link, bool keeps_errors)
+{
+    const struct libpq *pq = link->pq;
+    bool was_muted = link->is_muted;
+    link->is_muted = true;
+    link->is_hiding = !keeps_errors;
+    socket_cut(&link->socket, pq->PQsocket(link->live));
+    PGresult *result;
+    for (int i = 0; i < MOST_RESULTS_AFTER_THE_END && (result = pq->PQgetResult(link->live)); i++) {
+        bool is_stuck = result_starts_copy(pq, result);
+        bool is_last = result_is_error(pq, result) && pq->PQstatus(link->live) == CONNECTION_BAD &&
+                       !pq->PQresultErrorField(result, PG_DIAG_SQLSTATE);
+        if (keeps_errors)
+            keep_error(link, result);
+        else
+            pq->PQclear(result);
+        if (is_stuck)
+            link_sever(link);
+        if (is_last)
+            break;
+    }
+    link_sever(link);
+    link->is_muted = was_muted;
+    link->is_hiding = false;
+}
+
+void loss_collect(struct link *link, PGresult *first)
+{
+    const struct libpq *pq = link->pq;
+    struct loss *loss = &link->loss;
+    const struct call *call = &link->call;
+    loss->is_deliberate |=
+        !link->is_doomed && !result_is_fatal(pq, first) && !socket_is_diverted(&link->socket) &&
+        pq->PQstatus(link->live) == CONNECTION_BAD && shutdown_was_local(link->socket.number);
+    link_set_state(link, LINK_BROKEN);
+    if (!link->is_doomed)
+        buffer_clear(&loss->message);
+    drop_errors(link);
+    keep_error(link, first);
+    if (first && pq->version < SEPARATE_ERRORS_SINCE && pq->PQstatus(link->live) == CONNECTION_OK)
+        buffer_add(&loss->message, pq->PQresultErrorMessage(loss->results[0]));
+    close_live(link, true);
+    if (!loss->results[0])
+        loss->results[0] = pq->PQmakeEmptyPGresult(link->live, PGRES_FATAL_ERROR);
+    buffer_add(&loss->message, pq->PQerrorMessage(link->live));
+
+    /* A reload of the server's settings changes the dialect with no statement to show for it. */
+    if (!call->attempt.is_sent && !call->attempt.preparing_stage && !link->pipeline.first) {
+        link->is_dialect_stale = true;
+        record_dialect(link);
+    }
+}
+
+void loss_note_refusal(struct link *link, enum reason reason, const struct dial *dial)
+{
+    const struct call *call = &link->call;
+    link->failed_to_restore |= reason == REASON_RESTORE_FAILED || reason == REASON_UNKNOWN_SETTING;
+    if (link->state == LINK_DOWN && reason == link->last_refusal)
+        return;
+    link->last_refusal = reason;
+    bool has_xid = call->is_active && call->attempt.is_committing && call->attempt.probe.xid;
+    log_event(LOG_LEVEL_WARN, "refused", LOG_TEXT("reason", reason_name(reason)),
+              LOG_TEXT("hint", reason_variable(reason)),
+              LOG_TEXT("host", link->pq->PQhost(link->live)),
+              LOG_NUMBER("attempts", dial ? dial->attempts : 0),
+              LOG_NUMBER("elapsed_ms", call->is_active ? call->waited : 0),
+              has_xid ? LOG_NUMBER("xid", call->attempt.probe.xid) : LOG_TEXT("xid", NULL));
+}
+
+static void make_outcome_unknown(struct link *link)
+{
+    const struct libpq *pq = link->pq;
+    struct loss *loss = &link->loss;
+    PGresult *error = forge_fatal(pq, "08007",
+                                  "the connection was lost while committing, and whether the "
+                                  "transaction committed is unknown");
+    if (!error)
+        return;
+    buffer_add(&loss->message, pq->PQresultErrorMessage(error));
+    drop_errors(link);
+    loss->results[0] = error;
+}
+
+static void hand_over_errors(struct link *link)
+{
+    const struct libpq *pq = link->pq;
+    struct loss *loss = &link->loss;
+    struct results *results = &link->call.results;
+    if (link->call.is_blocking && loss->results[1]) {
+        int unwanted = pq->version < SEPARATE_ERRORS_SINCE;
+        pq->PQclear(loss->results[unwanted]);
+        loss->results[unwanted] = NULL;
+    }
+    for (int i = 0; i < 2; i++) {
+        results_add(results, loss->results[i]);
+        loss->results[i] = NULL;
+    }
+    loss->is_reported = true;
+    if (!loss->message.failed)
+        link_set_message(link, buffer_text(&loss->message));
+    if (!results_last_held(results))
+        loss_tell(link);
+}
+
+void loss_report(struct link *link, enum reason reason, const struct dial *dial)
+{
+    struct call *call = &link->call;
+    struct session *session = &link->session;
+    bool is_unknown = loss_situation(link, call->attempt.is_sent).traceable;
+    if (link->state == LINK_UP) {
+        /* After a heal that came to nothing, the first loss is the one to show. */
+        if (link->loss.results[0]) {
+            link_set_state(link, LINK_BROKEN);
+            close_live(link, false);
+        } else {
+            loss_collect(link, NULL);
+        }
+        link->loss.awaits_read = !result_is_fatal(link->pq, link->loss.results[0]);
+    }
+    loss_note_refusal(link, is_unknown ? REASON_OUTCOME_UNKNOWN : reason, dial);
+    results_drop_held(&call->results, link->pq);
+    if (is_unknown)
+        make_outcome_unknown(link);
+    if (link->state != LINK_DOWN)
+        hand_over_errors(link);
+    else if (call->request)
+        request_send(link->pq, link->live, call->request); /* for libpq's own message */
+
+    link->owes_transaction = false;
+    session_lose_transaction(
+        session, outline_leaves_block(&call->plan.outline, session->transaction.in_block));
+    call->attempt.is_disturbed = false;
+    call_end(link);
+}
+
+void loss_tell(struct link *link)
+{
+    loss_forget(link);
+    link_set_state(link, LINK_DOWN);
+}
+
+void loss_forget(struct link *link)
+{
+    drop_errors(link);
+    buffer_free(&link->loss.message);
+    link->loss = (struct loss){0};
+}

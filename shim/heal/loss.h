@@ -1,0 +1,30 @@
+/* From a lost connection to either a replacement or an honest error. */
+#pragma once
+
+#include "heal/link.h"
+
+struct dial;
+
+/* By the connection's state and the severity, never by the text or the SQLSTATE alone. */
+bool loss_shows_in(const struct link *link, const PGresult *result);
+
+/* Closes the live connection and keeps its errors, starting with this one, which may be NULL. */
+void loss_collect(struct link *link, PGresult *first);
+
+/* Restarts or ends the active call. */
+void loss_handle(struct link *link);
+
+/* Ends the active call with the errors of the loss. dial may be NULL. */
+void loss_report(struct link *link, enum reason reason, const struct dial *dial);
+void loss_note_refusal(struct link *link, enum reason reason, const struct dial *dial);
+
+/* The program now knows. */
+void loss_tell(struct link *link);
+void loss_forget(struct link *link);
+
+/* situation.c: what a loss would mean at this moment, before or after the statement is sent. */
+struct situation loss_situation(const struct link *link, bool sent);
+enum reason loss_obstacle(const struct link *link, struct decision decision);
+bool loss_would_heal(const struct link *link, bool sent);
+bool loss_rolls_back(const struct link *link);
+bool loss_accepts_standby(const struct link *link);

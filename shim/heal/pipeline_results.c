@@ -1,0 +1,140 @@
+/* Receiving in pipeline mode. */
+#include "heal/command.h"
+#include "heal/loss.h"
+#include "heal/record.h"
+#include "session/result.h"
+
+static bool is_own(const struct command *command)
+{
+    return command && command->kind >= COMMAND_IDENTITY;
+}
+
+static bool hides_first(const struct pipeline *pipeline)
+{
+    return !pipeline->is_broken && is_own(pipeline->first);
+}
+
+static void note_end_of_file(struct link *link)
+{
+    if (link->pipeline.is_broken && link->state == LINK_UP &&
+        link->pq->PQstatus(link->live) == CONNECTION_BAD)
+        loss_tell(link);
+}
+
+/* An error is kept for the command that this one was sent for. */
+static void take_own(struct link *link, struct command *command, PGresult *result)
+{
+    const struct libpq *pq = link->pq;
+    command->is_answered = true;
+    command->is_skipped = (int)pq->PQresultStatus(result) == RESULT_PIPELINE_ABORTED;
+    command->progress.failed = result_is_error(pq, result);
+    bool is_loss = loss_shows_in(link, result);
+    if (is_loss)
+        pipeline_break(link);
+    else if (command->kind == COMMAND_IDENTITY && !link->identity.known)
+        identity_take(&link->identity, pq, link->live, result);
+    if (is_loss || (command->progress.failed && command->kind != COMMAND_IDENTITY))
+        result_keep_telling(pq, &link->pipeline.error, result);
+    else
+        pq->PQclear(result);
+}
+
+static void pass_own_commands(struct link *link, bool waits)
+{
+    const struct libpq *pq = link->pq;
+    struct pipeline *pipeline = &link->pipeline;
+    while (hides_first(pipeline) && (waits || !pq->PQisBusy(link->live))) {
+        struct command *command = pipeline->first;
+        link->is_hiding = true;
+        PGresult *result = pq->PQgetResult(link->live);
+        link->is_hiding = false;
+        bool is_over = !result || (int)pq->PQresultStatus(result) == RESULT_PIPELINE_SYNC;
+        if (result)
+            take_own(link, command, result);
+        else if (!command->is_answered && pq->PQstatus(link->live) == CONNECTION_BAD)
+            pipeline_break(link);
+        if (!is_over || pipeline->is_broken)
+            continue;
+        pipeline_finish_first(link);
+        if (pipeline->first && !is_own(pipeline->first))
+            request_set_row_mode(pq, link->live, pipeline->first->progress.row_mode);
+    }
+}
+
+int pipeline_set_row_mode(struct link *link, int row_mode)
+{
+    struct command *command = link->pipeline.first;
+    bool is_due = !hides_first(&link->pipeline);
+    while (is_own(command))
+        command = command->next;
+    if (is_due ? !request_set_row_mode(link->pq, link->live, row_mode) : !command)
+        return 0;
+    if (command)
+        command->progress.row_mode = row_mode;
+    return 1;
+}
+
+int pipeline_consume(struct link *link)
+{
+    if (link->pq->PQconsumeInput(link->live))
+        return 1;
+    link_sever(link);
+    pipeline_break(link);
+    note_end_of_file(link);
+    return 0;
+}
+
+int pipeline_is_busy(struct link *link)
+{
+    pass_own_commands(link, false);
+    if (link->pipeline.is_broken && link->pipeline.error)
+        return 0;
+    return hides_first(&link->pipeline) || link->pq->PQisBusy(link->live);
+}
+
+static PGresult *take_for_program(struct link *link, struct command *command, PGresult *result)
+{
+    const struct libpq *pq = link->pq;
+    struct pipeline *pipeline = &link->pipeline;
+    command->is_answered = true;
+    command->is_skipped = (int)pq->PQresultStatus(result) == RESULT_PIPELINE_ABORTED;
+    if (command->is_skipped && pipeline->error) {
+        pq->PQclear(result);
+        result = pipeline->error;
+        pipeline->error = NULL;
+        command->is_skipped = false;
+    }
+    if (record_wants_digest(link, &command->plan))
+        command->progress.digest = result_digest(pq, result, command->progress.digest);
+    if (result_is_error(pq, result))
+        command->progress.failed = true;
+    else if (!result_is_partial(pq, result) && !result_starts_copy(pq, result))
+        command->progress.completed++;
+    return result;
+}
+
+PGresult *pipeline_next_result(struct link *link)
+{
+    const struct libpq *pq = link->pq;
+    struct pipeline *pipeline = &link->pipeline;
+    pass_own_commands(link, true);
+    PGresult *result = pipeline->is_broken ? pipeline->error : NULL;
+    if (result)
+        pipeline->error = NULL;
+    else
+        result = pq->PQgetResult(link->live);
+    if (link->state == LINK_UP && loss_shows_in(link, result))
+        pipeline_break(link);
+    note_end_of_file(link);
+
+    struct command *command = pipeline->first;
+    if (!command || pipeline->is_broken)
+        return result;
+    if (command->kind == COMMAND_PROGRAM && result)
+        return take_for_program(link, command, result);
+    if (command->kind == COMMAND_SYNC && result_is_error(pq, result))
+        link->session.transaction.aborted = true; /* the commit of the batch failed */
+    else if (command->kind == COMMAND_SYNC ? result != NULL : command->is_answered)
+        pipeline_finish_first(link);
+    return result;
+}

@@ -1,0 +1,89 @@
+#include "heal/record.h"
+
+#include "heal/volatility.h"
+
+/* Prepared statements come back at their first use, and not by replay. */
+static bool leaves_no_trace(const struct record *record, bool was_aborted)
+{
+    unsigned kinds = record->plan->outline.kinds;
+    if (record->progress.failed)
+        return was_aborted && !record->progress.completed;
+    return kinds == KIND(SQL_PREPARE) || (!kinds && record->kind != REQUEST_CLOSE);
+}
+
+static enum reason replay_obstacle(const struct record *record, struct transaction before)
+{
+    const struct outline *outline = &record->plan->outline;
+    if (outline->kinds & KIND(SQL_COPY))
+        return REASON_REPLAY_COPY;
+    if (outline->traits & SQL_LARGE_OBJECT)
+        return REASON_REPLAY_LARGE_OBJECT;
+    if (outline->endings || (outline->kinds & KIND(SQL_PREPARE) && outline->statements > 1) ||
+        (!before.in_block && before.worked))
+        return REASON_REPLAY_MIXED_STRING;
+    return REASON_NONE;
+}
+
+static void keep_in_journal(struct link *link, const struct record *record,
+                            struct transaction before)
+{
+    struct journal *journal = &link->session.journal;
+    if (leaves_no_trace(record, before.aborted))
+        return;
+    journal->opens |= !before.in_block;
+    journal->may_write |= record->lock || plan_may_write(record->plan);
+
+    /* Without replay the journal serves only to prove that a lost COMMIT had nothing to commit. */
+    enum reason obstacle = !link->policy->replay_transactions && journal->may_write
+                               ? REASON_TRANSACTION_LOST
+                               : replay_obstacle(record, before);
+    if (obstacle)
+        journal_obstruct(journal, obstacle);
+    if (record->lock)
+        journal_add(journal, record->lock, NULL, 0, ROWS_TOGETHER);
+    journal_add(journal, record->request, record->plan, record->progress.digest,
+                record->progress.row_mode);
+}
+
+void record_request(struct link *link, const struct record *record)
+{
+    struct session *session = &link->session;
+    const struct outline *outline = &record->plan->outline;
+    struct transaction before = session->transaction;
+    bool failed = record->progress.failed;
+    session_apply(session, record->plan, record->progress.completed, failed);
+
+    link->is_dialect_stale |= session->settings.changes.length ||
+                              outline->kinds & (KIND(SQL_SET) | KIND(SQL_DISCARD_ALL));
+    link->may_have_currval = link->may_have_currval || plan_may_write(record->plan);
+    if (outline->kinds == KIND(SQL_DISCARD_ALL) && !failed)
+        link->may_have_currval = link->lost_currval = false;
+    if (failed && outline->kinds == KIND(SQL_COMMIT) && !(outline->traits & SQL_MALFORMED) &&
+        link->pipeline.is_on)
+        session_lose_transaction(session, false);
+    if (session->transaction.in_block && session->transaction.worked &&
+        record_keeps_journal(link->policy))
+        keep_in_journal(link, record, before);
+}
+
+void record_server_call(struct link *link)
+{
+    struct session *session = &link->session;
+    PGTransactionStatusType status = link->pq->PQtransactionStatus(link->live);
+    session->used = session->transaction.worked = true;
+    prepared_displace_unnamed(&session->prepared);
+    if (session->transaction.in_block)
+        journal_obstruct(&session->journal, REASON_REPLAY_LARGE_OBJECT);
+    session_settle(session, status == PQTRANS_UNKNOWN ? session_status(session) : status);
+}
+
+void record_dialect(struct link *link)
+{
+    struct session *session = &link->session;
+    if (!link->is_dialect_stale || session->transaction.worked)
+        return;
+    link->is_dialect_stale = false;
+    session->dialect = dialect_of(&session->dialects, link->pq, link->live);
+    if (!session->dialect)
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+}

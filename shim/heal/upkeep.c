@@ -1,0 +1,128 @@
+/* The steps that keep pgheal's knowledge of a healthy connection up to date. */
+#include "base/clock.h"
+#include "heal/loss.h"
+#include "heal/step.h"
+#include "heal/volatility.h"
+#include "session/readback.h"
+#include "session/result.h"
+
+static bool may_ask(const struct link *link)
+{
+    return !link->session.transaction.in_block && !step_must_not_defer(&link->call) &&
+           !link->call.attempt.progress.copied && !link->session.given_up;
+}
+
+/* A cancel that was meant for the program's statement says nothing about the question. */
+static bool was_cancelled(const struct link *link)
+{
+    return call_is_cancelled(link) &&
+           result_has_sqlstate(link->pq, link->call.attempt.answer, "57014");
+}
+
+static bool start_identity(struct link *link)
+{
+    return !link->identity.known && may_ask(link) &&
+           step_send_text(link, identity_query(&link->identity));
+}
+
+static void finish_identity(struct link *link)
+{
+    if (!was_cancelled(link))
+        identity_take(&link->identity, link->pq, link->live, link->call.attempt.answer);
+}
+
+const struct step identity_step = {
+    start_identity, NULL, finish_identity, .repeats = true, .is_quiet = true, .is_brief = true};
+
+static bool start_readback(struct link *link)
+{
+    if (!readback_is_due(&link->session) || !may_ask(link))
+        return false;
+    struct buffer sql = {0};
+    readback_ask(&link->session, &sql);
+    return step_send_buffer(link, &sql);
+}
+
+static void finish_readback(struct link *link)
+{
+    if (!was_cancelled(link))
+        readback_take(&link->session, link->call.attempt.answer);
+}
+
+const struct step readback_step = {start_readback, NULL, finish_readback, .is_quiet = true,
+                                   .is_brief = true};
+
+static bool is_risky_after_idling(const struct link *link)
+{
+    int64_t limit = link->policy->ping_after;
+    if (limit == POLICY_OFF || clock_roughly_now() - link->heard_at < limit ||
+        step_must_not_defer(&link->call))
+        return false;
+    return link->call.purpose != PURPOSE_STATEMENT || !loss_would_heal(link, true) ||
+           (link->call.class == CLASS_READ && plan_names_routine(&link->call.plan));
+}
+
+/* Unread input is most likely a goodbye. Drawn out by a query, it comes as the very result that the
+ * program is owed if the heal fails. */
+static bool start_ping(struct link *link)
+{
+    if (link->call.attempt.is_checked || !loss_would_heal(link, false) ||
+        (!link_is_readable(link) && !is_risky_after_idling(link)))
+        return false;
+    link_watch(link, WATCH_PING, true);
+    return step_send_text(link, "");
+}
+
+static void finish_ping(struct link *link)
+{
+    link_watch(link, WATCH_ALL, true);
+}
+
+const struct step ping_step = {start_ping, NULL, finish_ping, .is_brief = true};
+
+static bool leave_standby(struct link *link)
+{
+    loss_collect(link, NULL);
+    return true;
+}
+
+static bool start_visit(struct link *link)
+{
+    struct call *call = &link->call;
+    if (!link->visit_until || call->heals)
+        return false;
+    if (!loss_accepts_standby(link) || clock_now() >= link->visit_until)
+        return leave_standby(link);
+    inquiry_start(&call->inquiry, INQUIRY_PROOF, &link->session);
+    inquiry_add_request(&call->inquiry, link->live, call->request, &call->plan);
+    return call->inquiry.is_stopped && leave_standby(link);
+}
+
+const struct step visit_step = {.start = start_visit};
+
+/* Goes on with the inquiry that the step before has started. */
+static bool start_inquiry(struct link *link)
+{
+    struct inquiry *inquiry = &link->call.inquiry;
+    if (!inquiry->leads.count)
+        return false;
+    struct buffer sql = {0};
+    if (inquiry_ask(inquiry, link->live, &sql))
+        return step_send_buffer(link, &sql);
+    buffer_free(&sql);
+    inquiry_free(inquiry);
+    if (!inquiry->is_stopped)
+        return false;
+    if (inquiry->aim == INQUIRY_PROOF)
+        return leave_standby(link);
+    conflict_concede(link);
+    return true;
+}
+
+static void finish_inquiry(struct link *link)
+{
+    inquiry_take(&link->call.inquiry, link->live, link->call.attempt.answer);
+}
+
+const struct step inquiry_step = {
+    start_inquiry, NULL, finish_inquiry, .repeats = true, .is_quiet = true, .is_brief = true};
