@@ -96,15 +96,16 @@ static void find(struct inquiry *inquiry, unsigned states)
 
 static void on_routine(void *context, const char *name)
 {
-    struct inquiry *inquiry = context;
-    /* In the program's own text it is a SET, and tracked as one. */
-    if (inquiry->is_stored || strcmp(name, "set_config") != 0)
-        follow(inquiry, ROLE_CALLED, name);
+    follow(context, ROLE_CALLED, name);
 }
 
 static void on_mention(void *context, enum sql_mention kind, const char *name)
 {
-    follow(context, kind == SQL_MENTION_OPERATOR ? ROLE_OPERATOR : ROLE_NAMED, name);
+    struct inquiry *inquiry = context;
+    /* In the program's own text it is a SET, and tracked as one. */
+    if (inquiry->is_stored && strcmp(name, "set_config") == 0)
+        find(inquiry, SQL_STATE_SETTING);
+    follow(inquiry, kind == SQL_MENTION_OPERATOR ? ROLE_OPERATOR : ROLE_NAMED, name);
 }
 
 static void on_setting(void *context, const struct sql_setting *setting)
@@ -128,11 +129,11 @@ static void read_text(struct inquiry *inquiry, struct sql_lexer lexer)
     if (inquiry->is_stored) {
         sql_read_body(&lexer, &visitor, &statement);
         traits = statement.traits;
-        acquires = statement.acquires;
+        acquires = statement.acquires | (proving ? statement.releases : 0);
     }
     while (!inquiry->is_stored && sql_next_statement(&lexer, &visitor, &statement)) {
         traits |= statement.traits;
-        acquires |= statement.acquires;
+        acquires |= statement.acquires | statement.releases;
     }
     if (traits & SQL_CREATES && inquiry->session->may_search_temp)
         acquires |= SQL_STATE_TEMP;

@@ -1,29 +1,17 @@
 #include "session/plan.h"
 
 #include "session/literal.h"
+#include "session/planner.h"
 #include "session/session.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
-    DEEPEST_EXECUTE = 4,
-    LONGEST_KEPT_SETTING = 1 << 20, /* a longer one is read back instead */
+    DEEPEST_EXECUTE = 4
 };
 
-struct planner {
-    struct plan *plan;
-    struct session *session;
-    PGconn *conn;
-    const struct request *values; /* what $n stands for, or NULL */
-    struct sql_dialect lexing;
-    size_t first_effect; /* of the statement being read */
-    unsigned acquires;   /* found here rather than by the classifier */
-    unsigned traits;
-};
-
-static void add(struct planner *planner, struct effect effect)
+void planner_add(struct planner *planner, struct effect effect)
 {
     effect.statement = planner->plan->outline.statements;
     bool counted = effect.kind == EFFECT_USE || effect.kind == EFFECT_DEFINE;
@@ -31,7 +19,7 @@ static void add(struct planner *planner, struct effect effect)
         prepared_retain(effect.prepared);
 }
 
-static size_t keep(struct planner *planner, const char *text, size_t length)
+size_t planner_keep(struct planner *planner, const char *text, size_t length)
 {
     size_t offset = planner->plan->strings.length;
     buffer_append(&planner->plan->strings, text, length);
@@ -41,7 +29,7 @@ static size_t keep(struct planner *planner, const char *text, size_t length)
 
 static size_t keep_name(struct planner *planner, const char *name)
 {
-    return keep(planner, name, strlen(name));
+    return planner_keep(planner, name, strlen(name));
 }
 
 static void on_routine(void *context, const char *name)
@@ -60,133 +48,7 @@ static void on_routine(void *context, const char *name)
         session_give_up(session, REASON_OUT_OF_MEMORY);
     } else if (routine->last_plan != session->plans) {
         routine->last_plan = session->plans;
-        add(planner, (struct effect){.kind = EFFECT_ROUTINE, .routine = routine});
-    }
-}
-
-static bool is_certainly_true(const struct request *values, unsigned number)
-{
-    size_t length;
-    const char *value = request_value(values, number, &length);
-    if (!value || !length)
-        return false;
-    if (request_value_is_binary(values, number))
-        return length == 1 && *value == 1;
-    return !strncasecmp(value, "true", length) || !strcasecmp(value, "on") || !strcmp(value, "1");
-}
-
-static bool is_certainly_false(const struct request *values, unsigned number)
-{
-    size_t length;
-    const char *value = request_value(values, number, &length);
-    if (!value || !length)
-        return false;
-    if (request_value_is_binary(values, number))
-        return length == 1 && *value == 0;
-    return !strncasecmp(value, "false", length) || !strcasecmp(value, "off") || !strcmp(value, "0");
-}
-
-static bool keep_setting_name(struct planner *planner, const struct sql_setting *setting,
-                              struct effect *effect)
-{
-    size_t length = setting->name ? strlen(setting->name) : 0;
-    const char *name = setting->name
-                           ? setting->name
-                           : request_value(planner->values, setting->name_parameter, &length);
-    if (!name || memchr(name, '\0', length))
-        return false;
-    effect->name = keep(planner, name, length);
-    if (setting->name || planner->plan->strings.failed)
-        return true;
-    for (char *at = planner->plan->strings.data + effect->name; *at; at++)
-        if (*at >= 'A' && *at <= 'Z')
-            *at += 'a' - 'A';
-    return true;
-}
-
-static bool keep_setting_value(struct planner *planner, struct sql_token token,
-                               struct effect *effect)
-{
-    size_t length;
-    if (token.kind == SQL_TOKEN_PARAMETER) {
-        unsigned number = (unsigned)strtoul(token.start + 1, NULL, 10);
-        const char *value = request_value(planner->values, number, &length);
-        if (!value || length > LONGEST_KEPT_SETTING)
-            return false;
-        effect->text = keep(planner, value, length);
-    } else {
-        if (token.length > LONGEST_KEPT_SETTING)
-            return false;
-        effect->text = planner->plan->strings.length;
-        char *value = buffer_extend(&planner->plan->strings, token.length + 1);
-        if (!value || !sql_string_of(token, planner->lexing, value, token.length + 1))
-            return false;
-        length = strlen(value);
-    }
-    if (planner->plan->strings.failed)
-        return false;
-    const char *value = plan_string(planner->plan, effect->text);
-    if (strstr(value, "pg_temp"))
-        planner->traits |= SQL_NAMES_PG_TEMP;
-    /* Only ASCII is the same in the client's encoding and the server's. */
-    for (size_t i = 0; i < length; i++)
-        if (value[i] == '\0' || (unsigned char)value[i] >= 0x80)
-            return false;
-    return true;
-}
-
-static enum setting_form form_of(struct planner *planner, const struct sql_setting *setting,
-                                 struct effect *effect)
-{
-    /* A value of DateStyle can change one half and keep the other. */
-    if (strcmp(plan_string(planner->plan, effect->name), "datestyle") == 0 ||
-        (setting->local_parameter &&
-         !is_certainly_false(planner->values, setting->local_parameter)))
-        return SETTING_UNKNOWN;
-    if (setting->form == SQL_SETTING_STATEMENT)
-        return SETTING_STATEMENT;
-    return setting->form == SQL_SETTING_VALUE && keep_setting_value(planner, setting->value, effect)
-               ? SETTING_VALUE
-               : SETTING_UNKNOWN;
-}
-
-static void on_setting(void *context, const struct sql_setting *setting)
-{
-    struct planner *planner = context;
-    bool local = setting->local || is_certainly_true(planner->values, setting->local_parameter);
-    struct effect effect = {.kind = EFFECT_SETTING};
-    if (!keep_setting_name(planner, setting, &effect)) {
-        planner->acquires |= local ? 0 : SQL_STATE_SETTING;
-        return;
-    }
-    if (planner->plan->strings.failed)
-        return;
-    const char *name = plan_string(planner->plan, effect.name);
-    if (strncmp(name, "transaction_", strlen("transaction_")) == 0 &&
-        strcmp(name, "transaction_timeout") != 0 && !strchr(name, '.'))
-        return;
-    if (!local && strcmp(name, "seed") == 0) {
-        planner->acquires |= SQL_STATE_SETTING;
-        return;
-    }
-    effect.encoding = dialect_encoding(planner->session->pq, planner->conn);
-    effect.form = local ? SETTING_NAMED : form_of(planner, setting, &effect);
-    add(planner, effect);
-}
-
-/* The statement's extent is known only after its settings were reported. */
-static void keep_setting_text(struct planner *planner, const struct sql_statement *statement)
-{
-    struct effect *effects = BUFFER_ITEMS(&planner->plan->effects, struct effect);
-    size_t count = BUFFER_COUNT(&planner->plan->effects, struct effect);
-    for (size_t i = planner->first_effect; i < count; i++) {
-        if (effects[i].kind != EFFECT_SETTING || effects[i].form != SETTING_STATEMENT)
-            continue;
-        if (statement->length <= LONGEST_KEPT_SETTING &&
-            literal_is_portable(statement->start, statement->length))
-            effects[i].text = keep(planner, statement->start, statement->length);
-        else
-            effects[i].form = SETTING_UNKNOWN;
+        planner_add(planner, (struct effect){.kind = EFFECT_ROUTINE, .routine = routine});
     }
 }
 
@@ -207,7 +69,7 @@ static void define(struct planner *planner, const char *name, const struct reque
         if (!prepared->dialect)
             session_give_up(session, REASON_OUT_OF_MEMORY);
     }
-    add(planner, (struct effect){.kind = EFFECT_DEFINE, .prepared = prepared});
+    planner_add(planner, (struct effect){.kind = EFFECT_DEFINE, .prepared = prepared});
     prepared_release(prepared);
 }
 
@@ -223,7 +85,7 @@ static struct prepared *use(struct planner *planner, const char *name)
         }
     }
     if (!prepared && (prepared = prepared_find(&planner->session->prepared, name)))
-        add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+        planner_add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
     return prepared;
 }
 
@@ -272,7 +134,7 @@ static void use_all(struct planner *planner)
     TABLE_EACH(struct prepared, prepared, &set->named)
     {
         if (prepared_is_absent(set, prepared))
-            add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+            planner_add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
     }
 }
 
@@ -289,11 +151,11 @@ static void add_named_effects(struct planner *planner, struct sql_statement *sta
                             .sql_kind = statement->kind,
                             .chains = statement->traits & SQL_CHAINS};
     if (KIND(statement->kind) & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION)))
-        effect.text = keep(planner, statement->start, statement->length);
+        effect.text = planner_keep(planner, statement->start, statement->length);
     else if (KIND(statement->kind) & KINDS_SAVEPOINT)
         effect.name = keep_name(planner, name);
     if (KIND(statement->kind) & (KINDS_CONTROL | KINDS_SESSION) & ~KIND(SQL_SET))
-        add(planner, effect);
+        planner_add(planner, effect);
     if (!*name)
         return;
 
@@ -301,11 +163,14 @@ static void add_named_effects(struct planner *planner, struct sql_statement *sta
         define_by_sql(planner, name, statement);
     } else if (statement->kind == SQL_DEALLOCATE) {
         use(planner, name);
-        add(planner, (struct effect){.kind = EFFECT_FORGET, .name = keep_name(planner, name)});
+        planner_add(planner,
+                    (struct effect){.kind = EFFECT_FORGET, .name = keep_name(planner, name)});
     } else if (statement->traits & SQL_RUNS_PREPARED) {
         const struct request *values = planner->values;
         planner->values = NULL;
+        planner->may_not_run = statement->kind != SQL_EXECUTE;
         read_prepared(planner, use(planner, name), statement, depth);
+        planner->may_not_run = false;
         planner->values = values;
     }
 }
@@ -313,13 +178,13 @@ static void add_named_effects(struct planner *planner, struct sql_statement *sta
 static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
                            struct sql_statement *statement, int depth)
 {
-    struct sql_visitor visitor = {planner, on_routine, on_setting, NULL};
+    struct sql_visitor visitor = {planner, on_routine, planner_on_setting, NULL};
     planner->lexing = lexer->dialect;
     planner->first_effect = BUFFER_COUNT(&planner->plan->effects, struct effect);
     if (!sql_next_statement(lexer, &visitor, statement))
         return false;
     if (statement->kind == SQL_SET)
-        keep_setting_text(planner, statement);
+        planner_keep_setting_text(planner, statement);
     else if (!(KIND(statement->kind) & (KINDS_READING | KIND(SQL_WRITE))) ||
              statement->traits & SQL_RUNS_PREPARED)
         add_named_effects(planner, statement, depth);
@@ -357,9 +222,9 @@ static void finish_statement(struct planner *planner, struct sql_statement *stat
     if (statement->traits & SQL_CREATES && planner->session->may_search_temp)
         statement->acquires |= SQL_STATE_TEMP;
     if (statement->acquires || statement->releases)
-        add(planner, (struct effect){.kind = EFFECT_STATE,
-                                     .acquires = statement->acquires,
-                                     .releases = statement->releases});
+        planner_add(planner, (struct effect){.kind = EFFECT_STATE,
+                                             .acquires = statement->acquires,
+                                             .releases = statement->releases});
     outline_add(&planner->plan->outline, statement);
 }
 
@@ -421,11 +286,11 @@ void plan_build(struct plan *plan, struct session *session, PGconn *conn,
             use(&planner, request->name);
         break;
     case REQUEST_CLOSE:
-        add(&planner,
-            (struct effect){.kind = EFFECT_FORGET, .name = keep_name(&planner, request->name)});
+        planner_add(&planner, (struct effect){.kind = EFFECT_FORGET,
+                                              .name = keep_name(&planner, request->name)});
         break;
     case REQUEST_CLOSE_PORTAL:
-        add(&planner, (struct effect){.kind = EFFECT_STATE, .releases = SQL_STATE_CURSOR});
+        planner_add(&planner, (struct effect){.kind = EFFECT_STATE, .releases = SQL_STATE_CURSOR});
         break;
     case REQUEST_DESCRIBE_PORTAL:
         break;
@@ -438,7 +303,8 @@ void plan_build(struct plan *plan, struct session *session, PGconn *conn,
 
 void plan_use(struct plan *plan, struct prepared *prepared)
 {
-    add(&(struct planner){.plan = plan}, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+    planner_add(&(struct planner){.plan = plan},
+                (struct effect){.kind = EFFECT_USE, .prepared = prepared});
 }
 
 struct prepared *plan_first_absent(const struct plan *plan, const struct prepared_set *set)
