@@ -6,6 +6,7 @@
 
 #define SYSTEM "acme@libpq.so.5"
 #define BUNDLED "acme@libpq-bundled.so.5"
+#define READ_TENANT "SELECT current_setting('app.tenant')"
 
 static void assert_answer(struct dialogue host, const char *sql, const char *expected)
 {
@@ -24,7 +25,7 @@ static void assert_heals(struct dialogue host, struct proxy *proxy, const char *
     assert_answer(host, "SELECT set_config('app.tenant', 'acme', false)", expected);
     server_terminate(server_shared());
     proxy_await_closed(proxy);
-    assert_answer(host, "SELECT current_setting('app.tenant')", expected);
+    assert_answer(host, READ_TENANT, expected);
     assert_int_equal(dialogue_finish(host), 0);
     assert_int_equal(log_count("event=healed"), sessions);
 }
@@ -76,10 +77,10 @@ TEST(ctypes_keeps_two_copies_apart, BLOCKING)
     assert_heals(host, proxy, SYSTEM " " BUNDLED);
 }
 
-static struct dialogue start_with_later_preload(const char *preload, struct proxy *proxy,
-                                                const char *file)
+static struct dialogue start_with_preloads(const char *first, const char *second,
+                                           struct proxy *proxy, const char *file)
 {
-    struct text preloads = text_of("LD_PRELOAD=%s %s", getenv("LIBPGHEAL"), preload);
+    struct text preloads = text_of("LD_PRELOAD=%s %s", first, second);
     return dialogue_start(
         ARGUMENTS("env", preloads.text, fixture("host").text, proxy_conninfo(proxy), file));
 }
@@ -87,7 +88,7 @@ static struct dialogue start_with_later_preload(const char *preload, struct prox
 static const struct {
     const char *name;
     const char *file;
-    unsigned traced;
+    unsigned traced; /* Only calls that are bound in the global scope pass other preloads. */
 } scopes[] = {
     {"global_module", "g:module.so", 1},
     {"local_module", ":module.so", 1},
@@ -95,12 +96,22 @@ static const struct {
     {"handle", "h:libpq.so.5", 0},
 };
 
-TEST_ROWS(later_wrapper_of_libpq_sees_the_calls_it_would_see_alone, BLOCKING, scopes)
+TEST_ROWS(earlier_wrapper_of_libpq_sees_the_calls_it_would_see_alone, BLOCKING, scopes)
 {
     struct proxy *proxy = proxy_start(server_shared()->port);
-    assert_heals(start_with_later_preload(fixture("tracer.so").text, proxy, row->file), proxy,
+    struct text tracer = fixture("tracer.so");
+    assert_heals(start_with_preloads(tracer.text, getenv("LIBPGHEAL"), proxy, row->file), proxy,
                  SYSTEM);
-    assert_int_equal(log_count("tracer saw SELECT current_setting('app.tenant')"), row->traced);
+    assert_int_equal(log_count("tracer saw PQexec " READ_TENANT), row->traced);
+}
+
+TEST_ROWS(later_wrapper_of_libpq_sees_what_pgheal_sends, BLOCKING, scopes)
+{
+    struct proxy *proxy = proxy_start(server_shared()->port);
+    struct text tracer = fixture("tracer.so");
+    assert_heals(start_with_preloads(getenv("LIBPGHEAL"), tracer.text, proxy, row->file), proxy,
+                 SYSTEM);
+    assert_int_equal(log_count("tracer saw PQsendQuery " READ_TENANT), row->traced);
 }
 
 TEST_ROWS(second_pgheal_stays_out_of_the_way, BLOCKING, scopes)
@@ -111,7 +122,8 @@ TEST_ROWS(second_pgheal_stays_out_of_the_way, BLOCKING, scopes)
                                                 twin.text, getenv("LIBPGHEAL"))});
     set_policy("LOG_LEVEL=info");
     struct proxy *proxy = proxy_start(server_shared()->port);
-    assert_heals(start_with_later_preload(twin.text, proxy, row->file), proxy, SYSTEM);
+    assert_heals(start_with_preloads(getenv("LIBPGHEAL"), twin.text, proxy, row->file), proxy,
+                 SYSTEM);
     assert_int_equal(log_count("event=protected"), 1);
     assert_connections(proxy, 2);
 }
