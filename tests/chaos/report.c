@@ -39,6 +39,7 @@ void report_trials(const struct trial *trials, size_t count)
     ROW(0, "Transfers left in doubt", "%u", trial->audit.in_doubt);
     ROW(0, "Faults injected", "%u", trial->all.injected);
     ROW(0, "Errors the program saw", "%u", trial->all.errors);
+    ROW(2, "in reads and settings", "%u", trial->errors_outside_transfers);
     ROW(0, "Faults unseen", "%u (%.1f%%)", trial->all.unseen, percent_unseen(trial));
     for (size_t kind = 0; kind < FAULT_KINDS; kind++)
         ROW(2, fault_kinds[kind].name, "%u of %u", trial->by_kind[kind].unseen,

@@ -22,6 +22,7 @@ struct scoreboard {
     atomic_bool closing;
     atomic_uint completed[TELLERS]; /* operations that met no error */
     atomic_uint errors;             /* operations that met one or more */
+    atomic_uint errors_outside_transfers;
     atomic_uint violations[VIOLATION_KINDS];
 };
 

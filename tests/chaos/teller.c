@@ -60,11 +60,14 @@ void teller_work(void *argument)
     struct teller *teller = argument;
     while (!teller->board->closing) {
         teller->failed = false;
+        unsigned last_transfer = teller->last_transfer;
         operate(teller);
-        if (teller->failed)
+        if (teller->failed) {
+            teller->board->errors_outside_transfers += teller->last_transfer == last_transfer;
             recover(teller);
-        else
+        } else {
             teller->board->completed[teller->id]++;
+        }
         /* So that faults find idle connections as well as busy ones. */
         if (dice_roll(&teller->dice, 4) == 0)
             sleep_ms(dice_roll(&teller->dice, LONGEST_PAUSE_MS));

@@ -76,6 +76,7 @@ static void close_and_audit(struct trial *trial, const struct bank *bank,
     bank->board->closing = true;
     if (process_wait(bank->pid) != 0)
         fail_with_log("failed", log);
+    trial->errors_outside_transfers = bank->board->errors_outside_transfers;
     trial->audit = books_audit(cluster->primary.server, bank->journal.text, log);
     for (size_t kind = 0; kind < VIOLATION_KINDS; kind++) {
         trial->audit.violations[kind] += bank->board->violations[kind];

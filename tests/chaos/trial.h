@@ -22,6 +22,7 @@ struct trial {
     struct fault_tally by_kind[FAULT_KINDS];
     struct fault_tally all;
     struct audit audit; /* with the violations that the tellers saw for themselves */
+    unsigned errors_outside_transfers;
     unsigned violations;
     unsigned seconds;
 };
