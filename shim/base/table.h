@@ -21,8 +21,10 @@ struct table {
     uint32_t count;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares item */
 #define TABLE_EACH(type, item, table)                                                              \
     for (type *item = (type *)(table)->first; item; item = (type *)((struct entry *)item)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A zeroed struct of this size with its own copy of key, in one block for free(), or NULL. */
 void *entry_create(const char *key, size_t size);

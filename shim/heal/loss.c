@@ -149,10 +149,26 @@ static void hand_over_errors(struct link *link)
         loss_tell(link);
 }
 
+/* What a string did before the statement that was lost may have committed, and been seen to. */
+static void lose_statement(struct link *link)
+{
+    const struct call *call = &link->call;
+    struct session *session = &link->session;
+    const struct outline *outline = &call->plan.outline;
+    bool stays_open = outline_leaves_block(outline, session->transaction.in_block);
+    unsigned completed = call->attempt.progress.completed;
+    if (completed < call->handed)
+        completed = call->handed;
+    if (completed && outline->statements > 1)
+        session_apply(session, &call->plan,
+                      completed < outline->statements ? completed : outline->statements - 1, false);
+    link->owes_transaction = false;
+    session_lose_transaction(session, stays_open);
+}
+
 void loss_report(struct link *link, enum reason reason, const struct dial *dial)
 {
     struct call *call = &link->call;
-    struct session *session = &link->session;
     bool is_unknown = loss_situation(link, call->attempt.is_sent).traceable;
     if (link->state == LINK_UP) {
         /* After a heal that came to nothing, the first loss is the one to show. */
@@ -173,9 +189,7 @@ void loss_report(struct link *link, enum reason reason, const struct dial *dial)
     else if (call->request)
         request_send(link->pq, link->live, call->request); /* for libpq's own message */
 
-    link->owes_transaction = false;
-    session_lose_transaction(
-        session, outline_leaves_block(&call->plan.outline, session->transaction.in_block));
+    lose_statement(link);
     call->attempt.is_disturbed = false;
     call_end(link);
 }

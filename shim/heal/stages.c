@@ -168,7 +168,7 @@ static void write_script(struct dial *dial)
     if (!dial->quest.resets && link->session.used) {
         restoration.found = dialect_of(&link->session.dialects, link->pq, dial->conn);
         restoration.channels = link->policy->resume_listen;
-        restoration.search_path = path && found_path && strcmp(path, found_path) ? path : NULL;
+        restoration.search_path = path && found_path && strcmp(path, found_path) != 0 ? path : NULL;
         dial->script.failed = !restoration.found;
     }
     restore_write(&dial->script, &link->session, restoration);

@@ -58,19 +58,44 @@ static int timeout_for(const struct watchdog *watchdog, enum watch watch)
     return watch >= WATCH_ALL ? watchdog->limit : 0;
 }
 
+static int idle_time(const struct watchdog *watchdog, bool probing)
+{
+    return probing ? whole_seconds(watchdog->limit / 2) : watchdog->usual_idle;
+}
+
+/* An option that the program has set on the socket by itself is the program's from then on. */
+static bool is_still(int descriptor, int name, int expected)
+{
+    int value;
+    return read_option(descriptor, name, &value) && value == expected;
+}
+
+static void set_probes(struct watchdog *watchdog, int descriptor, bool probing)
+{
+    watchdog->owns_probes = is_still(descriptor, TCP_KEEPIDLE, idle_time(watchdog, !probing));
+    watchdog->probing = probing && watchdog->owns_probes;
+    if (!watchdog->owns_probes)
+        return;
+    set_option(descriptor, TCP_KEEPINTVL,
+               probing ? whole_seconds(watchdog->limit / 2 / USUAL_PROBE_COUNT)
+                       : watchdog->usual_interval);
+    set_option(descriptor, TCP_KEEPIDLE, idle_time(watchdog, probing));
+}
+
+static void set_timeout(struct watchdog *watchdog, int descriptor, int timeout)
+{
+    watchdog->owns_timeout = is_still(descriptor, TCP_USER_TIMEOUT, watchdog->timeout);
+    watchdog->timeout = watchdog->owns_timeout ? timeout : 0;
+    if (watchdog->owns_timeout)
+        set_option(descriptor, TCP_USER_TIMEOUT, timeout);
+}
+
 void watchdog_set(struct watchdog *watchdog, const struct libpq *pq, PGconn *conn, enum watch watch)
 {
     bool probing = watchdog->owns_probes && watchdog->limit && watch != WATCH_NOTHING;
     int timeout = watchdog->owns_timeout ? timeout_for(watchdog, watch) : 0;
-    if (probing != watchdog->probing) {
-        int half = watchdog->limit / 2;
-        set_option(pq->PQsocket(conn), TCP_KEEPINTVL,
-                   probing ? whole_seconds(half / USUAL_PROBE_COUNT) : watchdog->usual_interval);
-        set_option(pq->PQsocket(conn), TCP_KEEPIDLE,
-                   probing ? whole_seconds(half) : watchdog->usual_idle);
-    }
+    if (probing != watchdog->probing)
+        set_probes(watchdog, pq->PQsocket(conn), probing);
     if (timeout != watchdog->timeout)
-        set_option(pq->PQsocket(conn), TCP_USER_TIMEOUT, timeout);
-    watchdog->probing = probing;
-    watchdog->timeout = timeout;
+        set_timeout(watchdog, pq->PQsocket(conn), timeout);
 }

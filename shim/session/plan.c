@@ -261,8 +261,8 @@ void plan_build(struct plan *plan, struct session *session, PGconn *conn,
                 const struct request *request, struct prepared *pending)
 {
     struct planner planner = {.plan = plan, .session = session, .conn = conn, .values = request};
-    struct request definition = {REQUEST_PREPARE, request->count, .sql = request->sql,
-                                 .name = request->name ? request->name : "",
+    const char *name = request->name ? request->name : "";
+    struct request definition = {REQUEST_PREPARE, request->count, .sql = request->sql, .name = name,
                                  .types = request->types};
     session->plans++;
     switch (request->kind) {
@@ -274,20 +274,20 @@ void plan_build(struct plan *plan, struct session *session, PGconn *conn,
         read_text(&planner, request->sql);
         break;
     case REQUEST_PREPARE:
-        if (*request->name)
-            use(&planner, request->name); /* so that a duplicate is still refused */
-        define(&planner, request->name, &definition, 0);
+        if (*name)
+            use(&planner, name); /* so that a duplicate is still refused */
+        define(&planner, name, &definition, 0);
         break;
     case REQUEST_EXECUTE:
-        read_execution(&planner, request->name, pending);
+        read_execution(&planner, name, pending);
         break;
     case REQUEST_DESCRIBE:
         if (!pending)
-            use(&planner, request->name);
+            use(&planner, name);
         break;
     case REQUEST_CLOSE:
-        planner_add(&planner, (struct effect){.kind = EFFECT_FORGET,
-                                              .name = keep_name(&planner, request->name)});
+        planner_add(&planner,
+                    (struct effect){.kind = EFFECT_FORGET, .name = keep_name(&planner, name)});
         break;
     case REQUEST_CLOSE_PORTAL:
         planner_add(&planner, (struct effect){.kind = EFFECT_STATE, .releases = SQL_STATE_CURSOR});
@@ -296,7 +296,7 @@ void plan_build(struct plan *plan, struct session *session, PGconn *conn,
         break;
     }
     plan->replaces_unnamed =
-        request->kind <= REQUEST_PARAMS || (request->kind == REQUEST_PREPARE && !*request->name);
+        request->kind <= REQUEST_PARAMS || (request->kind == REQUEST_PREPARE && !*name);
     if (plan->effects.failed || plan->strings.failed)
         session_give_up(session, REASON_OUT_OF_MEMORY);
 }

@@ -48,11 +48,11 @@ struct plan {
     struct buffer strings;
 };
 
-#define PLAN_EACH(effect, plan)                                                                    \
-    for (const struct effect *                                                                     \
-             effect = BUFFER_ITEMS(&(plan)->effects, struct effect),                               \
-            *plan_end = effect ? effect + BUFFER_COUNT(&(plan)->effects, struct effect) : NULL;    \
-         effect != plan_end; effect++)
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares item */
+#define PLAN_EACH(item, plan)                                                                      \
+    for (const struct effect *item = BUFFER_ITEMS(&(plan)->effects, struct effect);                \
+         item && (const char *)item < (plan)->effects.data + (plan)->effects.length; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* pending is what a REQUEST_EXECUTE names, if a pipeline has yet to see it prepared. */
 void plan_build(struct plan *plan, struct session *session, PGconn *conn,
