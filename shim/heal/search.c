@@ -3,10 +3,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "heal/gate.h"
+#include "heal/interrupt.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 
 /* Milliseconds. */
@@ -25,6 +23,7 @@ enum {
 struct search {
     struct dial *dial;
     struct gate *gate; /* while it is held */
+    struct interrupt_watch watch;
     int64_t deadline;
     int64_t host_timeout;
     bool met_slow_host;
@@ -42,21 +41,14 @@ static int64_t most(int64_t one, int64_t other)
     return one > other ? one : other;
 }
 
-/* Only SIGINT can get in during the wait, so an interruption means Ctrl-C. */
 static bool await(struct search *search, struct pollfd awaited, int64_t duration)
 {
-    sigset_t blocked, mask;
-    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    sigfillset(&mask);
-    if (!sigismember(&blocked, SIGINT))
-        sigdelset(&mask, SIGINT);
-    struct timespec span = {.tv_nsec = least(most(duration, 0), SLICE) * 1000000};
-    int ready = ppoll(&awaited, 1, &span, &mask);
-    if (ready < 0 && errno == EINTR)
+    enum wakeup wakeup = interrupt_poll(search->watch, awaited, least(most(duration, 0), SLICE));
+    if (wakeup == WAKEUP_INTERRUPT)
         search->stop = REASON_INTERRUPTED;
     if (call_is_cancelled(search->dial->link))
         search->stop = REASON_CANCELLED;
-    return ready > 0;
+    return wakeup == WAKEUP_READY;
 }
 
 static void note_server(struct search *search)
@@ -187,7 +179,9 @@ enum reason search_server(struct dial *dial)
     struct call *call = &dial->link->call;
     int64_t timeout = dial->link->policy->timeout, started_at = clock_now();
     struct search search = {dial, .host_timeout = first_host_timeout(dial, timeout)};
+    search.watch = interrupt_watch();
     enum reason reason = search_until(&search, started_at + timeout - call->waited);
+    interrupt_unwatch(search.watch);
     call->waited += clock_now() - started_at;
     return reason;
 }
@@ -202,7 +196,10 @@ enum reason search_once(struct dial *dial)
                                                                : timeout};
     search.deadline = clock_now() + timeout + search.host_timeout * hosts_count(&dial->hosts);
     dial_start_pass(dial, own_first_host(dial));
-    if (make_pass(&search))
+    search.watch = interrupt_watch();
+    bool is_found = make_pass(&search);
+    interrupt_unwatch(search.watch);
+    if (is_found)
         return REASON_NONE;
     return search.stop ? search.stop : dial_failure(dial);
 }
