@@ -1,6 +1,8 @@
 #include "heal/epoll.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,25 +43,43 @@ static bool find_entry(int set, int descriptor, struct epoll_event *event)
     return found;
 }
 
-struct buffer epoll_withdraw(int descriptor)
+static bool withdraw_next(DIR *descriptors, int descriptor, struct registration *found)
 {
-    struct buffer registrations = {0};
-    DIR *descriptors = opendir("/proc/self/fd");
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-        struct registration found = {.set = (int)strtol(entry->d_name, NULL, 10)};
+        found->set = (int)strtol(entry->d_name, NULL, 10);
         if (is_epoll_set(descriptors, entry->d_name) &&
-            find_entry(found.set, descriptor, &found.event) &&
-            epoll_ctl(found.set, EPOLL_CTL_DEL, descriptor, NULL) == 0)
-            buffer_append(&registrations, &found, sizeof found);
+            find_entry(found->set, descriptor, &found->event) &&
+            epoll_ctl(found->set, EPOLL_CTL_DEL, descriptor, NULL) == 0)
+            return true;
     }
-    if (descriptors)
-        closedir(descriptors);
-    return registrations;
+    return false;
 }
 
-void epoll_enrol(int descriptor, const struct buffer *registrations)
+void epoll_withdraw(int descriptor)
 {
-    struct registration *items = BUFFER_ITEMS(registrations, struct registration);
-    for (size_t i = 0; i < BUFFER_COUNT(registrations, struct registration); i++)
-        epoll_ctl(items[i].set, EPOLL_CTL_ADD, descriptor, &items[i].event);
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (struct registration found; withdraw_next(descriptors, descriptor, &found);)
+        continue;
+    if (descriptors)
+        closedir(descriptors);
+}
+
+/* The registrations wait on the stack, since one that was lost would leave its waiter asleep. */
+static void replace_in_remaining_sets(DIR *descriptors, int source, int descriptor)
+{
+    struct registration found;
+    if (withdraw_next(descriptors, descriptor, &found)) {
+        replace_in_remaining_sets(descriptors, source, descriptor);
+        epoll_ctl(found.set, EPOLL_CTL_ADD, descriptor, &found.event);
+    } else {
+        dup3(source, descriptor, O_CLOEXEC);
+    }
+}
+
+void epoll_replace(int source, int descriptor)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    replace_in_remaining_sets(descriptors, source, descriptor);
+    if (descriptors)
+        closedir(descriptors);
 }

@@ -2,9 +2,8 @@
  * place. Linux lists each set's entries under /proc. */
 #pragma once
 
-#include "base/buffer.h"
+/* Takes the descriptor out of every set of this process. */
+void epoll_withdraw(int descriptor);
 
-/* Takes the descriptor out of every set of this process, and returns how it was registered. */
-struct buffer epoll_withdraw(int descriptor);
-
-void epoll_enrol(int descriptor, const struct buffer *registrations);
+/* As dup3, after which every set that watched the descriptor watches its new socket. */
+void epoll_replace(int source, int descriptor);

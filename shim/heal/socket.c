@@ -40,8 +40,7 @@ int socket_show(struct shown_socket *shown, int real)
         remember(shown);
     } else if (shown->was_reset) {
         /* A program that asks again after its own reset is about to register again. */
-        struct buffer registrations = epoll_withdraw(shown->number);
-        buffer_free(&registrations);
+        epoll_withdraw(shown->number);
     }
     shown->was_reset = false;
     return shown->number;
@@ -61,11 +60,10 @@ void socket_follow(struct shown_socket *shown, int real, bool with_epoll_sets)
     int source = real < 0 ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : real;
     if (source < 0)
         return;
-    struct buffer registrations =
-        with_epoll_sets ? epoll_withdraw(shown->number) : (struct buffer){0};
-    dup3(source, shown->number, O_CLOEXEC);
-    epoll_enrol(shown->number, &registrations);
-    buffer_free(&registrations);
+    if (with_epoll_sets)
+        epoll_replace(source, shown->number);
+    else
+        dup3(source, shown->number, O_CLOEXEC);
     remember(shown);
     if (real < 0)
         close(source);
