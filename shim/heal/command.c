@@ -160,5 +160,6 @@ void pipeline_free(struct link *link)
         pipeline->spare = spare->next;
     table_clear(&pipeline->defined, free);
     link->pq->PQclear(pipeline->error);
+    link->pq->PQclear(pipeline->last_sync);
     *pipeline = (struct pipeline){0};
 }

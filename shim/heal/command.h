@@ -8,7 +8,9 @@ enum command_kind {
     COMMAND_SYNC,
     /* pgheal's own, whose results the program does not see */
     COMMAND_IDENTITY,
+    COMMAND_READBACK,
     COMMAND_OWN_SYNC,
+    /* those whose error is the error of the program's next */
     COMMAND_PREPARE,
     COMMAND_LOCK,
 };
@@ -41,6 +43,9 @@ void pipeline_finish_first(struct link *link);
 /* The statement of this name that a queued command prepares, or NULL. */
 struct prepared *pipeline_pending(const struct link *link, const char *name);
 void pipeline_displace_unnamed(struct link *link);
+
+/* Between batches: asks the server what the last one left in doubt. */
+void pipeline_read_back(struct link *link);
 
 /* The connection is lost in the middle of a batch. */
 void pipeline_break(struct link *link);

@@ -4,6 +4,7 @@
 #include "heal/record.h"
 #include "heal/serialize.h"
 #include "heal/step.h"
+#include "session/readback.h"
 
 enum {
     NO_SIMPLE_QUERIES_SINCE = 150000
@@ -19,6 +20,10 @@ int pipeline_enter(struct link *link)
 int pipeline_exit(struct link *link)
 {
     struct session *session = &link->session;
+    if (link->pipeline.last_sync && link->state == LINK_UP && !link->pipeline.is_broken) {
+        link_set_message(link, "cannot exit pipeline mode with uncollected results\n");
+        return 0;
+    }
     if (!link->pq->PQexitPipelineMode(link->live) && link->state == LINK_UP &&
         link->pq->PQstatus(link->live) == CONNECTION_OK)
         return 0;
@@ -78,6 +83,24 @@ static bool send_own(struct link *link, enum command_kind kind, const struct req
     return true;
 }
 
+static void send_own_batch(struct link *link, enum command_kind kind, const char *sql)
+{
+    if (pipeline_reserve(link, 2) &&
+        send_own(link, kind, &(struct request){REQUEST_PARAMS, .sql = sql}, NULL))
+        send_own(link, COMMAND_OWN_SYNC, NULL, NULL);
+}
+
+void pipeline_read_back(struct link *link)
+{
+    if (!readback_is_due(&link->session) || link->session.transaction.in_block)
+        return;
+    struct buffer sql = {0};
+    readback_ask(&link->session, &sql);
+    if (!sql.failed)
+        send_own_batch(link, COMMAND_READBACK, sql.data);
+    buffer_free(&sql);
+}
+
 static bool start_batch(struct link *link)
 {
     if (!is_sound(link) && !pipeline_heal(link, PURPOSE_PREPARE))
@@ -85,10 +108,8 @@ static bool start_batch(struct link *link)
     record_dialect(link);
     link_clear_message(link);
     link_watch(link, WATCH_SILENCE, false);
-    if (!link->identity.known && !link->session.transaction.in_block && pipeline_reserve(link, 2) &&
-        send_own(link, COMMAND_IDENTITY,
-                 &(struct request){REQUEST_PARAMS, .sql = identity_query(&link->identity)}, NULL))
-        send_own(link, COMMAND_OWN_SYNC, NULL, NULL);
+    if (!link->identity.known && !link->session.transaction.in_block)
+        send_own_batch(link, COMMAND_IDENTITY, identity_query(&link->identity));
     return true;
 }
 

@@ -17,6 +17,7 @@ struct pipeline {
     struct command *spare;
     struct table defined; /* by name, the prepared statements that queued commands make */
     PGresult *error;      /* of a command of pgheal's own, owed to the program's next */
+    PGresult *last_sync;  /* held back until the server has settled the doubts of its batch */
 };
 
 int pipeline_enter(struct link *link);

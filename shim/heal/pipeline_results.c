@@ -2,6 +2,7 @@
 #include "heal/command.h"
 #include "heal/loss.h"
 #include "heal/record.h"
+#include "session/readback.h"
 #include "session/result.h"
 
 static bool is_own(const struct command *command)
@@ -33,7 +34,9 @@ static void take_own(struct link *link, struct command *command, PGresult *resul
         pipeline_break(link);
     else if (command->kind == COMMAND_IDENTITY && !link->identity.known)
         identity_take(&link->identity, pq, link->live, result);
-    if (is_loss || (command->progress.failed && command->kind != COMMAND_IDENTITY))
+    else if (command->kind == COMMAND_READBACK)
+        readback_take(&link->session, result);
+    if (is_loss || (command->progress.failed && command->kind >= COMMAND_PREPARE))
         result_keep_telling(pq, &link->pipeline.error, result);
     else
         pq->PQclear(result);
@@ -84,14 +87,6 @@ int pipeline_consume(struct link *link)
     return 0;
 }
 
-int pipeline_is_busy(struct link *link)
-{
-    pass_own_commands(link, false);
-    if (link->pipeline.is_broken && link->pipeline.error)
-        return 0;
-    return hides_first(&link->pipeline) || link->pq->PQisBusy(link->live);
-}
-
 static PGresult *take_for_program(struct link *link, struct command *command, PGresult *result)
 {
     const struct libpq *pq = link->pq;
@@ -113,11 +108,10 @@ static PGresult *take_for_program(struct link *link, struct command *command, PG
     return result;
 }
 
-PGresult *pipeline_next_result(struct link *link)
+static PGresult *receive(struct link *link)
 {
     const struct libpq *pq = link->pq;
     struct pipeline *pipeline = &link->pipeline;
-    pass_own_commands(link, true);
     PGresult *result = pipeline->is_broken ? pipeline->error : NULL;
     if (result)
         pipeline->error = NULL;
@@ -137,4 +131,41 @@ PGresult *pipeline_next_result(struct link *link)
     else if (command->kind == COMMAND_SYNC ? result != NULL : command->is_answered)
         pipeline_finish_first(link);
     return result;
+}
+
+static bool awaits_last_sync(const struct pipeline *pipeline)
+{
+    return pipeline->first && pipeline->first->kind == COMMAND_SYNC && !pipeline->first->next &&
+           !pipeline->is_unsynced && !pipeline->is_broken && !pipeline->last_sync;
+}
+
+/* Once the program has its last sync it reads no more, so pgheal's questions must come before. */
+static void look_ahead(struct link *link, bool waits)
+{
+    struct pipeline *pipeline = &link->pipeline;
+    pass_own_commands(link, waits);
+    if (!awaits_last_sync(pipeline) || (!waits && link->pq->PQisBusy(link->live)))
+        return;
+    pipeline->last_sync = receive(link);
+    if (pipeline_is_idle(pipeline))
+        pipeline_read_back(link);
+    pass_own_commands(link, waits);
+}
+
+int pipeline_is_busy(struct link *link)
+{
+    const struct pipeline *pipeline = &link->pipeline;
+    look_ahead(link, false);
+    if (hides_first(pipeline))
+        return 1;
+    return !pipeline->last_sync && !(pipeline->is_broken && pipeline->error) &&
+           link->pq->PQisBusy(link->live);
+}
+
+PGresult *pipeline_next_result(struct link *link)
+{
+    look_ahead(link, true);
+    PGresult *result = link->pipeline.last_sync;
+    link->pipeline.last_sync = NULL;
+    return result ? result : receive(link);
 }

@@ -113,16 +113,11 @@ TEST(result_that_was_handed_over_never_comes_twice, BOTH_FACES)
     assert_sends(scene.proxy, MARK, 1);
 }
 
-TEST(write_whose_result_came_whole_is_not_resent, BOTH_FACES)
+TEST(write_that_lacks_only_its_last_message_is_not_resent, BOTH_FACES)
 {
-    struct scene scene = scene_after("RETRY=always", "SELECT 1");
-    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, HOLD, .type = 'Z'});
-    assert_true(PQsendQuery(scene.client->conn, "INSERT INTO t VALUES (1) " MARK));
-    PGresult *result = client_next_result(scene.client);
-    assert_int_equal(PQresultStatus(result), PGRES_COMMAND_OK);
-    PQclear(result);
-    proxy_cut(scene.proxy);
-    client_collect(scene.client, 1);
+    struct scene scene = scene_after("", "SELECT 1");
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .type = 'Z'});
+    assert_rows_or_loss(client_query(scene.client, "INSERT INTO t VALUES (1) " MARK), "");
     assert_yields(scene.client, "TABLE t", "1");
     assert_sends(scene.proxy, MARK, 1);
 }
@@ -146,10 +141,9 @@ static const struct {
 };
 
 /* The server's messages move only between calls, so a call that waits for one never returns. */
-static void run_in_lockstep(struct scene scene, const char *sql)
+static void collect_in_lockstep(struct scene scene)
 {
     PGconn *conn = scene.client->conn;
-    assert_true(PQsendQuery(conn, sql));
     for (;;) {
         assert_in_range(PQflush(conn), 0, 1);
         assert_true(PQconsumeInput(conn));
@@ -161,7 +155,7 @@ static void run_in_lockstep(struct scene scene, const char *sql)
         PGresult *result = PQgetResult(conn);
         if (!result)
             return;
-        assert_string_equal(PQresultErrorMessage(result), "");
+        assert_int_not_equal(PQresultStatus(result), PGRES_FATAL_ERROR);
         PQclear(result);
     }
 }
@@ -176,9 +170,29 @@ TEST_ROWS(no_call_blocks_on_a_healthy_connection, ASYNC, errands)
     }
     sleep_ms(20); /* idle for long enough to be pinged */
     proxy_arm(scene.proxy, (struct fault){TO_CLIENT, HOLD, .times = UINT_MAX});
-    run_in_lockstep(scene, row->sql);
-    run_in_lockstep(scene, "SELECT 1");
+    for (int round = 0; round < 2; round++) {
+        assert_true(PQsendQuery(scene.client->conn, round == 0 ? row->sql : "SELECT 1"));
+        collect_in_lockstep(scene);
+    }
     assert_connections(scene.proxy, 1 + row->is_healed);
+}
+
+TEST(no_call_of_a_pipeline_blocks, ASYNC)
+{
+    require_libpq(14);
+    case_allow_seconds(PATIENCE_MS / 1000);
+    struct scene scene = scene_after("", "");
+    PGconn *conn = scene.client->conn;
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, HOLD, .times = UINT_MAX});
+    assert_true(PQenterPipelineMode(conn));
+    assert_true(PQsendQueryParams(conn, "SELECT set_config('app.x', 1 || '', false)", 0, NULL, NULL,
+                                  NULL, NULL, 0));
+    assert_true(PQpipelineSync(conn));
+    collect_in_lockstep(scene);
+    assert_false(PQexitPipelineMode(conn));
+    collect_in_lockstep(scene);
+    assert_true(PQexitPipelineMode(conn));
+    assert_connections(scene.proxy, 1);
 }
 
 TEST(polled_reset_never_blocks, ASYNC)

@@ -95,6 +95,9 @@ TEST(what_a_pipeline_does_to_the_session_is_tracked, BOTH_FACES)
     assert_lost(scene.client, "INSERT INTO t VALUES (2)");
     assert_runs(scene.client, "ROLLBACK");
 
+    assert_pipeline(scene.client, "oo", "SELECT pg_advisory_lock(1)",
+                    "SELECT pg_advisory_unlock(1)");
+    scene_terminate(scene);
     assert_pipeline(scene.client, "o", "SELECT pg_advisory_lock(1)");
     scene_terminate(scene);
     assert_lost(scene.client, "INSERT INTO t VALUES (3)");
