@@ -202,12 +202,12 @@ TEST(encryption_is_kept_and_never_given_up, BOTH_FACES)
 
 TEST(connection_describes_its_new_server_and_old_strings_stay_readable, BOTH_FACES)
 {
-    struct scene scene = scene_after("", "SET application_name = 'shop'");
+    struct scene scene = scene_after("", "SET TIME ZONE 'Asia/Tokyo'");
     PGconn *conn = scene.client->conn;
     const char *host = PQhost(conn);
     const char *version = PQparameterStatus(conn, "server_version");
     struct text version_before = text_of("%s", version);
-    server_query(scene.server, "ALTER ROLE postgres SET timezone = 'Asia/Tokyo'");
+    server_query(scene.server, "ALTER ROLE postgres SET application_name = 'shop'");
     for (int heals = 0; heals < 2; heals++) {
         scene_terminate(scene);
         struct reply backend = client_query(scene.client, "SELECT pg_backend_pid()");

@@ -83,13 +83,20 @@ TEST(notice_hooks_get_real_notices_and_no_absorbed_error, BOTH_FACES)
 
 TEST(notices_of_a_restore_are_not_shown, BOTH_FACES)
 {
-    struct scene scene = scene_after("", "SET client_min_messages = debug5");
-    scene.client->notices.text[0] = '\0';
-    assert_runs(scene.client, "SELECT 1");
-    struct text undisturbed = scene.client->notices;
+    struct scene scene = scene_after("", text_of("SET application_name = '%070d'", 0).text);
+    assert_non_null(strstr(scene.client->notices.text, "truncated"));
     scene.client->notices.text[0] = '\0';
     heal(scene);
-    assert_string_equal(scene.client->notices.text, undisturbed.text);
+    assert_string_equal(scene.client->notices.text, "");
+}
+
+TEST(notice_of_a_resent_statement_comes_once, BOTH_FACES)
+{
+    struct scene scene = scene_after("RETRY=always", "SELECT 1");
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_AFTER, .type = 'N'});
+    assert_runs(scene.client, RAISE_NOTICE);
+    assert_string_equal(scene.client->notices.text, "NOTICE:  real\n");
+    assert_sends(scene.proxy, RAISE_NOTICE, 2);
 }
 
 static void record_notice_in_table(void *argument, const char *message)

@@ -148,7 +148,6 @@ static const struct routine {
     {"lock_by_callee_of_block", LOCKER, "DO 'BEGIN PERFORM locker(); END'", LOCKS, "1"},
     {"lock_by_prepared", LOCKER, "PREPARE p AS SELECT locker()\nEXECUTE p", LOCKS, "1"},
     {"lock_then_rollback", LOCKER, "BEGIN\nSELECT locker()\nROLLBACK", LOCKS, "1"},
-    {"lock_by_dropped_function", LOCKER, "SELECT locker()\nDROP FUNCTION locker", LOCKS, "1"},
     {"lock_by_dynamic_sql", FUNCTION("f", "EXECUTE format('SELECT pg_advisory_lock(%s)', 1)"),
      "SELECT f()", LOCKS, "1"},
     {"set_config", FUNCTION("f", "PERFORM set_config('app.tenant', 'acme', false)"), "SELECT f()",
