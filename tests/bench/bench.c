@@ -21,7 +21,7 @@ static void print_usage(FILE *stream)
             "Rows (all of them by default):\n",
             MOST_EFFORT);
     for (size_t i = 0; i < row_count; i++)
-        fprintf(stream, "  %-12s %s\n", rows[i].name, rows[i].title);
+        fprintf(stream, "  %-14s %s\n", rows[i].name, rows[i].title);
 }
 
 static _Noreturn void refuse(const char *problem, const char *argument)

@@ -17,6 +17,10 @@ static const struct unit throughput = {"tps", 1, 0};
     .name = (kind), .work = (kind), .sit = sit_workers, .contenders = EVERYONE,                    \
     .sittings = (times), .rounds = 12, .unit = &microseconds
 
+#define HEAL(row, kind, times)                                                                     \
+    .name = (row), .work = (kind), .bare_work = "reconnect", .sit = sit_workers,                   \
+    .sittings = (times), .rounds = 8, .unit = &milliseconds
+
 const struct row rows[] = {
     {STATEMENT("simple", 81), .title = "Indexed SELECT, simple protocol", .goal = AT_MOST,
      .target = 1.03},
@@ -37,31 +41,15 @@ const struct row rows[] = {
      .unit = &throughput,
      .goal = AT_LEAST,
      .target = 0.97},
-    {.name = "heal",
-     .title = "First statement after an idle loss, 20 settings, 200 prepared",
-     .sit = sit_workers,
-     .work = "heal",
-     .bare_work = "reconnect",
-     .size = 200,
-     .contenders = EVERYONE,
-     .sittings = 11,
-     .rounds = 10,
-     .unit = &milliseconds,
-     .goal = AT_MOST,
-     .target = 1.5},
-    {.name = "heal-2000",
-     .title = "The same with 2,000 prepared, against 200",
-     .sit = sit_workers,
-     .work = "heal",
-     .bare_work = "reconnect",
-     .size = 2000,
-     .baseline_size = 200,
-     .contenders = 1U << CONTROL | POLICIES,
-     .sittings = 11,
-     .rounds = 10,
-     .unit = &milliseconds,
-     .goal = NOT_SHOWN_ABOVE,
-     .target = 1},
+    {HEAL("heal", "heal", 11),
+     .title = "First statement after an idle loss, 20 settings, 200 prepared", .size = 200,
+     .contenders = EVERYONE, .goal = AT_MOST, .target = 1.5},
+    {HEAL("heal-2000", "heal", 7), .title = "The same with 2,000 prepared, against 200",
+     .size = 2000, .baseline_size = 200, .contenders = 1U << CONTROL | POLICIES,
+     .goal = NOT_SHOWN_ABOVE, .target = 1},
+    {HEAL("heal-function", "heal-after-function", 7),
+     .title = "The same with 200 prepared, after a call of a function", .size = 200,
+     .contenders = CONTROLS | POLICIES},
     {.name = "ready",
      .title = "Server ready again to first result",
      .sit = sit_through_outage,

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     HOT_ROWS = 1000, /* few enough to stay in cache, so that the server hides no overhead */
@@ -172,15 +173,18 @@ static void open_rich_session(struct session *session)
 /* Returns once the backend's process is gone, so that its exit is not timed. */
 static void lose_backend(struct session *session)
 {
-    /* PQbackendPID would give a number that the pooler made up. */
-    PGresult *result = PQexec(session->conn, "SELECT pg_backend_pid()");
+    /* Found by its last query, since a pooler makes up the number that PQbackendPID gives. */
+    struct text mark = text_of("-- worker %d", getpid());
+    struct text terminate =
+        text_of("SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = '%s'",
+                mark.text);
+    run(session->conn, mark.text);
+    PGconn *administrator = PQconnectdb(session->direct_conninfo);
+    pid_t own = PQbackendPID(administrator);
+    PGresult *result = PQexec(administrator, terminate.text);
     REQUIRE(PQntuples(result) == 1);
     pid_t backend = (pid_t)strtol(PQgetvalue(result, 0, 0), NULL, 10);
     PQclear(result);
-    PGconn *administrator = PQconnectdb(session->direct_conninfo);
-    pid_t own = PQbackendPID(administrator);
-    expect(administrator,
-           PQexec(administrator, text_of("SELECT pg_terminate_backend(%d)", backend).text), 1);
     PQfinish(administrator);
     AWAIT(kill(backend, 0) != 0 && errno == ESRCH && kill(own, 0) != 0 && errno == ESRCH);
 }
@@ -191,6 +195,13 @@ static double time_heal(struct session *session)
     double start = now_ns();
     select_prepared(session);
     return now_ns() - start;
+}
+
+/* A heal must then read the catalog, to learn whether the function left any state. */
+static double time_heal_after_function(struct session *session)
+{
+    expect(session->conn, PQexec(session->conn, "SELECT lower('A')"), 1);
+    return time_heal(session);
 }
 
 /* The least that a program could do for itself: it restores nothing, and prepares nothing. */
@@ -269,6 +280,7 @@ static const struct work works[] = {
     {"write", open_one, time_write},
     {"transaction", open_one, time_transaction},
     {"heal", open_rich_session, time_heal},
+    {"heal-after-function", open_rich_session, time_heal_after_function},
     {"reconnect", open_one, time_reconnect},
     {"moment", open_one, moment_of_result},
     {"moment-by-retrying", open_one, moment_of_result_by_retrying},
