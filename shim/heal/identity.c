@@ -5,6 +5,7 @@
 #include "session/result.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum column {
     DATABASE,
@@ -43,6 +44,9 @@ enum column {
 void identity_init(struct identity *identity, const struct libpq *pq, PGconn *conn, bool backend)
 {
     const char *standby = pq->PQparameterStatus(conn, "in_hot_standby");
+    const char *version = pq->PQparameterStatus(conn, "server_version");
+    /* PgBouncer's console hangs up on a long query that it does not know. */
+    backend &= !version || !strstr(version, "/bouncer");
     *identity = (struct identity){.detail = IDENTITY_CLUSTER | (backend ? IDENTITY_BACKEND : 0),
                                   .primary = standby && strcmp(standby, "off") == 0};
 }

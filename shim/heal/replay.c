@@ -33,12 +33,18 @@ static void finish_reopen(struct link *link)
 const struct step reopen_step = {start_reopen, NULL, finish_reopen, .is_quiet = true,
                                  .is_brief = true};
 
+/* The unnamed statement comes last, since preparing another by SQL would destroy it. */
 static struct prepared *first_absent(const struct link *link, const struct journal_entry *entry)
 {
-    for (struct prepared **use = entry->uses; use && *use; use++)
-        if (prepared_is_absent(&link->session.prepared, *use))
+    struct prepared *unnamed = NULL;
+    for (struct prepared **use = entry->uses; use && *use; use++) {
+        if (!prepared_is_absent(&link->session.prepared, *use))
+            continue;
+        if (*(*use)->entry.key)
             return *use;
-    return NULL;
+        unnamed = *use;
+    }
+    return unnamed;
 }
 
 static bool start_replay(struct link *link)

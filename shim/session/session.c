@@ -188,7 +188,8 @@ static void apply_effect(struct session *session, const struct plan *plan,
         session->released |= effect->releases;
         break;
     case EFFECT_DEFINE:
-        apply_definition(session, effect->prepared, failed);
+        if (!failed || plan->outline.kinds) /* a bare prepare has nothing else that could fail */
+            apply_definition(session, effect->prepared, failed);
         break;
     case EFFECT_FORGET:
         if (!failed)
