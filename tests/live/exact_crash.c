@@ -7,7 +7,11 @@
 static const struct history one_recovery[] = {
     {"committed_then_restart", TO_CLIENT, COMMITTED, .events = {restart}},
     {"open_then_restart", TO_SERVER, NOT_COMMITTED, .events = {restart, others_commit}},
-    {"committed_then_crash", TO_CLIENT, COMMITTED, .events = {crash, others_commit}},
+    {"committed_then_crash",
+     TO_CLIENT,
+     COMMITTED,
+     {crash, others_commit},
+     .needs_prompt_commit = true},
     {"id_not_reached_again", TO_SERVER, NOT_COMMITTED, .events = {crash}},
     {"id_reused", TO_SERVER, NOT_COMMITTED, .events = {crash, others_commit}},
     {"id_reused_under_one_postmaster", TO_SERVER, NOT_COMMITTED,

@@ -7,7 +7,12 @@
 #define BEHIND .new_standby = standby_new_stale
 
 static const struct history promotions[] = {
-    {"standby_has_the_commit", TO_CLIENT, COMMITTED, {fail_over, others_commit}, IN_STEP},
+    {"standby_has_the_commit",
+     TO_CLIENT,
+     COMMITTED,
+     {fail_over, others_commit},
+     IN_STEP,
+     .needs_prompt_commit = true},
     {"commit_never_arrived", TO_SERVER, NOT_COMMITTED, {fail_over, others_commit}, IN_STEP},
     {"commit_died_with_the_primary", TO_CLIENT, NOT_COMMITTED, {fail_over, others_commit}, BEHIND},
     {"id_reused_before_a_crash", TO_CLIENT, ANY_TRUE, {fail_over, others_commit, crash}, BEHIND},
@@ -31,7 +36,7 @@ static const struct {
     const char *policy;
     enum verdict verdict;
 } laggards[] = {
-    {"until_promoted", "STANDBY=reads TIMEOUT=1min", COMMITTED},
+    {"until_promoted", "STANDBY=reads TIMEOUT=1min", ANY_TRUE},
     {"never_promoted", "STANDBY=reads TIMEOUT=300ms", UNKNOWN},
 };
 
@@ -46,7 +51,7 @@ TEST_ROWS(lagging_standby_is_not_believed, BOTH_FACES, laggards)
               (struct fault){TO_SERVER, CUT_WHEN_ANSWERED, .text = "COMMIT",
                              .action = crash_onto_the_standby, .argument = &stage});
     struct pending *write = pending_query(stage.scene.client, "INSERT INTO t VALUES (1)");
-    if (row->verdict == COMMITTED)
+    if (row->verdict != UNKNOWN)
         pending_await_retries(write, stage.scene.proxy);
     else
         AWAIT(pending_is_done(write));

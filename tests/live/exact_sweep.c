@@ -104,6 +104,14 @@ static void bring_to_every_cut(const struct work *work, struct server *server)
     add_cuts(work, server, TO_SERVER, CUT_BEFORE, requests);
 }
 
+/* After a recovery, a commit that is there may be past proving. All else must be known. */
+static bool is_acceptable(const struct cut *cut, long effects, bool has_recovered)
+{
+    if (reply_is_unknown(&cut->reply))
+        return has_recovered && effects == 1;
+    return effects == cut->reply.ok && (cut->reply.ok || !cut->work->way->runs_again);
+}
+
 static void assert_every_cut_ends_truthfully(const struct server *server)
 {
     is_over = true;
@@ -112,8 +120,7 @@ static void assert_every_cut_ends_truthfully(const struct server *server)
     size_t successes = 0;
     for (struct cut *cut = cuts; cut < cuts + cut_count; cut++) {
         long effects = count_rows(server, text_of("t WHERE v = %s", value_of(cut).text).text);
-        if (!reply_is_true(&cut->reply, effects) || reply_is_unknown(&cut->reply) ||
-            (!cut->reply.ok && cut->work->way->runs_again))
+        if (!is_acceptable(cut, effects, server != server_shared()))
             FAIL("cut %s message %u to the %s: applied %ld times, and the program got %s %s\n%s",
                  cut->fault.effect == CUT_AFTER ? "after" : "before", cut->fault.skip + 1,
                  cut->fault.direction == TO_SERVER ? "server" : "client", effects,

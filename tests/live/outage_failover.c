@@ -177,7 +177,7 @@ TEST(reads_go_to_a_standby_on_request_until_a_write_finds_the_primary, BOTH_FACE
     server_stop(pair.primary);
     assert_session_is_on(client, pair.standby);
     assert_session_is_on(client, pair.standby);
-    assert_connections(pair.to_standby, 1);
+    assert_int_equal(log_count("server=standby"), 1);
 
     server_start(pair.primary);
     assert_runs(client, "INSERT INTO t VALUES (1)");

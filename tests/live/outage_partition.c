@@ -15,12 +15,12 @@ static struct client *connect_far(const struct server *server, const char *optio
     return client;
 }
 
-/* As a NAT does: packets of this link meet the verdict, and new links pass. */
+/* As a NAT does: data on this link meets the verdict, and new links pass. */
 static void forget_link(const struct server *server, const char *verdict)
 {
     struct text port =
         server_query(server, "SELECT client_port FROM pg_stat_activity WHERE client_port > 0");
-    partition_filter(text_of("tcp sport %s %s", port.text, verdict).text);
+    partition_filter(text_of("tcp sport %s tcp flags psh %s", port.text, verdict).text);
     sleep_ms(50); /* PGHEAL_PING_AFTER */
 }
 

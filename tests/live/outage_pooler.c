@@ -29,11 +29,12 @@ static void assert_carries_on(struct scene scene, bool keeps_settings)
         assert_yields(scene.client, "SHOW lock_timeout", "77s");
 }
 
-TEST_ROWS(recycled_idle_client_is_healed, BOTH_FACES, modes)
+/* In session mode, a client that has a server is never idle. */
+TEST(recycled_idle_client_is_healed, BOTH_FACES)
 {
-    struct scene scene = scene_pooled(server_shared(), row->name, "client_idle_timeout = 0.5");
+    struct scene scene = scene_pooled(server_shared(), "transaction", "client_idle_timeout = 1");
     proxy_await_closed(scene.proxy);
-    assert_carries_on(scene, row->keeps_settings);
+    assert_carries_on(scene, false);
 }
 
 TEST_ROWS(restart_of_the_pooler_is_invisible, BOTH_FACES, modes)

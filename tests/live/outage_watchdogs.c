@@ -161,10 +161,10 @@ TEST_ROWS(ping_costs_one_round_trip_and_only_after_idling, BOTH_FACES, pings)
 {
     set_policy(row->policy);
     struct scene scene = scene_open(server_shared());
-    assert_ok(client_prepare(scene.client, "", "INSERT INTO t VALUES (1)"));
+    assert_ok(client_prepare(scene.client, "add", "INSERT INTO t VALUES (1)"));
     struct trips *trips = trips_watch(scene.proxy);
     sleep_ms(30);
-    assert_ok(client_execute(scene.client, "", NULL));
+    assert_ok(client_execute(scene.client, "add", NULL));
     assert_int_equal(trips_take(trips), row->trips);
     assert_table(scene.server, "1");
 }

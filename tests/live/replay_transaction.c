@@ -13,7 +13,7 @@ static const struct script scripts[] = {
       "DELETE FROM t WHERE v = 5", "SELECT sum(v) FROM t", "COMMIT"}},
     {"savepoints_and_errors",
      "ALTER TABLE t ADD UNIQUE (v)",
-     {"BEGIN", "INSERT INTO t VALUES (1)", "SAVEPOINT s", "INSERT INTO t VALUES (1)", "SELECT 1",
+     {"BEGIN", "INSERT INTO t VALUES (1)", "SAVEPOINT s", "INSERT INTO t VALUES (1)",
       "ROLLBACK TO s", "INSERT INTO t VALUES (2)", "RELEASE s", "COMMIT"}},
     {"settings",
      "",
@@ -174,17 +174,20 @@ TEST(rollback_replays_nothing, BOTH_FACES)
     assert_table(scene.server, "");
 }
 
-TEST(replay_that_waits_for_a_lock_ends_at_the_timeout, BOTH_FACES)
+TEST(replay_that_waits_for_a_lock_can_be_cancelled, BOTH_FACES)
 {
-    set_policy("TIMEOUT=300ms");
     struct scene scene = begin();
+    PGcancel *cancel = PQgetCancel(scene.client->conn);
     scene_terminate(scene);
-    struct observer blocker = observer_open(scene.server);
-    observer_query(blocker, "BEGIN; LOCK t");
-    assert_lost(scene.client, "COMMIT");
-    observer_close(blocker);
-    finish_and_settle(scene.client, scene.server);
-    assert_table(scene.server, "");
+    observer_query(observer_open(scene.server), "BEGIN; LOCK t");
+    struct pending *next = pending_query(scene.client, "INSERT INTO t VALUES (2)");
+    await_lock_waiters(scene.server, 1);
+    char problem[256];
+    assert_true(PQcancel(cancel, problem, sizeof problem));
+    assert_loss(pending_reply(next));
+    assert_false(client_query(scene.client, "COMMIT").ok);
+    assert_sends(scene.proxy, "VALUES (2)", 0);
+    PQfreeCancel(cancel);
 }
 
 static const struct {

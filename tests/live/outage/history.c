@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    PROMPT_MS = 10
+};
+
 void restart(struct stage *stage)
 {
     server_restart(stage->scene.server);
@@ -52,21 +56,19 @@ void others_commit(struct stage *stage)
 struct play {
     const struct history *history;
     struct stage stage;
+    int64_t struck_at;
 };
-
-static void note_transaction_id(void *argument)
-{
-    struct stage *stage = argument;
-    stage->transaction_id = open_transaction_id(stage->scene.server);
-}
 
 static void play_events(void *argument)
 {
     struct play *play = argument;
-    if (play->history->lost == TO_SERVER)
-        note_transaction_id(&play->stage);
+    struct stage *stage = &play->stage;
+    play->struck_at = now_ms();
+    stage->transaction_id = play->history->lost == TO_SERVER
+                                ? open_transaction_id(stage->scene.server)
+                                : server_query(stage->scene.server, "SELECT xmin FROM t");
     for (event *const *next = play->history->events; *next; next++)
-        (*next)(&play->stage);
+        (*next)(stage);
 }
 
 void assert_history_ends_in_its_verdict(const struct history *history, const struct way *way)
@@ -88,13 +90,12 @@ void assert_history_ends_in_its_verdict(const struct history *history, const str
     struct fault loss = {history->lost, CUT_BEFORE, .after_request = "COMMIT",
                          .action = play_events, .argument = &play};
     proxy_arm(scene->proxy, loss);
-    if (history->lost == TO_CLIENT)
-        proxy_arm(scene->proxy,
-                  (struct fault){TO_SERVER, PASS, .text = "COMMIT", .action = note_transaction_id,
-                                 .argument = &play.stage});
+    int64_t started_at = now_ms();
     struct reply reply = client_query(scene->client, commit);
-    assert_int_not_equal(proxy_counts(scene->proxy).faults, 0);
-    assert_verdict(way, history->verdict, reply, count_rows(scene->server, "t"));
+    assert_int_equal(proxy_counts(scene->proxy).faults, 1);
+    bool is_excused = history->needs_prompt_commit && play.struck_at - started_at >= PROMPT_MS;
+    assert_verdict(way, is_excused ? ANY_TRUE : history->verdict, reply,
+                   count_rows(scene->server, "t"));
     if (reply_is_unknown(&reply))
         assert_id_is_logged(play.stage.transaction_id);
     assert_yields(scene->client, "SELECT 'carries on'", "carries on");

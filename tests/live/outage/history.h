@@ -25,6 +25,7 @@ struct history {
     event *events[5];
     const char *setup; /* run by the program */
     struct server *(*new_standby)(struct server *primary);
+    bool needs_prompt_commit; /* after a recovery, one that trailed its probe cannot be proven */
 };
 
 void assert_history_ends_in_its_verdict(const struct history *history, const struct way *way);

@@ -31,7 +31,7 @@ bool reply_is_unknown(const struct reply *reply)
     return strcmp(reply->sqlstate, "08007") == 0;
 }
 
-bool reply_is_true(const struct reply *reply, long effects)
+static bool reply_is_true(const struct reply *reply, long effects)
 {
     return reply_is_unknown(reply) ? effects <= 1 : effects == reply->ok;
 }

@@ -32,8 +32,6 @@ enum verdict {
 };
 
 bool reply_is_unknown(const struct reply *reply);
-/* Success needs one effect, a plain loss none, and 08007 allows either. */
-bool reply_is_true(const struct reply *reply, long effects);
 
 /* effects is how many times the write has been applied, now that all is over. */
 #define assert_verdict(way, verdict, reply, effects)                                               \
