@@ -1,5 +1,5 @@
 /* Each allocation that pgheal makes fails in turn. That may end healing, and harms nothing. */
-#include "support/case.h"
+#include "support/newer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -83,13 +83,69 @@ static void lose_a_transaction(struct scene scene)
     assert_table(scene.server, "");
 }
 
+static int note_event(PGEventId id, void *details, void *unused)
+{
+    (void)id, (void)details, (void)unused;
+    return 1;
+}
+
+static void reset_a_session(struct scene scene)
+{
+    struct client *client = scene.client;
+    PQregisterEventProc(client->conn, note_event, "note", NULL);
+    PGcancel *cancel = PQgetCancel(client->conn);
+    bool is_protected = countdown > 0;
+    assert_runs(client, "SET app.tenant = 1");
+    /* A connection that pgheal could not take up is reset by libpq alone. */
+    if (client_reset(client) && is_protected)
+        assert_rows(client_query(client, ADD_TENANT), "1");
+    if (!client_reset(client))
+        assert_true(client_reset(client));
+    assert_yields(client, "SELECT 1", "1");
+    PQfreeCancel(cancel);
+}
+
+static void run_a_pipeline(struct scene scene)
+{
+    struct client *client = scene.client;
+    assert_true(PQenterPipelineMode(client->conn));
+    assert_true(PQsendPrepare(client->conn, "set",
+                              "SELECT set_config('app.tenant', $1 || '', false)", 0, NULL));
+    assert_true(PQsendQueryPrepared(client->conn, "set", 1, PARAMETERS("1"), NULL, NULL, 0));
+    assert_true(PQpipelineSync(client->conn));
+    assert_ok(client_collect(client, 1));
+    assert_rows(client_collect(client, 1), "1");
+    assert_int_equal(client_collect(client, 1).status, RESULT_PIPELINE_SYNC);
+    assert_true(PQexitPipelineMode(client->conn));
+    proxy_cut(scene.proxy);
+    assert_rows_or_loss(client_query(client, ADD_TENANT), "1");
+}
+
+static void write_exactly_once(struct scene scene)
+{
+    assert_script(scene.client, "BEGIN\nINSERT INTO t VALUES (1)");
+    proxy_cut(scene.proxy);
+    bool is_replayed =
+        assert_rows_or_loss(client_query(scene.client, "INSERT INTO t VALUES (2)"), "");
+    proxy_lose_reply(scene.proxy, "COMMIT");
+    bool is_committed = assert_rows_or_loss(client_query(scene.client, "COMMIT"), "");
+    assert_true(is_committed || countdown == 0);
+    if (is_committed || !is_replayed)
+        assert_table(scene.server, is_committed ? "1,2" : "");
+}
+
 static const struct story {
     const char *name;
     void (*act)(struct scene);
+    const char *policy;
+    int least_libpq;
 } stories[] = {
-    {"session", heal_a_session},
-    {"lock", keep_a_lock},
-    {"transaction", lose_a_transaction},
+    {"session", heal_a_session, "", 12},
+    {"lock", keep_a_lock, "", 12},
+    {"transaction", lose_a_transaction, "", 12},
+    {"reset", reset_a_session, "", 12},
+    {"pipeline", run_a_pipeline, "", 14},
+    {"exact_and_replay", write_exactly_once, "RETRY=exact TRANSACTIONS=replay", 12},
 };
 
 static unsigned victim;
@@ -106,6 +162,8 @@ static struct text tell(const void *row)
 
 TEST_ROWS(failed_allocation_harms_nothing, BOTH_FACES, stories)
 {
+    require_libpq(row->least_libpq);
+    set_policy(row->policy);
     struct observer observer = observer_open(server_shared());
     do {
         print_message("failing allocation %u\n", ++victim);

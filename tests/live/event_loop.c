@@ -51,6 +51,23 @@ TEST(program_may_free_its_arguments_once_they_are_sent, BOTH_FACES)
     assert_sends(scene.proxy, MARK, 2);
 }
 
+static void dawdle(void *unused)
+{
+    (void)unused;
+    sleep_ms(100);
+}
+
+TEST(statement_runs_although_the_program_finishes_without_reading, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "");
+    /* Keeps pgheal's first question open for longer than any send would wait for it. */
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, PASS, 'Z', .action = dawdle});
+    assert_true(PQsendQuery(scene.client->conn, "INSERT INTO t VALUES (1)"));
+    assert_int_equal(PQflush(scene.client->conn), 0);
+    client_finish(scene.client);
+    server_await(scene.server, "SELECT count(*) = 1 FROM t");
+}
+
 static const struct mode {
     const char *name;
     int chunk;

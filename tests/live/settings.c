@@ -45,6 +45,8 @@ static const struct {
     {"computed_in_transaction", "BEGIN\nSELECT set_config('app.x', (6 * 7)::text, false)\nCOMMIT",
      SHOW_X, "'42'"},
     {"never_evaluated", "SELECT set_config('app.x', 'a', false) FROM t", SHOW_X, "NULL"},
+    {"only_explained", "PREPARE p AS SELECT set_config('app.x', 'a', false)\nEXPLAIN EXECUTE p",
+     SHOW_X, "NULL"},
     {"from_current", "BEGIN\nSET LOCAL app.x = 'a'\nSET app.x FROM CURRENT\nCOMMIT", SHOW_X, "'a'"},
     {"only_quoted", "SELECT 'SET app.x = 1' -- ; SET app.x = 2", SHOW_X, "NULL"},
     {"reset", "SET app.x = 'a'\nRESET app.x", SHOW_X, "''"},
@@ -130,6 +132,34 @@ TEST(setting_of_a_statement_whose_fate_is_unknown_is_not_guessed, BOTH_FACES)
     proxy_lose_request(scene.proxy, MARK);
     assert_lost(scene.client, "SET app.x = 'new'; INSERT INTO t VALUES (1) " MARK);
     assert_rows_or_loss(client_query(scene.client, SHOW_X), "'old'");
+}
+
+TEST(setting_whose_commit_was_handed_over_outlives_the_rest_of_its_string, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "SET app.x = 'old'");
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .type = 'T'});
+    assert_loss(
+        client_collect(scene.client, PQsendQuery(scene.client->conn,
+                                                 "BEGIN; SET app.x = 'new'; COMMIT; SELECT 1")));
+    assert_yields(scene.client, SHOW_X, "'new'");
+}
+
+TEST(setting_is_right_or_refused_wherever_the_link_breaks, BOTH_FACES)
+{
+    bool was_cut = true;
+    for (unsigned passed = 0; was_cut; passed++) {
+        struct scene scene = scene_after("", "");
+        proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .skip = passed});
+        bool is_set = assert_rows_or_loss(
+            client_query(scene.client, "SELECT set_config('app.x', 1 + 1 || '', false)"), "2");
+        was_cut = proxy_counts(scene.proxy).faults > 0;
+        proxy_disarm(scene.proxy);
+        proxy_cut(scene.proxy);
+        bool is_healed = assert_rows_or_loss(
+            client_query(scene.client, "SELECT current_setting('app.x', true)"), is_set ? "2" : "");
+        assert_true(is_healed || was_cut);
+        client_finish(scene.client);
+    }
 }
 
 TEST(sequence_value_that_a_heal_took_away_is_reported_as_the_loss, BOTH_FACES)
