@@ -15,25 +15,24 @@ static struct session start_endless_heal(const char *driver)
     return session;
 }
 
-/* The interpreters end themselves by the signal. psql has a status for a lost connection. */
+/* psql's handler cancels. The others only note the signal. */
 static const struct {
     const char *name;
-    int status;
+    const char *refusal;
 } interrupted[] = {
-    {"psql", 2},
-    {"psycopg2", 128 + SIGINT},
-    {"psycopg", 128 + SIGINT},
-    {"psycopg_asyncio", 128 + SIGINT},
-    {"psycopg_c", 128 + SIGINT},
-    {"ruby_pg", 128 + SIGINT},
+    {"psql", "reason=cancelled"},        {"psycopg2", "reason=interrupted"},
+    {"psycopg", "reason=interrupted"},   {"psycopg_asyncio", "reason=interrupted"},
+    {"psycopg_c", "reason=interrupted"}, {"ruby_pg", "reason=interrupted"},
 };
 
+/* Whether the program then sees the interrupt or the loss differs with the driver's version. */
 TEST_ROWS(ctrl_c_ends_the_wait_for_a_server, BLOCKING, interrupted)
 {
     struct session session = start_endless_heal(row->name);
     REQUIRE(kill(session.program.pid, SIGINT) == 0);
-    AWAIT(!process_is_alive(session.program.pid));
-    assert_int_equal(dialogue_finish(session.program), row->status);
+    AWAIT(log_count(row->refusal) == 1);
+    dialogue_finish(session.program);
+    assert_int_equal(log_count("event=refused"), 1);
     assert_table(session.server, "7");
 }
 

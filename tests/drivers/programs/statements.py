@@ -16,14 +16,15 @@ def rows_of(cursor) -> list:
 
 
 def cancel_on_request(cancel: Callable[[], None]) -> None:
-    """SIGUSR1 makes another thread cancel. It interrupts no system call of the main thread."""
+    """SIGUSR1 makes another thread cancel. Only the main thread takes Ctrl-C."""
 
     def serve() -> None:
         while signal.sigwait({signal.SIGUSR1}):
             cancel()
 
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1, signal.SIGINT})
     threading.Thread(target=serve, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 def open_psycopg2() -> Run:
