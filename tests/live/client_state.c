@@ -44,18 +44,18 @@ TEST(verbosity_and_context_visibility_are_carried_over, BOTH_FACES)
 TEST(trace_goes_on_until_it_is_stopped, BOTH_FACES)
 {
     struct scene scene = scene_after("", "");
-    struct text path = scratch_path("trace");
-    FILE *file = fopen(path.text, "we");
+    char *trace;
+    size_t size;
+    FILE *file = open_memstream(&trace, &size);
     PQtrace(scene.client->conn, file);
     heal(scene);
     assert_runs(scene.client, "SELECT 'traced'");
     PQuntrace(scene.client->conn);
     heal(scene);
-    assert_runs(scene.client, "SELECT 'private'");
+    assert_runs(scene.client, "SELECT 'hidden'");
     fclose(file);
-    char *trace = file_read(path.text);
-    assert_non_null(strstr(trace, "SELECT 'traced'"));
-    assert_null(strstr(trace, "private"));
+    assert_non_null(memmem(trace, size, "'traced'", 8));
+    assert_null(memmem(trace, size, "'hidden'", 8));
     free(trace);
 }
 

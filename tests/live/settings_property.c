@@ -58,9 +58,25 @@ static const char *const forms[] = {
     "SET work_mem = 'lots'",
 };
 
+static bool may_change_authorization;
+
+/* Servers without the fix for CVE-2024-10978 mix up the role when that change is undone. */
+static bool undoes_authorization_cleanly(const struct server *server)
+{
+    struct observer observer = observer_open(server);
+    observer_query(observer, "SET ROLE tenant");
+    struct text user = observer_query(
+        observer, "BEGIN; SET SESSION AUTHORIZATION postgres; ROLLBACK; SELECT user");
+    observer_close(observer);
+    return strcmp(user.text, "tenant") == 0;
+}
+
 static void append_statement(struct text *sql)
 {
-    for (const char *at = PICK(forms); *at; at++) {
+    const char *form = PICK(forms);
+    while (!may_change_authorization && strstr(form, "AUTHORIZATION"))
+        form = PICK(forms);
+    for (const char *at = form; *at; at++) {
         struct text piece = *at == '@'   ? text_of("%s", PICK(names))
                             : *at == '#' ? text_of("%ld", 100 + random() % 899)
                                          : text_of("%c", *at);
@@ -127,6 +143,7 @@ static const struct {
 
 TEST_ROWS(terminated_connection_keeps_the_settings_of_a_steady_one, BOTH_FACES, seeds)
 {
+    may_change_authorization = undoes_authorization_cleanly(server_shared());
     const char *asked = getenv("TEST_SEEDS");
     unsigned count = asked ? (unsigned)strtoul(asked, NULL, 10) : 1;
     for (unsigned i = 0; i < count; i++) {

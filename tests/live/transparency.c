@@ -94,9 +94,11 @@ static void note_loss(struct scene scene)
 {
     struct reply reply = client_query(scene.client, "INSERT INTO t VALUES (1) " MARK);
     assert_loss(reply);
-    NOTE("%s %d %d %d %d", reply.sqlstate, PQtransactionStatus(scene.client->conn),
-         PQsocket(scene.client->conn), strstr(reply.message.text, "administrator command") != NULL,
-         strstr(reply.message.text, "closed the connection") != NULL);
+    NOTE("%s %d %d %d", reply.sqlstate, PQtransactionStatus(scene.client->conn),
+         PQsocket(scene.client->conn), strstr(reply.message.text, "administrator command") != NULL);
+    /* Older versions join their own words to the server's in ways that pgheal does not copy. */
+    if (PQlibVersion() >= 140000)
+        NOTE(" %d", strstr(reply.message.text, "closed the connection") != NULL);
 }
 
 static void lose_a_write_to_a_termination(struct scene scene)

@@ -43,6 +43,7 @@ TEST(wait_is_bounded_and_later_calls_fail_fast_until_the_server_is_back, BOTH_FA
 {
     struct scene scene = scene_after("TIMEOUT=700ms", "SELECT 1");
     struct client *other = client_connect("%s", proxy_conninfo(scene.proxy));
+    assert_runs(other, "SELECT 1");
     proxy_retarget(scene.proxy, 0);
     scene_terminate(scene);
 
