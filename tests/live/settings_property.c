@@ -58,9 +58,9 @@ static const char *const forms[] = {
     "SET work_mem = 'lots'",
 };
 
-static bool may_change_authorization;
+static bool may_set_role;
 
-/* Servers without the fix for CVE-2024-10978 mix up the role when that change is undone. */
+/* Servers without the fix for CVE-2024-10978 mix up the role and the authorization. */
 static bool undoes_authorization_cleanly(const struct server *server)
 {
     struct observer observer = observer_open(server);
@@ -74,7 +74,7 @@ static bool undoes_authorization_cleanly(const struct server *server)
 static void append_statement(struct text *sql)
 {
     const char *form = PICK(forms);
-    while (!may_change_authorization && strstr(form, "AUTHORIZATION"))
+    while (!may_set_role && strstr(form, "ROLE"))
         form = PICK(forms);
     for (const char *at = form; *at; at++) {
         struct text piece = *at == '@'   ? text_of("%s", PICK(names))
@@ -143,7 +143,7 @@ static const struct {
 
 TEST_ROWS(terminated_connection_keeps_the_settings_of_a_steady_one, BOTH_FACES, seeds)
 {
-    may_change_authorization = undoes_authorization_cleanly(server_shared());
+    may_set_role = undoes_authorization_cleanly(server_shared());
     const char *asked = getenv("TEST_SEEDS");
     unsigned count = asked ? (unsigned)strtoul(asked, NULL, 10) : 1;
     for (unsigned i = 0; i < count; i++) {
