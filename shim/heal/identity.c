@@ -35,8 +35,8 @@ enum column {
     ", " HEX_OF_TIME("pg_catalog.pg_stat_get_bgwriter_stat_reset_time()") \
     ", (SELECT pg_catalog.bool_and(pg_catalog.has_function_privilege('public', oid, 'EXECUTE')) " \
     "FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=) ANY ('{txid_current," \
-    "pg_current_wal_insert_lsn,pg_last_wal_replay_lsn,pg_walfile_name,pg_backend_pid," \
-    "pg_postmaster_start_time,pg_is_in_recovery,clock_timestamp,current_setting}'))" \
+    "pg_current_wal_flush_lsn,pg_current_wal_insert_lsn,pg_last_wal_replay_lsn,pg_walfile_name," \
+    "pg_backend_pid,pg_postmaster_start_time,pg_is_in_recovery,clock_timestamp,current_setting}'))" \
     ", pg_catalog.pg_last_wal_replay_lsn(), CASE WHEN NOT pg_catalog.pg_is_in_recovery() " \
     "THEN pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_insert_lsn()) END"
 /* clang-format on */

@@ -11,11 +11,23 @@ enum {
     FASTEST_RECOVERY = 10000
 };
 
+/* Bytes of WAL that each of these takes at least. */
+enum {
+    CHECKPOINT_RECORD = 104,
+    COMMIT_RECORD = 32,
+    BLOCK_REFERENCE = 8,
+};
+
+enum {
+    PREFETCH_STATISTICS_SINCE = 150000
+};
+
 enum column {
     REPLAY_POSITION,
     TIMELINE,
     /* of the probe */
     XID,
+    FLUSH_POSITION,
     INSERT_POSITION,
     CLOCK,
     PID,
@@ -24,7 +36,9 @@ enum column {
     /* of the question */
     STATUS = XID,
     LAST_REPLAYED_COMMIT,
-    HAS_SYNCHRONOUS_STANDBYS,
+    /* of the question about a crash */
+    KEPT_THE_ID = 0,
+    WAS_THE_FIRST,
 };
 
 /* clang-format off */
@@ -36,6 +50,7 @@ enum column {
 const char probe_query[] =
     HISTORY
     ", " HEX_OF("int8", "pg_catalog.txid_current()")
+    ", " HEX_OF("pg_lsn_", "pg_catalog.pg_current_wal_flush_lsn()")
     ", " HEX_OF("pg_lsn_", "pg_catalog.pg_current_wal_insert_lsn()")
     ", " HEX_OF_TIME("pg_catalog.clock_timestamp()")
     ", " HEX_OF("int4", "pg_catalog.pg_backend_pid()")
@@ -52,6 +67,7 @@ bool probe_take(struct probe *probe, const struct libpq *pq, const PGresult *res
         return true;
     *probe = (struct probe){
         .xid = result_hex_number(pq, result, XID),
+        .flush_position = result_hex_number(pq, result, FLUSH_POSITION),
         .insert_position = result_hex_number(pq, result, INSERT_POSITION),
         .replay_position = result_hex_number(pq, result, REPLAY_POSITION),
         .timeline = result_hex_number(pq, result, TIMELINE),
@@ -81,12 +97,22 @@ void outcome_add_dismissal(struct buffer *sql, const struct identity *old,
         buffer_format(sql, " AND backend_xid = '%" PRIu32 "'", (uint32_t)probe->xid);
 }
 
+#define ANY_SYNCHRONOUS_STANDBY                                                                    \
+    "pg_catalog.textne(pg_catalog.current_setting('synchronous_standby_names'), '')"
+
 void outcome_add_question(struct buffer *sql, const struct probe *probe)
 {
     buffer_format(sql, HISTORY ", pg_catalog.txid_status(%" PRIu64 "), ", probe->xid);
     buffer_add(sql, HEX_OF_TIME("pg_catalog.pg_last_xact_replay_timestamp()"));
-    buffer_add(sql, ", pg_catalog.textne(pg_catalog.current_setting('synchronous_standby_names'), "
-                    "'')");
+    buffer_add(sql, ", " ANY_SYNCHRONOUS_STANDBY);
+}
+
+/* Both questions end in that column. */
+static enum outcome committed(const struct probe *probe, const struct libpq *pq,
+                              const PGresult *answer)
+{
+    bool has_standbys = result_is_true(pq, answer, 0, pq->PQnfields(answer) - 1);
+    return probe->synchronous_commit && has_standbys ? OUTCOME_UNREPLICATED : OUTCOME_COMMITTED;
 }
 
 struct history {
@@ -111,7 +137,7 @@ static bool id_is_still_ours(const struct probe *probe, const struct identity *o
     bool promoted_once = history.timeline == probe->timeline + 1 &&
                          (new->statistics_reset < probed_at ||
                           (!new->statistics_reset &&new->backend.server_start < probed_at));
-    return (same_timeline || promoted_once) && history.last_replayed_commit >= probed_at &&
+    return promoted_once && history.last_replayed_commit >= probed_at &&
            history.last_replayed_commit <= probed_at + FASTEST_RECOVERY;
 }
 
@@ -137,11 +163,43 @@ enum outcome outcome_judge(const struct probe *probe, const struct identity *old
         return OUTCOME_ABSENT;
     if (strcmp(status, "in progress") == 0)
         return OUTCOME_PENDING;
-    if (strcmp(status, "committed") != 0 || !id_is_still_ours(probe, old, new, history))
+    if (strcmp(status, "committed") != 0)
         return OUTCOME_UNKNOWN;
-    return probe->synchronous_commit && result_is_true(pq, answer, 0, HAS_SYNCHRONOUS_STANDBYS)
-               ? OUTCOME_UNREPLICATED
-               : OUTCOME_COMMITTED;
+    if (recovered && history.timeline == probe->timeline)
+        return OUTCOME_CRASHED;
+    return id_is_still_ours(probe, old, new, history) ? committed(probe, pq, answer)
+                                                      : OUTCOME_UNKNOWN;
+}
+
+/* An earlier recovery would have ended in a checkpoint beyond what was flushed at the probe. All
+ * that the last one replayed would then fit between there and its end, with that checkpoint and a
+ * commit. There is no row once a later checkpoint has replaced the one that ended the last. */
+void outcome_add_crash_question(struct buffer *sql, const struct probe *probe, int server_version)
+{
+    const char *blocks_replayed = server_version < PREFETCH_STATISTICS_SINCE
+                                      ? "0"
+                                      : "(SELECT prefetch + hit + skip_init + skip_new + skip_fpw "
+                                        "+ skip_rep FROM pg_stat_recovery_prefetch)";
+    buffer_format(sql,
+                  "SET LOCAL search_path = pg_catalog; SELECT (split_part(next_xid, ':', 1)::int8 "
+                  "<< 32) + split_part(next_xid, ':', 2)::int8 > %" PRIu64 ", "
+                  "recovery_end - '0/0'::pg_lsn - %" PRIu64
+                  " < %d + %d * %s, " ANY_SYNCHRONOUS_STANDBY
+                  " FROM pg_control_checkpoint(), pg_last_wal_replay_lsn() recovery_end "
+                  "WHERE redo_lsn - recovery_end BETWEEN 0 AND %d",
+                  probe->xid, probe->flush_position, CHECKPOINT_RECORD + COMMIT_RECORD,
+                  BLOCK_REFERENCE, blocks_replayed, CHECKPOINT_RECORD - 1);
+}
+
+enum outcome outcome_judge_crash(const struct probe *probe, const struct libpq *pq,
+                                 const PGresult *answer)
+{
+    if (!result_has_row(pq, answer))
+        return OUTCOME_UNKNOWN;
+    if (!result_is_true(pq, answer, 0, KEPT_THE_ID))
+        return OUTCOME_ABSENT;
+    return result_is_true(pq, answer, 0, WAS_THE_FIRST) ? committed(probe, pq, answer)
+                                                        : OUTCOME_UNKNOWN;
 }
 
 void outcome_add_barrier(struct buffer *sql, const struct probe *probe)

@@ -7,6 +7,7 @@
 /* Read inside the transaction, just before its COMMIT is sent. */
 struct probe {
     uint64_t xid; /* 0 on a standby, where nothing can be written */
+    uint64_t flush_position;
     uint64_t insert_position;
     uint64_t replay_position;
     uint64_t timeline;
@@ -17,6 +18,7 @@ struct probe {
 enum outcome {
     OUTCOME_PENDING,
     OUTCOME_ABSENT,
+    OUTCOME_CRASHED,      /* the id is committed, but a crash may have given it to another */
     OUTCOME_UNREPLICATED, /* committed here, and perhaps not yet on the synchronous standby */
     OUTCOME_COMMITTED,
     OUTCOME_UNKNOWN,
@@ -36,6 +38,11 @@ void outcome_add_question(struct buffer *sql, const struct probe *probe);
 enum outcome outcome_judge(const struct probe *probe, const struct identity *old,
                            const struct identity *new, const struct libpq *pq,
                            const PGresult *answer);
+
+/* Asked apart, so that a server which refuses it can still answer the first. */
+void outcome_add_crash_question(struct buffer *sql, const struct probe *probe, int server_version);
+enum outcome outcome_judge_crash(const struct probe *probe, const struct libpq *pq,
+                                 const PGresult *answer);
 
 /* A commit that leaves nothing, and returns once the synchronous standbys have all before it. */
 void outcome_add_barrier(struct buffer *sql, const struct probe *probe);

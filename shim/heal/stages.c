@@ -87,6 +87,9 @@ static bool ask_outcome(struct dial *dial)
         dial->outcome = OUTCOME_PENDING;
     if (dial->outcome == OUTCOME_PENDING)
         outcome_add_question(&sql, dial->quest.probe);
+    else if (dial->outcome == OUTCOME_CRASHED)
+        outcome_add_crash_question(&sql, dial->quest.probe,
+                                   dial->link->pq->PQserverVersion(dial->conn));
     else if (dial->outcome == OUTCOME_UNREPLICATED)
         outcome_add_barrier(&sql, dial->quest.probe);
     else if (dial->outcome == OUTCOME_UNKNOWN)
@@ -99,6 +102,8 @@ static void take_outcome(struct dial *dial, const PGresult *answer)
     const struct link *link = dial->link;
     if (dial->outcome == OUTCOME_UNREPLICATED)
         dial->outcome = result_is_error(link->pq, answer) ? OUTCOME_UNKNOWN : OUTCOME_COMMITTED;
+    else if (dial->outcome == OUTCOME_CRASHED)
+        dial->outcome = outcome_judge_crash(dial->quest.probe, link->pq, answer);
     else
         dial->outcome =
             outcome_judge(dial->quest.probe, &link->identity, &dial->identity, link->pq, answer);

@@ -3,6 +3,7 @@
 
 #define UNLOGGED "ALTER TABLE t SET UNLOGGED"
 #define UNFLUSHED "SET synchronous_commit = off"
+#define BUSY "INSERT INTO others SELECT generate_series(1, 30000)"
 
 static const struct history one_recovery[] = {
     {"committed_then_restart", TO_CLIENT, COMMITTED, .events = {restart}},
@@ -11,24 +12,37 @@ static const struct history one_recovery[] = {
      TO_CLIENT,
      COMMITTED,
      {crash, others_commit},
-     .needs_prompt_commit = true},
-    {"id_not_reached_again", TO_SERVER, NOT_COMMITTED, .events = {crash}},
+     .setup = BUSY,
+     .needs_server = 15},
     {"id_reused", TO_SERVER, NOT_COMMITTED, .events = {crash, others_commit}},
-    {"id_reused_under_one_postmaster", TO_SERVER, NOT_COMMITTED,
-     .events = {crash_one_backend, others_commit}},
 };
 
-static const struct history doubtful[] = {
+static const struct history rarer[] = {
+    {"id_not_reached_again", TO_SERVER, NOT_COMMITTED, .events = {crash}},
+    {"id_reused_under_one_postmaster", TO_SERVER, NOT_COMMITTED,
+     .events = {crash_one_backend, others_commit}},
+    {"committed_on_a_busy_server",
+     TO_CLIENT,
+     COMMITTED,
+     {others_commit, crash_one_backend},
+     .setup = BUSY,
+     .needs_server = 15},
     {"write_flushed_but_not_the_commit", TO_SERVER, NOT_COMMITTED,
      .events = {flush_wal, crash, others_commit}},
     {"commit_not_flushed", TO_CLIENT, ANY_TRUE, {crash, others_commit}, .setup = UNFLUSHED},
-    {"unlogged", TO_SERVER, ANY_TRUE, {crash, others_commit}, .setup = UNLOGGED},
-    {"unlogged_and_wal_passed",
+    {"unlogged", TO_SERVER, NOT_COMMITTED, {flush_wal, crash, others_commit}, .setup = UNLOGGED},
+    {"unlogged_and_a_later_checkpoint",
      TO_SERVER,
      ANY_TRUE,
-     {flush_wal, crash, others_commit},
+     {flush_wal, crash, others_commit, checkpoint},
      .setup = UNLOGGED},
-    {"id_reused_between_crashes", TO_SERVER, ANY_TRUE, .events = {crash, others_commit, crash}},
+    {"id_reused_between_crashes",
+     TO_SERVER,
+     ANY_TRUE,
+     {crash, others_commit, crash},
+     .setup = BUSY},
+    {"id_reused_by_little_between_crashes", TO_SERVER, ANY_TRUE,
+     .events = {crash, one_other_commits, crash}},
     {"id_reused_before_a_restart", TO_SERVER, ANY_TRUE, .events = {crash, others_commit, restart}},
     {"committed_then_two_crashes", TO_CLIENT, ANY_TRUE, .events = {crash, others_commit, crash}},
 };
@@ -43,7 +57,7 @@ TEST_ROWS(commit_is_resolved, BOTH_FACES, one_recovery)
     assert_history_ends_in_its_verdict(row, &ways[client_face == ASYNC ? REPLAYED : TRANSACTION]);
 }
 
-TEST_ROWS(server_never_misleads, BOTH_FACES, doubtful)
+TEST_ROWS(server_never_misleads, BOTH_FACES, rarer)
 {
     assert_history_ends_in_its_verdict(row, &ways[client_face == ASYNC ? STANDALONE : REPLAYED]);
 }

@@ -166,7 +166,9 @@ TEST_ROWS(exact_write_is_resolved_without_harm_to_other_clients, BOTH_FACES, mod
     struct client *other = client_connect("%s", proxy_conninfo(scene.proxy));
     proxy_arm(scene.proxy, (struct fault){TO_SERVER, CUT_WHEN_ANSWERED, .text = "COMMIT",
                                           .action = begin_work, .argument = other});
-    assert_yields(scene.client, "INSERT INTO t VALUES (1) RETURNING v", "1");
+    assert_rows(
+        client_query_with(scene.client, "INSERT INTO t VALUES ($1) RETURNING v", PARAMETERS("1")),
+        "1");
     assert_runs(other, "COMMIT");
     assert_table(scene.server, "1,2");
     assert_connections(scene.proxy, 3);

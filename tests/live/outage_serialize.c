@@ -276,6 +276,25 @@ TEST(statement_that_is_denied_its_turn_does_not_run, BOTH_FACES)
     assert_server(server, "SELECT word FROM search_index", "a");
 }
 
+#ifdef LIBPQ_HAS_PIPELINING
+TEST(statement_in_a_pipeline_takes_its_turn, ASYNC)
+{
+    if (PQlibVersion() < 140000)
+        case_skip("pipelines need libpq 14");
+    struct server *server = index_server();
+    struct client *holder = take_turn(server);
+    struct client *waiter = connect_to(server);
+    assert_true(PQenterPipelineMode(waiter->conn));
+    assert_true(
+        PQsendQueryParams(waiter->conn, CLEAR "$1", 1, NULL, PARAMETERS("7"), NULL, NULL, 0));
+    assert_true(PQpipelineSync(waiter->conn));
+    await_lock_waiters(server, 1);
+    assert_runs(holder, "INSERT INTO search_index VALUES (7, 'a'); COMMIT");
+    assert_string_equal(client_collect(waiter, 1).tag, "DELETE 1");
+    assert_int_equal(client_collect(waiter, 1).status, PGRES_PIPELINE_SYNC);
+}
+#endif
+
 TEST(replay_takes_the_turn_again, BOTH_FACES)
 {
     set_policy("TRANSACTIONS=replay");

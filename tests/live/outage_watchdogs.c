@@ -41,6 +41,8 @@ static void copy_in_much(void *argument)
 static void pipeline_much(void *argument)
 {
 #ifdef LIBPQ_HAS_PIPELINING
+    if (PQlibVersion() < 140000)
+        return;
     struct client *client = argument;
     const char *filler = large_statement() + LARGE - LINE;
     assert_true(PQenterPipelineMode(client->conn));
@@ -53,6 +55,16 @@ static void pipeline_much(void *argument)
 #else
     (void)argument;
 #endif
+}
+
+/* Some builds of libpq accept the option and ignore it. */
+static struct client *connect_with_user_timeout(const struct server *server, int port, int timeout)
+{
+    struct client *client =
+        client_connect("%s port=%d tcp_user_timeout=%d", server->conninfo, port, timeout);
+    REQUIRE(setsockopt(PQsocket(client->conn), IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout,
+                       sizeof timeout) == 0);
+    return client;
 }
 
 /* All wait at once, to save time. The canary has a plain TCP_USER_TIMEOUT of twice the limit, and
@@ -70,8 +82,7 @@ TEST(dead_peer_spares_every_peer_that_is_only_slow, BOTH_FACES)
     int pooler = pooler_new(server, "transaction", "default_pool_size = 1")->port;
     struct client *holder = client_connect("%s port=%d", server->conninfo, pooler);
     struct client *queued = client_connect("%s port=%d", server->conninfo, pooler);
-    struct client *canary =
-        client_connect("%s port=%d tcp_user_timeout=2000", server->conninfo, pooler);
+    struct client *canary = connect_with_user_timeout(server, pooler, 2000);
     assert_runs(queued, "SELECT 1");
     assert_runs(canary, "SELECT 1");
     assert_runs(holder, "BEGIN");
@@ -105,24 +116,22 @@ static int tcp_option(int socket, int name)
 static const struct {
     const char *name;
     const char *policy;
-    const char *options;
     const char *before;
     int user_timeout;
 } timeouts[] = {
-    {"default", "", "", "SELECT 1", 30000},
-    {"given", "DEAD_PEER=7s", "", "SELECT 1", 7000},
-    {"off", "DEAD_PEER=off", "", "SELECT 1", 0},
-    {"the_programs_own", "DEAD_PEER=7s", "tcp_user_timeout=99000", "SELECT 1", 99000},
-    {"default_in_a_transaction", "", "", "BEGIN; INSERT INTO t VALUES (1)", 0},
-    {"default_with_a_session_lock", "", "", "SELECT pg_advisory_lock(1)", 0},
-    {"given_in_a_transaction", "DEAD_PEER=7s", "", "BEGIN; INSERT INTO t VALUES (1)", 7000},
+    {"default", "", "SELECT 1", 30000},
+    {"given", "DEAD_PEER=7s", "SELECT 1", 7000},
+    {"off", "DEAD_PEER=off", "SELECT 1", 0},
+    {"default_in_a_transaction", "", "BEGIN; INSERT INTO t VALUES (1)", 0},
+    {"default_with_a_session_lock", "", "SELECT pg_advisory_lock(1)", 0},
+    {"given_in_a_transaction", "DEAD_PEER=7s", "BEGIN; INSERT INTO t VALUES (1)", 7000},
 };
 
 TEST_ROWS(dead_peer_applies_where_it_helps_or_was_asked_for, BOTH_FACES, timeouts)
 {
     set_policy(row->policy);
     struct server *server = server_shared();
-    struct client *client = client_connect("%s %s", server->conninfo, row->options);
+    struct client *client = client_connect("%s", server->conninfo);
     int socket = PQsocket(client->conn);
     assert_runs(client, row->before);
     struct observer blocker = observer_open(server);
@@ -133,6 +142,15 @@ TEST_ROWS(dead_peer_applies_where_it_helps_or_was_asked_for, BOTH_FACES, timeout
     assert_int_equal(tcp_option(socket, TCP_USER_TIMEOUT), row->user_timeout);
     observer_close(blocker);
     assert_ok(pending_reply(read));
+}
+
+TEST(user_timeout_of_the_program_is_kept, BOTH_FACES)
+{
+    set_policy("DEAD_PEER=7s");
+    struct server *server = server_shared();
+    struct client *client = connect_with_user_timeout(server, server->port, 99000);
+    assert_runs(client, large_statement());
+    assert_int_equal(tcp_option(PQsocket(client->conn), TCP_USER_TIMEOUT), 99000);
 }
 
 TEST(keepalive_of_the_program_is_kept_across_a_heal, BOTH_FACES)

@@ -43,6 +43,17 @@ void flush_wal(struct stage *stage)
     server_query(stage->scene.server, "SELECT pg_switch_wal()");
 }
 
+void checkpoint(struct stage *stage)
+{
+    server_query(stage->scene.server, "CHECKPOINT");
+}
+
+void one_other_commits(struct stage *stage)
+{
+    server_query(stage->scene.server, "SELECT txid_current()");
+    server_query(stage->scene.server, "INSERT INTO others VALUES (1)");
+}
+
 void others_commit(struct stage *stage)
 {
     struct observer others = observer_open(stage->scene.server);
@@ -77,14 +88,12 @@ void assert_history_ends_in_its_verdict(const struct history *history, const str
     server_query(server, "CREATE TABLE others (v int)");
     /* So that a crash loses the WAL that no commit has asked for. */
     server_configure(server, "wal_writer_delay = 10s");
-    struct play play = {history, {.scene = way_open(way, server)}};
+    struct play play = {history, .stage.scene = way_open(way, server)};
     struct scene *scene = &play.stage.scene;
-    if (history->setup)
-        assert_runs(scene->client, history->setup);
     if (history->new_standby)
         play.stage.standby = history->new_standby(server);
-    else
-        server_query(server, "CHECKPOINT");
+    if (history->setup)
+        assert_runs(scene->client, history->setup);
 
     const char *commit = way_begin(way, scene->client, "INSERT INTO t VALUES (1)");
     struct fault loss = {history->lost, CUT_BEFORE, .after_request = "COMMIT",
@@ -93,7 +102,8 @@ void assert_history_ends_in_its_verdict(const struct history *history, const str
     int64_t started_at = now_ms();
     struct reply reply = client_query(scene->client, commit);
     assert_int_equal(proxy_counts(scene->proxy).faults, 1);
-    bool is_excused = history->needs_prompt_commit && play.struck_at - started_at >= PROMPT_MS;
+    bool is_excused = server->version < history->needs_server ||
+                      (history->needs_prompt_commit && play.struck_at - started_at >= PROMPT_MS);
     assert_verdict(way, is_excused ? ANY_TRUE : history->verdict, reply,
                    count_rows(scene->server, "t"));
     if (reply_is_unknown(&reply))

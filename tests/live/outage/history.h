@@ -15,7 +15,9 @@ event restart;
 event crash;
 event crash_one_backend; /* the postmaster lives on, and recovers */
 event fail_over;
-event flush_wal;     /* without taking a transaction id */
+event flush_wal; /* without taking a transaction id */
+event checkpoint;
+event one_other_commits;
 event others_commit; /* enough to reuse any lost id, and to pass any lost WAL position */
 
 struct history {
@@ -25,7 +27,9 @@ struct history {
     event *events[5];
     const char *setup; /* run by the program */
     struct server *(*new_standby)(struct server *primary);
-    bool needs_prompt_commit; /* after a recovery, one that trailed its probe cannot be proven */
+    /* Without these, the verdict need only be true. */
+    int needs_server;
+    bool needs_prompt_commit; /* one that follows its probe closely */
 };
 
 void assert_history_ends_in_its_verdict(const struct history *history, const struct way *way);
