@@ -43,6 +43,8 @@ int PQconsumeInput(PGconn *conn)
         link->is_parsed = false;
         return 1;
     }
+    if (link->state == LINK_UP && !link->loss.is_worded)
+        loss_keep_wording(link);
     link->is_muted = true;
     if (link->state == LINK_UP && route.pq->PQstatus(route.conn) == CONNECTION_OK)
         link_sever(link);

@@ -214,7 +214,8 @@ void call_restart(struct link *link)
 PGresult *call_fetch(struct link *link)
 {
     PGresult *result = results_fetch(&link->call.results);
-    if (link->loss.is_reported && result_is_error(link->pq, result))
+    /* libpq too stays CONNECTION_OK after the server's FATAL, until it reads the end of file. */
+    if (link->loss.is_reported && result && !link->call.results.count)
         loss_tell(link);
     return result;
 }

@@ -24,6 +24,7 @@ enum link_state {
 struct loss {
     PGresult *results[2];
     struct buffer message;
+    bool is_worded; /* the message is there, though the loss is yet to be collected */
     bool is_deliberate;
     bool is_reported; /* the call's results now tell of it */
     bool awaits_read; /* it is to show in PQconsumeInput, as a real one would */

@@ -71,6 +71,14 @@ static void close_live(struct link *link, bool keeps_errors)
     link->is_hiding = false;
 }
 
+void loss_keep_wording(struct link *link)
+{
+    if (!link->is_doomed)
+        buffer_clear(&link->loss.message);
+    buffer_add(&link->loss.message, link->pq->PQerrorMessage(link->live));
+    link->loss.is_worded = true;
+}
+
 void loss_collect(struct link *link, PGresult *first)
 {
     const struct libpq *pq = link->pq;
@@ -80,7 +88,7 @@ void loss_collect(struct link *link, PGresult *first)
         !link->is_doomed && !result_is_fatal(pq, first) && !socket_is_diverted(&link->socket) &&
         pq->PQstatus(link->live) == CONNECTION_BAD && shutdown_was_local(link->socket.number);
     link_set_state(link, LINK_BROKEN);
-    if (!link->is_doomed)
+    if (!link->is_doomed && !loss->is_worded)
         buffer_clear(&loss->message);
     drop_errors(link);
     keep_error(link, first);
@@ -89,7 +97,11 @@ void loss_collect(struct link *link, PGresult *first)
     close_live(link, true);
     if (!loss->results[0])
         loss->results[0] = pq->PQmakeEmptyPGresult(link->live, PGRES_FATAL_ERROR);
-    buffer_add(&loss->message, pq->PQerrorMessage(link->live));
+    if (!loss->is_worded)
+        buffer_add(&loss->message, pq->PQerrorMessage(link->live));
+    else if (result_is_fatal(pq, loss->results[0]))
+        buffer_add(&loss->message, pq->PQresultErrorMessage(loss->results[0]));
+    loss->is_worded = false;
 
     /* A reload of the server's settings changes the dialect with no statement to show for it. */
     if (!call->attempt.is_sent && !call->attempt.preparing_stage && !link->pipeline.first) {
@@ -138,6 +150,7 @@ static void hand_over_errors(struct link *link)
         pq->PQclear(loss->results[unwanted]);
         loss->results[unwanted] = NULL;
     }
+    loss->awaits_read = !result_is_fatal(pq, loss->results[loss->results[1] != NULL]);
     for (int i = 0; i < 2; i++) {
         results_add(results, loss->results[i]);
         loss->results[i] = NULL;
@@ -178,7 +191,6 @@ void loss_report(struct link *link, enum reason reason, const struct dial *dial)
         } else {
             loss_collect(link, NULL);
         }
-        link->loss.awaits_read = !result_is_fatal(link->pq, link->loss.results[0]);
     }
     loss_note_refusal(link, is_unknown ? REASON_OUTCOME_UNKNOWN : reason, dial);
     results_drop_held(&call->results, link->pq);

@@ -8,6 +8,9 @@ struct dial;
 /* By the connection's state and the severity, never by the text or the SQLSTATE alone. */
 bool loss_shows_in(const struct link *link, const PGresult *result);
 
+/* After a failed read: keeps libpq's message, to which later calls add "invalid socket". */
+void loss_keep_wording(struct link *link);
+
 /* Closes the live connection and keeps its errors, starting with this one, which may be NULL. */
 void loss_collect(struct link *link, PGresult *first);
 

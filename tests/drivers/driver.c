@@ -23,12 +23,16 @@ const char *failure_reply(const struct driver *driver)
     return driver->exits_on_loss ? "exited" : "error";
 }
 
-struct session session_start(const struct driver *driver, struct server *server)
+void driver_prepare(const struct driver *driver)
 {
     if (driver->needs && !getenv(driver->needs))
         case_skip(text_of("%s is not set; scripts/matrix runs this case", driver->needs).text);
     use_server_programs();
+}
 
+struct session session_start(const struct driver *driver, struct server *server)
+{
+    driver_prepare(driver);
     struct proxy *proxy = proxy_start(server->port);
     struct text command = text_of("exec %s", driver->command);
     struct text port = text_of("%d", proxy_port(proxy));

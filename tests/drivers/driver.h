@@ -23,6 +23,8 @@ struct session {
 
 /* One of those in catalog.h. */
 const struct driver *driver_named(const char *name);
+/* Makes its command ready to run, or skips the case. */
+void driver_prepare(const struct driver *driver);
 /* How the driver's program replies to a statement that a loss or a cancel ended. */
 const char *failure_reply(const struct driver *driver);
 
