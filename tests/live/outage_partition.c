@@ -106,7 +106,7 @@ TEST_ROWS(name_is_followed_from_an_unreachable_address_to_its_new_one, BOTH_FACE
 /* The old backend never learns that its client is gone, and still holds the row. */
 TEST(transaction_is_replayed_past_its_own_orphaned_backend, BOTH_FACES)
 {
-    set_policy("LOG_LEVEL=debug DEAD_PEER=1s RETRY=exact TRANSACTIONS=replay");
+    set_policy("DEAD_PEER=1s RETRY=exact TRANSACTIONS=replay");
     struct server *server = partition_open();
     server_query(server, "INSERT INTO t VALUES (1)");
     struct client *client = connect_far(server, "host=" FAR_ADDRESS);

@@ -83,6 +83,7 @@ TEST(dead_peer_spares_every_peer_that_is_only_slow, BOTH_FACES)
     struct client *holder = client_connect("%s port=%d", server->conninfo, pooler);
     struct client *queued = client_connect("%s port=%d", server->conninfo, pooler);
     struct client *canary = connect_with_user_timeout(server, pooler, 2000);
+    canary->face = BLOCKING; /* after a failed write, early builds of libpq 12 stay busy for good */
     assert_runs(queued, "SELECT 1");
     assert_runs(canary, "SELECT 1");
     assert_runs(holder, "BEGIN");

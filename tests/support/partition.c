@@ -26,7 +26,7 @@ static void enter_namespaces(void)
     far_namespace = text_of("/proc/%d/fd/%d", getpid(), far);
 
     struct text hosts = scratch_path("hosts");
-    file_write(hosts.text, "w", "");
+    partition_name("near.test", "192.0.2.1");
     REQUIRE(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
     REQUIRE(mount(hosts.text, "/etc/hosts", NULL, MS_BIND, NULL) == 0);
 }
@@ -75,5 +75,7 @@ void partition_isolate(const char *address)
 
 void partition_name(const char *name, const char *address)
 {
-    file_write(scratch_path("hosts").text, "w", text_of("%s %s\n", address, name).text);
+    /* Before version 15, a server's statistics collector needs localhost. */
+    file_write(scratch_path("hosts").text, "w",
+               text_of("127.0.0.1 localhost\n%s %s\n", address, name).text);
 }
