@@ -66,8 +66,8 @@ static bool is_risky_after_idling(const struct link *link)
  * program is owed if the heal fails. */
 static bool start_ping(struct link *link)
 {
-    if (link->call.attempt.is_checked || !loss_would_heal(link, false) ||
-        (!link_is_readable(link) && !is_risky_after_idling(link)))
+    if (link->call.attempt.is_checked ||
+        (!link_is_readable(link) && !is_risky_after_idling(link)) || !loss_would_heal(link, false))
         return false;
     link_watch(link, WATCH_PING, true);
     return step_send_text(link, "");

@@ -56,19 +56,28 @@ const struct dialect *dialect_of(struct table *known, const struct libpq *pq, PG
     return dialect;
 }
 
+/* A new backend takes far longer over its first call of a function than over a SET. */
+static void add_assignment(struct buffer *sql, const char *name, const char *value, bool local)
+{
+    if (literal_is_portable(value, strlen(value)) && !strchr(value, '\'')) {
+        buffer_format(sql, "SET %s%s = '%s';", local ? "LOCAL " : "", name, value);
+        return;
+    }
+    buffer_format(sql, "SELECT pg_catalog.set_config('%s', ", name);
+    literal_add(sql, value, "UTF8");
+    buffer_add(sql, local ? ", true);" : ", false);");
+}
+
 void dialect_add_change(struct buffer *sql, const struct dialect *from, const struct dialect *to,
                         bool local)
 {
     const char *old = from->entry.key, *new = to->entry.key;
-    buffer_add(sql, "SELECT 1");
     for (size_t i = 0; i < NAME_COUNT; i++) {
         size_t length = strcspn(new, "\n");
         if (length && strncmp(old, new, length + 1) != 0) {
             char value[VALUE_SIZE];
             (void)snprintf(value, sizeof value, "%.*s", (int)length, new);
-            buffer_format(sql, ", pg_catalog.set_config('%s', ", names[i]);
-            literal_add(sql, value, "UTF8");
-            buffer_add(sql, local ? ", true)" : ", false)");
+            add_assignment(sql, names[i], value, local);
         }
         old += strcspn(old, "\n") + 1;
         new += length + 1;

@@ -1,14 +1,23 @@
 #include "session/literal.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 bool literal_is_portable(const char *text, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)text[i] >= 0x80 || text[i] == '\\' || text[i] == '\0')
-            return false;
-    return true;
+    /* Every statement passes through here, so it goes by words. */
+    const uint64_t ones = UINT64_MAX / 0xff;
+    uint64_t suspects = 0, word;
+    size_t at = 0;
+    for (; at + sizeof word <= length; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        /* Among ASCII bytes, only a zero borrows its top bit. */
+        suspects |= word | (word - ones) | ((word ^ ones * '\\') - ones);
+    }
+    for (; at < length; at++)
+        suspects |= (unsigned char)text[at] | (text[at] == '\\' || text[at] == '\0' ? 0x80U : 0);
+    return !(suspects & ones * 0x80);
 }
 
 void literal_add(struct buffer *sql, const char *text, const char *encoding)
