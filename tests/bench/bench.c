@@ -14,10 +14,9 @@ enum {
 static void print_usage(FILE *stream)
 {
     fprintf(stream,
-            "usage: scripts/bench [--effort=N] [--unpinned] [ROW...]\n"
+            "usage: scripts/bench [--effort=N] [ROW...]\n"
             "Measures what pgheal costs, and prints a Markdown table.\n"
             "  --effort=N  take N times as long (1 to %d), for narrower intervals\n"
-            "  --unpinned  let the kernel place client and backend; normally they share a CPU\n"
             "Rows (all of them by default):\n",
             MOST_EFFORT);
     for (size_t i = 0; i < row_count; i++)
@@ -59,18 +58,14 @@ int main(int argc, char **argv)
 {
     static const struct option names[] = {
         {"effort", required_argument, NULL, 'e'},
-        {"unpinned", no_argument, NULL, 'u'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     unsigned effort = 1;
-    bool unpinned = false;
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
         if (option == 'e') {
             effort = parse_effort(optarg);
-        } else if (option == 'u') {
-            unpinned = true;
         } else if (option == 'h') {
             print_usage(stdout);
             return EXIT_SUCCESS;
@@ -82,15 +77,11 @@ int main(int argc, char **argv)
 
     struct stage stage = stage_start();
     stage_describe(&stage);
-    if (!unpinned)
-        printf("Client and server share one CPU, except for pgbench and the restart.\n");
     table_print_head();
     for (size_t i = 0; i < row_count; i++) {
         if ((chosen & 1U << i) == 0)
             continue;
-        /* On one CPU no wake-up crosses cores. That is the steadiest arrangement, and the least
-         * forgiving: the baseline is at its shortest and nothing runs while the server works. */
-        stage_pin(&stage, !unpinned && !rows[i].all_cpus);
+        stage_place(&stage, rows[i].placement);
         struct figures figures = measure_row(&rows[i], &stage, effort);
         table_print_row(&rows[i], &figures);
     }

@@ -13,23 +13,28 @@ static const struct unit whole_milliseconds = {"ms", 1e6, 0};
 static const struct unit kilobytes = {"KB", 1024, 2};
 static const struct unit throughput = {"tps", 1, 0};
 
-#define STATEMENT(kind, times)                                                                     \
-    .name = (kind), .work = (kind), .sit = sit_workers, .contenders = EVERYONE,                    \
+#define STATEMENT(row, kind, times)                                                                \
+    .name = (row), .work = (kind), .sit = sit_workers, .contenders = EVERYONE,                     \
     .sittings = (times), .rounds = 12, .unit = &microseconds
+
+#define READ(row, kind, ratio) STATEMENT(row, kind, 41), .goal = AT_MOST, .target = (ratio)
 
 #define HEAL(row, kind, times)                                                                     \
     .name = (row), .work = (kind), .bare_work = "reconnect", .sit = sit_workers,                   \
     .sittings = (times), .rounds = 8, .unit = &milliseconds
 
 const struct row rows[] = {
-    {STATEMENT("simple", 81), .title = "Indexed SELECT, simple protocol", .goal = AT_MOST,
-     .target = 1.03},
-    {STATEMENT("prepared", 81), .title = "The same, prepared, blocking", .goal = AT_MOST,
-     .target = 1.05},
-    {STATEMENT("async", 81), .title = "The same, prepared, asynchronous", .goal = AT_MOST,
-     .target = 1.05},
-    {STATEMENT("write", 21), .title = "Standalone UPDATE"},
-    {STATEMENT("transaction", 21), .title = "BEGIN, SELECT, UPDATE, COMMIT"},
+    {READ("simple", "simple", 1.03), .title = "Indexed SELECT, simple protocol, one CPU"},
+    {READ("simple-2", "simple", 1.03), .title = "Indexed SELECT, simple protocol, two CPUs",
+     .placement = TWO_CPUS},
+    {READ("prepared", "prepared", 1.05), .title = "The same, prepared, blocking, one CPU"},
+    {READ("prepared-2", "prepared", 1.05), .title = "The same, prepared, blocking, two CPUs",
+     .placement = TWO_CPUS},
+    {READ("async", "async", 1.05), .title = "The same, prepared, asynchronous, one CPU"},
+    {READ("async-2", "async", 1.05), .title = "The same, prepared, asynchronous, two CPUs",
+     .placement = TWO_CPUS},
+    {STATEMENT("write", "write", 15), .title = "Standalone UPDATE"},
+    {STATEMENT("transaction", "transaction", 15), .title = "BEGIN, SELECT, UPDATE, COMMIT"},
     {.name = "pgbench",
      .title = "pgbench select-only, eight threads",
      .sit = sit_pgbench,
@@ -37,7 +42,7 @@ const struct row rows[] = {
      .contenders = EVERYONE,
      .sittings = 9,
      .rounds = 20,
-     .all_cpus = true,
+     .placement = ANY_CPU,
      .unit = &throughput,
      .goal = AT_LEAST,
      .target = 0.97},
@@ -58,7 +63,7 @@ const struct row rows[] = {
      .contenders = EVERYONE,
      .sittings = 15,
      .rounds = 1,
-     .all_cpus = true,
+     .placement = ANY_CPU,
      .unit = &whole_milliseconds,
      .comparison = WORST,
      .goal = AT_MOST,

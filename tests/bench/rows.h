@@ -33,7 +33,7 @@ struct row {
     unsigned contenders;    /* a bit for each to which the row applies */
     unsigned sittings;
     unsigned rounds;
-    bool all_cpus;
+    enum placement placement;
     const struct unit *unit;
     enum comparison comparison;
     enum goal goal;

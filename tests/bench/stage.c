@@ -52,15 +52,20 @@ struct stage stage_start(void)
     return stage;
 }
 
-void stage_pin(const struct stage *stage, bool pinned)
+/* The last is preferred, since the first tends to take the interrupts. */
+static void confine(pid_t process, enum placement placement, bool to_first)
 {
     cpu_set_t cpus = allowed_cpus;
-    /* Keep the last, since the first tends to take the interrupts. */
-    for (int cpu = 0; pinned && CPU_COUNT(&cpus) > 1; cpu++)
-        CPU_CLR(cpu, &cpus);
-    const pid_t processes[] = {0, stage->server->pid, stage->pooler->pid};
-    for (size_t i = 0; i < COUNT_OF(processes); i++)
-        REQUIRE(sched_setaffinity(processes[i], sizeof cpus, &cpus) == 0);
+    for (int i = 0; placement != ANY_CPU && CPU_COUNT(&cpus) > 1; i++)
+        CPU_CLR(to_first ? CPU_SETSIZE - 1 - i : i, &cpus);
+    REQUIRE(sched_setaffinity(process, sizeof cpus, &cpus) == 0);
+}
+
+void stage_place(const struct stage *stage, enum placement placement)
+{
+    confine(0, placement, placement == TWO_CPUS);
+    confine(stage->server->pid, placement, false);
+    confine(stage->pooler->pid, placement, false);
     /* The pooler's idle backends would stay where they were. */
     server_terminate(stage->server);
 }
@@ -82,7 +87,8 @@ void stage_describe(const struct stage *stage)
     double load = 0;
     REQUIRE(uname(&system) == 0 && getloadavg(&load, 1) == 1);
     printf("%s, %d CPUs (%s), load %.2f; Linux %s, glibc %s, libpq %d.%d, PostgreSQL %s.\n"
-           "Loopback TCP, trust authentication, no TLS, fsync off.\n",
+           "Loopback TCP, trust authentication, no TLS, fsync off. Client and server\n"
+           "share one CPU, except in the rows for two CPUs, pgbench and the restart.\n",
            cpu_model().text, CPU_COUNT(&allowed_cpus), system.machine, load, system.release,
            gnu_get_libc_version(), PQlibVersion() / 10000, PQlibVersion() % 10000,
            server_query(stage->server, "SELECT split_part(version(), ' ', 2)").text);

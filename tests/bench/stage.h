@@ -3,6 +3,14 @@
 
 #include "support/pooler.h"
 
+enum placement {
+    /* No wake-up crosses cores. That is the steadiest, and the least forgiving: each statement
+     * finds the CPU's caches and predictors filled by the server. */
+    ONE_CPU,
+    TWO_CPUS, /* the clients on one, the server and the pooler on another */
+    ANY_CPU,
+};
+
 struct stage {
     struct server *server;
     struct pooler *pooler;
@@ -11,7 +19,6 @@ struct stage {
 };
 
 struct stage stage_start(void);
-/* Confines this process, the server, the pooler and whatever they start next to one CPU, or frees
- * them again. */
-void stage_pin(const struct stage *stage, bool pinned);
+/* Applies to this process, the server, the pooler and whatever they start next. */
+void stage_place(const struct stage *stage, enum placement placement);
 void stage_describe(const struct stage *stage);
