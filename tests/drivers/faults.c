@@ -51,6 +51,8 @@ TEST_ROWS(write_lost_in_flight_is_reported_and_not_doubled, BLOCKING, drivers)
     struct session session = session_start_as_tenant(row, server_shared());
     lose_commit(session);
     assert_reply(session, "INSERT INTO t VALUES (8)", failure_reply(row));
+    if (row->keeps_its_handle)
+        assert_reply(session, "SHOW app.tenant", "7 ok");
     dialogue_finish(session.program);
     assert_int_equal(proxy_counts(session.proxy).faults, 1);
     assert_sends(session.proxy, "VALUES (8)", 1);

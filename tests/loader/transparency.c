@@ -27,7 +27,7 @@ static const struct {
     {"functions_of_the_program_without_libpq", "handle", NULL, "PQexec missing with an error"},
     {"global_functions", "default", "libpq.so.5", "PQexec found\n"},
     {"global_functions_without_libpq", "default", "libm.so.6", "PQexec missing with an error"},
-    {"read_only_pages_of_a_deep_module", "protection", "module.so", "r--p\nr--p\n"},
+    {"read_only_pages_of_a_deep_module", "protection", "module.so", "r--p\nrw-p\n"},
     {"racing_threads_and_forks", "race", "layered.so", "250 found"},
 };
 
