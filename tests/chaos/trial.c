@@ -7,7 +7,10 @@
 #include <stdio.h>
 
 enum {
-    LONGEST_CALM_MS = 15,
+    /* Operations that each teller completes between faults. At least two, since the first may have
+     * had its answer before the fault; after the second no further error can be due to it. */
+    SHORTEST_CALM = 10,
+    CALM_SPREAD = 10,
     PROGRESS_EVERY_MS = 5000
 };
 
@@ -44,16 +47,14 @@ static _Noreturn void fail_with_log(const char *problem, const char *log)
     FAIL("the bank program %s; the end of its log is above", problem);
 }
 
-/* Waits for two operations, since the first may have had its answer before the fault. After that,
- * no further error can be due to this fault. */
-static void await_every_teller(const struct bank *bank, const char *log)
+static void await_every_teller(const struct bank *bank, unsigned operations, const char *log)
 {
     unsigned before[TELLERS];
     for (size_t id = 0; id < TELLERS; id++)
         before[id] = bank->board->completed[id];
     int64_t give_up = now_ms() + PATIENCE_MS;
     for (size_t id = 0; id < TELLERS; id++) {
-        while (bank->board->completed[id] < before[id] + 2) {
+        while (bank->board->completed[id] < before[id] + operations) {
             if (!process_is_alive(bank->pid))
                 fail_with_log("died", log);
             if (now_ms() > give_up)
@@ -89,7 +90,7 @@ struct trial trial_run(struct cluster *cluster, struct plan plan)
     file_write(plan.log, "a", text_of("run %s\n", name_of(plan)).text);
     books_open(cluster->primary.server);
     struct bank bank = bank_start(cluster, plan);
-    await_every_teller(&bank, plan.log);
+    await_every_teller(&bank, SHORTEST_CALM, plan.log);
 
     struct trial trial = {0};
     struct dice dice = dice_seeded(plan.seed, TELLERS);
@@ -97,11 +98,10 @@ struct trial trial_run(struct cluster *cluster, struct plan plan)
     int64_t last_progress = start;
     while (trial.all.injected < plan.faults && trial.seconds < plan.seconds) {
         size_t kind = fault_choose(&dice, trial.all.injected);
-        sleep_ms(dice_roll(&dice, LONGEST_CALM_MS));
         file_write(plan.log, "a",
                    text_of("fault %u: %s\n", trial.all.injected + 1, fault_kinds[kind].name).text);
         fault_kinds[kind].inject(cluster);
-        await_every_teller(&bank, plan.log);
+        await_every_teller(&bank, SHORTEST_CALM + dice_roll(&dice, CALM_SPREAD + 1), plan.log);
 
         unsigned errors = bank.board->errors - trial.all.errors;
         tally_fault(&trial.by_kind[kind], errors);
