@@ -230,3 +230,11 @@ TEST_ROWS(statement_that_commits_by_itself_is_not_run_twice, BOTH_FACES, unwrapp
     finish_and_settle(scene.client, scene.server);
     assert_table(scene.server, row->rows);
 }
+
+TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, BOTH_FACES)
+{
+    struct scene scene = way_open(&ways[STANDALONE], server_shared());
+    proxy_lose_reply(scene.proxy, "COMMIT");
+    assert_error(client_query(scene.client, "BEGIN; " WRITE "; COMMIT; SELECT 1"), "08007");
+    assert_int_equal(settled_rows(scene), 1);
+}

@@ -34,7 +34,7 @@ static const struct script scripts[] = {
       "UPDATE t SET v =", "INSERT INTO t VALUES ('open", "INSERT INTO t VALUES (1) /* open",
       "INSERT INTO t VALUES ($$open", "INSERT INTO t VALUES ($1)", "DELETE FROM t WHERE v = 'one'",
       "INSERT INTO t SELECT 1 / (3 - g) FROM generate_series(1, 5) g", "SELECT absent(1)",
-      "SET statement_timeout = '200ms'", "INSERT INTO t SELECT 1 FROM pg_sleep(9)"}},
+      "INSERT INTO t SELECT 1 FROM pg_cancel_backend(pg_backend_pid()), pg_sleep(9)"}},
     {"deferred_constraints",
      "ALTER TABLE t ADD UNIQUE (v) INITIALLY DEFERRED;"
      "CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS"
@@ -43,7 +43,9 @@ static const struct script scripts[] = {
      "  FOR EACH ROW EXECUTE FUNCTION tell()",
      {"INSERT INTO t VALUES (1)", "INSERT INTO t VALUES (1)",
       "INSERT INTO t VALUES (1) RETURNING v", "INSERT INTO t VALUES (2); INSERT INTO t VALUES (2)",
-      "BEGIN", "INSERT INTO t VALUES (1)", "COMMIT", "INSERT INTO t VALUES (3)"}},
+      "BEGIN", "INSERT INTO t VALUES (1)", "COMMIT", "INSERT INTO t VALUES (3)",
+      "INSERT INTO t VALUES (1); COMMIT", "INSERT INTO t VALUES (4); COMMIT",
+      "INSERT INTO t VALUES (5); COMMIT AND CHAIN"}},
     {"transaction_status",
      "",
      {"COMMIT",
@@ -80,8 +82,10 @@ static const struct script scripts[] = {
      "CREATE PROCEDURE two_steps(INOUT n int) LANGUAGE plpgsql AS $$ BEGIN"
      "  RAISE NOTICE 'once'; INSERT INTO t VALUES (nextval('s')); COMMIT;"
      "  INSERT INTO t VALUES (0); ROLLBACK; n := 7; END $$;"
+     "CREATE FUNCTION forbidden() RETURNS int LANGUAGE plpgsql AS"
+     "  $$ BEGIN PERFORM nextval('s'); COMMIT; END $$;"
      "CREATE SEQUENCE s",
-     {"VACUUM t", "ANALYZE t", "CREATE INDEX CONCURRENTLY i ON t (v)",
+     {"SELECT forbidden()", "VACUUM t", "ANALYZE t", "CREATE INDEX CONCURRENTLY i ON t (v)",
       "REINDEX INDEX CONCURRENTLY i", "REINDEX SCHEMA public", "DROP INDEX CONCURRENTLY i",
       "CLUSTER", "CALL two_steps(0)",
       "DO $$ BEGIN INSERT INTO t VALUES (nextval('s')); COMMIT; END $$",

@@ -1,5 +1,6 @@
 /* What each policy costs a healthy connection, in round trips. */
 #include "live/outage/trips.h"
+#include "support/newer.h"
 
 #include <limits.h>
 
@@ -57,8 +58,7 @@ static void assert_costs(const char *policy, const char *const *statements, unsi
 
 TEST_ROWS(exact_adds_at_most_one_trip_and_only_to_a_write, BOTH_FACES, works)
 {
-    if (PQlibVersion() < 140000)
-        case_skip("the bound on round trips needs libpq 14");
+    require_libpq(14);
     assert_costs("RETRY=exact TRANSACTIONS=replay", row->statements, row->extra);
 }
 

@@ -133,3 +133,24 @@ TEST_ROWS(transaction_that_fails_at_its_commit_runs_again, BOTH_FACES, committer
     assert_sends(scene.proxy, "INSERT", 2);
     assert_table(scene.server, "1");
 }
+
+TEST(victim_inside_a_savepoint_can_still_roll_back_to_it, BOTH_FACES)
+{
+    struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=1 TRANSACTIONS=replay");
+    assert_script(scene.client, "BEGIN\nINSERT INTO t VALUES (7) RETURNING now()\nSAVEPOINT s");
+    assert_error(client_query(scene.client, FAILING(1, "40P01")), "40P01");
+    assert_script(scene.client, "ROLLBACK TO s\nCOMMIT");
+    assert_table(scene.server, "7");
+}
+
+TEST(procedure_runs_again_only_while_it_cannot_commit, BOTH_FACES)
+{
+    struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=1");
+    server_query(scene.server, "CREATE PROCEDURE job() LANGUAGE plpgsql AS"
+                               "  $$ BEGIN " FAILING(1, "40001") "; END $$");
+    assert_runs(scene.client, "CALL job()");
+    server_query(scene.server, "ALTER SEQUENCE calls RESTART; DROP PROCEDURE job;"
+                               "ALTER PROCEDURE two_steps RENAME TO job");
+    assert_error(client_query(scene.client, "CALL job()"), "40001");
+    assert_table(scene.server, "1,5");
+}

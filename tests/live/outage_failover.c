@@ -1,5 +1,6 @@
 /* Which host a session heals onto, with a real primary and a streaming standby. */
 #include "live/outage/pending.h"
+#include "support/newer.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -77,13 +78,13 @@ TEST(session_waits_for_the_promotion_and_follows_it, BOTH_FACES)
 
 TEST(standby_is_no_substitute_for_a_primary, BOTH_FACES)
 {
-    set_policy("TIMEOUT=300ms");
+    set_policy("TIMEOUT=2s");
     struct pair pair = pair_new();
     struct client *client = connect_to_pair(pair);
     server_stop(pair.primary);
     assert_lost(client, "SELECT 'unanswered'");
     assert_sends(pair.to_standby, "unanswered", 0);
-    assert_int_equal(log_count("PGHEAL_STANDBY"), 1);
+    assert_logged("PGHEAL_STANDBY", 1);
 
     assert_true(client_reset(client));
     assert_session_is_on(client, pair.standby);
@@ -104,7 +105,6 @@ TEST(demoted_primary_is_passed_over, BOTH_FACES)
 
 TEST(frozen_host_is_passed_over, BOTH_FACES)
 {
-    set_policy("TIMEOUT=4s");
     struct pair pair = pair_new();
     struct client *client = connect_to_pair(pair);
     pid_t backend = PQbackendPID(client->conn);
@@ -177,7 +177,7 @@ TEST(reads_go_to_a_standby_on_request_until_a_write_finds_the_primary, BOTH_FACE
     server_stop(pair.primary);
     assert_session_is_on(client, pair.standby);
     assert_session_is_on(client, pair.standby);
-    assert_int_equal(log_count("server=standby"), 1);
+    assert_logged("server=standby", 1);
 
     server_start(pair.primary);
     assert_runs(client, "INSERT INTO t VALUES (1)");
@@ -219,8 +219,7 @@ TEST(only_standalone_proven_reads_go_to_a_standby, BOTH_FACES)
 
 TEST(session_that_began_on_a_standby_follows_its_target_session_attrs, BOTH_FACES)
 {
-    if (PQlibVersion() < 140000)
-        case_skip("target_session_attrs=standby needs libpq 14");
+    require_libpq(14);
     struct pair pair = pair_new();
     int primary = pair.primary->port;
     int standby = proxy_port(pair.to_standby);

@@ -4,7 +4,7 @@
 
 enum {
     /* Far above the limits that these cases set, and far below the kernel's fifteen minutes. */
-    NO_HANG_SECONDS = 25
+    NO_HANG_SECONDS = 60
 };
 
 static struct client *connect_far(const struct server *server, const char *options)
@@ -72,7 +72,7 @@ TEST(vanished_host_is_a_loss_and_not_a_hang, BOTH_FACES)
 
 TEST(read_to_a_vanished_host_is_answered_by_the_next, BOTH_FACES)
 {
-    set_policy("DEAD_PEER=1s TIMEOUT=4s");
+    set_policy("DEAD_PEER=1s");
     struct server *server = partition_open();
     struct client *client = connect_far(server, "host=" FAR_ADDRESS "," OTHER_FAR_ADDRESS);
     partition_isolate(FAR_ADDRESS);
@@ -90,7 +90,6 @@ static const struct {
 
 TEST_ROWS(name_is_followed_from_an_unreachable_address_to_its_new_one, BOTH_FACES, drivers)
 {
-    set_policy("TIMEOUT=4s");
     struct server *server = partition_open();
     partition_name("db.test", FAR_ADDRESS);
     struct client *client = connect_far(server, row->options);

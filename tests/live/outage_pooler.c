@@ -47,29 +47,28 @@ TEST_ROWS(restart_of_the_pooler_is_invisible, BOTH_FACES, modes)
     assert_connections(scene.proxy, 2);
 }
 
-TEST_ROWS(read_is_resent_when_the_pooler_loses_its_server, BOTH_FACES, modes)
+static struct reply lose_server_during(struct scene scene, const char *sql)
 {
-    struct scene scene = scene_pooled(server_shared(), row->name, "");
     struct observer blocker = observer_open(scene.server);
     observer_query(blocker, "BEGIN; LOCK t");
-    struct pending *read = pending_query(scene.client, "SELECT count(*) FROM t");
+    struct pending *pending = pending_query(scene.client, sql);
     await_lock_waiters(scene.server, 1);
     server_terminate(scene.server);
     observer_close(blocker);
-    assert_rows(pending_reply(read), "0");
+    return pending_reply(pending);
+}
+
+TEST_ROWS(read_is_resent_when_the_pooler_loses_its_server, BOTH_FACES, modes)
+{
+    struct scene scene = scene_pooled(server_shared(), row->name, "");
+    assert_rows(lose_server_during(scene, "SELECT count(*) FROM t"), "0");
     assert_carries_on(scene, row->keeps_settings);
 }
 
 TEST_ROWS(write_is_reported_when_the_pooler_loses_its_server, BOTH_FACES, modes)
 {
     struct scene scene = scene_pooled(server_shared(), row->name, "");
-    struct observer blocker = observer_open(scene.server);
-    observer_query(blocker, "BEGIN; LOCK t");
-    struct pending *write = pending_query(scene.client, "INSERT INTO t VALUES (9)");
-    await_lock_waiters(scene.server, 1);
-    server_terminate(scene.server);
-    observer_close(blocker);
-    assert_loss(pending_reply(write));
+    assert_loss(lose_server_during(scene, "INSERT INTO t VALUES (9)"));
     assert_sends(scene.proxy, "VALUES (9)", 1);
     assert_carries_on(scene, row->keeps_settings);
 }
@@ -82,7 +81,7 @@ TEST_ROWS(login_at_the_pooler_is_not_taken_for_a_server, BOTH_FACES, modes)
     proxy_cut(scene.proxy);
     assert_lost(scene.client, "INSERT INTO t VALUES (9)");
     assert_sends(scene.proxy, "INSERT", 0);
-    assert_int_equal(log_count("event=healed"), 0);
+    assert_logged("event=healed", 0);
 }
 
 TEST_ROWS(server_behind_the_pooler_is_waited_for, BOTH_FACES, modes)

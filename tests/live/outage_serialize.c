@@ -1,6 +1,7 @@
 /* PGHEAL_SERIALIZE: rewrites of one entity take turns. */
 #include "live/outage/pending.h"
 #include "support/dialogue.h"
+#include "support/newer.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -276,11 +277,9 @@ TEST(statement_that_is_denied_its_turn_does_not_run, BOTH_FACES)
     assert_server(server, "SELECT word FROM search_index", "a");
 }
 
-#ifdef LIBPQ_HAS_PIPELINING
 TEST(statement_in_a_pipeline_takes_its_turn, ASYNC)
 {
-    if (PQlibVersion() < 140000)
-        case_skip("pipelines need libpq 14");
+    require_libpq(14);
     struct server *server = index_server();
     struct client *holder = take_turn(server);
     struct client *waiter = connect_to(server);
@@ -291,9 +290,8 @@ TEST(statement_in_a_pipeline_takes_its_turn, ASYNC)
     await_lock_waiters(server, 1);
     assert_runs(holder, "INSERT INTO search_index VALUES (7, 'a'); COMMIT");
     assert_string_equal(client_collect(waiter, 1).tag, "DELETE 1");
-    assert_int_equal(client_collect(waiter, 1).status, PGRES_PIPELINE_SYNC);
+    assert_string_equal(PQresStatus(client_collect(waiter, 1).status), "PGRES_PIPELINE_SYNC");
 }
-#endif
 
 TEST(replay_takes_the_turn_again, BOTH_FACES)
 {
@@ -310,6 +308,6 @@ TEST(rule_that_cannot_be_parsed_is_pointed_at, BLOCKING)
 {
     setenv("PGHEAL_SERIALIZE", CLEAR "$1;\nDELETE FROM t WHERE v = 'open", 1);
     assert_runs(connect_to(server_shared()), "SELECT 1");
-    assert_int_equal(log_count("variable=PGHEAL_SERIALIZE"), 1);
-    assert_int_equal(log_count("line 2, column 25"), 1);
+    assert_logged("variable=PGHEAL_SERIALIZE", 1);
+    assert_logged("line 2, column 25", 1);
 }

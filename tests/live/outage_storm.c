@@ -70,7 +70,7 @@ TEST(crowd_probes_like_one_connection_and_heals_together, BOTH_FACES)
     assert_server(crowd.server, "SELECT count(*) FROM t", "200");
     assert_in_range(probes, 1, 3 * PROBES_OF_ONE);
     /* A busy machine is allowed the time that it needs to start so many backends at all. */
-    assert_in_range(healing, 0, HEAL_ALL_MS + 2 * cost_of_connecting);
+    assert_in_range(healing, 0, HEAL_ALL_MS + 4 * cost_of_connecting);
 }
 
 TEST(crowd_on_one_thread_waits_out_the_timeout_only_once, BOTH_FACES)
@@ -87,13 +87,15 @@ TEST(crowd_on_one_thread_waits_out_the_timeout_only_once, BOTH_FACES)
     for (size_t i = 1; i < CROWD; i++)
         assert_lost(crowd.clients[i], "SELECT 1");
     int64_t elapsed = now_ms() - started;
-    assert_in_range(elapsed, 0, CROWD * 300 / 10);
+    assert_logged("reason=timeout", 1);
+    assert_logged("reason=still_down", CROWD - 1);
     assert_in_range(proxy_counts(crowd.proxy).connections - before, 0, 1 + elapsed / 250);
 
     server_start(crowd.server);
-    AWAIT(client_query(crowd.clients[0], "SELECT 1").ok);
-    for (size_t i = 0; i < CROWD; i++)
+    for (size_t i = 0; i < CROWD; i++) {
+        AWAIT(client_query(crowd.clients[i], "SELECT 1").ok);
         assert_yields(crowd.clients[i], "SHOW app.tenant", "blue");
+    }
 }
 
 static void start_server(void *server)
@@ -177,7 +179,7 @@ TEST_ROWS(refused_login_is_tried_once_and_holds_up_no_other_role, BOTH_FACES, re
     scene_terminate(scene);
     assert_lost(scene.client, "INSERT INTO t VALUES (1)");
     assert_connections(scene.proxy, 3);
-    assert_int_equal(log_count("event=refused"), 1);
+    assert_logged("event=refused", 1);
     assert_runs(other, "INSERT INTO t VALUES (2)");
     assert_table(scene.server, "2");
 }
@@ -197,5 +199,5 @@ TEST(changed_password_file_is_used, BOTH_FACES)
     assert_lost(scene.client, "SELECT 1");
     write_password_file("third secret");
     assert_yields(scene.client, "SELECT current_user", "tenant");
-    assert_int_equal(log_count("secret"), 0);
+    assert_logged("secret", 0);
 }

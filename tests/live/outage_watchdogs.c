@@ -1,6 +1,7 @@
 /* PGHEAL_DEAD_PEER and PGHEAL_PING_AFTER where nothing is wrong. */
 #include "live/outage/pending.h"
 #include "live/outage/trips.h"
+#include "support/newer.h"
 #include "support/pooler.h"
 
 #include <netinet/in.h>
@@ -40,7 +41,6 @@ static void copy_in_much(void *argument)
 
 static void pipeline_much(void *argument)
 {
-#ifdef LIBPQ_HAS_PIPELINING
     if (PQlibVersion() < 140000)
         return;
     struct client *client = argument;
@@ -52,19 +52,11 @@ static void pipeline_much(void *argument)
     assert_true(PQpipelineSync(client->conn));
     for (unsigned i = 0; i < LARGE / LINE; i++)
         assert_string_equal(client_collect(client, 1).tag, "INSERT 0 1");
-#else
-    (void)argument;
-#endif
 }
 
-/* Some builds of libpq accept the option and ignore it. */
-static struct client *connect_with_user_timeout(const struct server *server, int port, int timeout)
+static void set_tcp_option(int socket, int name, int value)
 {
-    struct client *client =
-        client_connect("%s port=%d tcp_user_timeout=%d", server->conninfo, port, timeout);
-    REQUIRE(setsockopt(PQsocket(client->conn), IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout,
-                       sizeof timeout) == 0);
-    return client;
+    REQUIRE(setsockopt(socket, IPPROTO_TCP, name, &value, sizeof value) == 0);
 }
 
 /* All wait at once, to save time. The canary has a plain TCP_USER_TIMEOUT of twice the limit, and
@@ -82,7 +74,10 @@ TEST(dead_peer_spares_every_peer_that_is_only_slow, BOTH_FACES)
     int pooler = pooler_new(server, "transaction", "default_pool_size = 1")->port;
     struct client *holder = client_connect("%s port=%d", server->conninfo, pooler);
     struct client *queued = client_connect("%s port=%d", server->conninfo, pooler);
-    struct client *canary = connect_with_user_timeout(server, pooler, 2000);
+    struct client *canary =
+        client_connect("%s port=%d tcp_user_timeout=2000", server->conninfo, pooler);
+    /* Some builds of libpq accept the option and ignore it. */
+    set_tcp_option(PQsocket(canary->conn), TCP_USER_TIMEOUT, 2000);
     canary->face = BLOCKING; /* after a failed write, early builds of libpq 12 stay busy for good */
     assert_runs(queued, "SELECT 1");
     assert_runs(canary, "SELECT 1");
@@ -104,7 +99,7 @@ TEST(dead_peer_spares_every_peer_that_is_only_slow, BOTH_FACES)
     task_join(copy);
     task_join(pipeline);
     assert_table(server, "1");
-    assert_int_equal(log_count("event=healed"), 0);
+    assert_logged("event=healed", 0);
 }
 
 static int tcp_option(int socket, int name)
@@ -145,13 +140,19 @@ TEST_ROWS(dead_peer_applies_where_it_helps_or_was_asked_for, BOTH_FACES, timeout
     assert_ok(pending_reply(read));
 }
 
-TEST(user_timeout_of_the_program_is_kept, BOTH_FACES)
+TEST(options_that_the_program_set_on_the_socket_are_left_alone, BOTH_FACES)
 {
-    set_policy("DEAD_PEER=7s");
-    struct server *server = server_shared();
-    struct client *client = connect_with_user_timeout(server, server->port, 99000);
-    assert_runs(client, large_statement());
-    assert_int_equal(tcp_option(PQsocket(client->conn), TCP_USER_TIMEOUT), 99000);
+    struct client *client = client_connect("%s", server_shared()->conninfo);
+    int socket = PQsocket(client->conn);
+    set_tcp_option(socket, TCP_USER_TIMEOUT, 99000);
+    set_tcp_option(socket, TCP_KEEPIDLE, 77);
+    /* pgheal would lift its own for the second, and put them back after the third. */
+    const char *statements[] = {"BEGIN", large_statement(), "COMMIT"};
+    for (size_t i = 0; i < COUNT_OF(statements); i++) {
+        assert_runs(client, statements[i]);
+        assert_int_equal(tcp_option(socket, TCP_USER_TIMEOUT), 99000);
+        assert_int_equal(tcp_option(socket, TCP_KEEPIDLE), 77);
+    }
 }
 
 TEST(keepalive_of_the_program_is_kept_across_a_heal, BOTH_FACES)

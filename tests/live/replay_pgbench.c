@@ -1,16 +1,14 @@
 /* Unmodified pgbench through ten restarts, under exact and replay. */
 #include "live/outage/ways.h"
 
-#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     RESTARTS = 10,
-    TRANSACTIONS = 480,
-    /* Prime, so that the restarts fall on every statement of a script. */
-    MESSAGES_BETWEEN_RESTARTS = 151,
+    TRANSACTIONS_BETWEEN = 40,
 };
 
 static const struct {
@@ -25,20 +23,37 @@ static const struct {
     {"simple_update_eight_clients", "-N", "extended", 8},
 };
 
-static void restart(void *server)
+static void await_progress(const struct server *server)
 {
-    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&one_at_a_time);
-    server_restart(server);
-    pthread_mutex_unlock(&one_at_a_time);
+    long wanted = count_rows(server, "pgbench_history") + TRANSACTIONS_BETWEEN;
+    server_await(server, text_of("SELECT count(*) >= %ld FROM pgbench_history", wanted).text);
 }
 
-static long number_after(const char *report, const char *label)
+/* A client that was refused has quit. Each of the others is healed before the next restart. */
+static void restart_under_load(struct server *server, unsigned clients)
 {
-    const char *found = strstr(report, label);
-    if (!found)
-        FAIL("pgbench did not report \"%s\":\n%s", label, report);
-    return strtol(found + strlen(label), NULL, 10);
+    await_progress(server);
+    server_await(server, text_of("SELECT count(*) = %u FROM pg_stat_activity WHERE client_port > 0"
+                                 " AND query <> ''",
+                                 clients)
+                             .text);
+    for (unsigned i = 0; i < RESTARTS; i++) {
+        unsigned healed = log_count("event=healed");
+        server_restart(server);
+        AWAIT(log_count("event=healed") - healed + log_count("event=refused") >= clients);
+        await_progress(server);
+    }
+}
+
+static long reported_transactions(void)
+{
+    static const char label[] = "actually processed: ";
+    char *output = file_read("/proc/self/fd/2");
+    const char *found = strstr(output, label);
+    REQUIRE(found);
+    long count = strtol(found + strlen(label), NULL, 10);
+    free(output);
+    return count;
 }
 
 TEST_ROWS(pgbench_loses_no_transaction_and_doubles_none, ASYNC, runs)
@@ -47,31 +62,22 @@ TEST_ROWS(pgbench_loses_no_transaction_and_doubles_none, ASYNC, runs)
     struct text pgbench = server_program("pgbench");
     struct server *server = server_new();
     process_run((struct command){.arguments = ARGUMENTS(pgbench.text, "-iq", server->conninfo)});
-    struct proxy *proxy = proxy_start(server->port);
-    for (unsigned i = 1; i <= RESTARTS; i++)
-        proxy_arm(proxy, (struct fault){TO_SERVER, i % 3 ? CUT_AFTER : PASS,
-                                        .skip = i * MESSAGES_BETWEEN_RESTARTS, .action = restart,
-                                        .argument = server});
-
-    struct text output = scratch_path("pgbench.log");
-    int status = process_wait(process_start((struct command){
-        .arguments =
-            ARGUMENTS(pgbench.text, "-n", row->script, "-M", row->protocol, "-c",
-                      text_of("%u", row->clients).text, "-j", text_of("%u", row->clients).text,
-                      "-t", text_of("%u", TRANSACTIONS / row->clients).text, proxy_conninfo(proxy)),
-        .output = output.text,
+    struct text clients = text_of("%u", row->clients);
+    pid_t pid = process_start((struct command){
+        .arguments = ARGUMENTS(pgbench.text, "-n", row->script, "-M", row->protocol, "-c",
+                               clients.text, "-j", clients.text, "-T", "600", server->conninfo),
         .preloaded = true,
-    }));
-    char *report = file_read(output.text);
-    fputs(report, stderr);
-    long reported = number_after(report, "actually processed: ");
-    free(report);
-    unsigned healed = log_count("event=healed");
+    });
+    restart_under_load(server, row->clients);
+    REQUIRE(kill(pid, SIGALRM) == 0); /* its own timer, brought forward */
+    int status = process_wait(pid);
+
+    long reported = reported_transactions();
     unsigned refused = log_count("event=refused");
     unsigned unknown = log_count("reason=outcome_unknown");
-    printf("%ld transactions: %u saved, %u refused\n", reported, healed, refused);
-
-    assert_int_equal(proxy_counts(proxy).faults, RESTARTS);
+    printf("%ld transactions and %u heals: %u transactions saved, %u refused\n", reported,
+           log_count("event=healed"),
+           log_count("transaction=replay") + log_count("reason=committed"), refused);
     assert_in_range(count_rows(server, "pgbench_history"), reported, reported + unknown);
     assert_server(server,
                   text_of("SELECT (SELECT sum(abalance) FROM pgbench_accounts) = sum(delta),"
@@ -83,5 +89,4 @@ TEST_ROWS(pgbench_loses_no_transaction_and_doubles_none, ASYNC, runs)
                   "t|t|t");
     assert_int_equal(status != 0, refused > 0);
     assert_in_range(refused, 0, row->clients / 2);
-    assert_true(healed >= row->clients && (refused > 0 || reported == TRANSACTIONS));
 }

@@ -21,6 +21,11 @@ static const struct script scripts[] = {
       "INSERT INTO t SELECT current_setting('app.n')::int", "SET LOCAL app.n = '2'",
       "SET application_name = 'kept'", "INSERT INTO t SELECT current_setting('app.n')::int",
       "SHOW transaction_isolation", "COMMIT", "SHOW app.n"}},
+    {"lock_timeout",
+     "",
+     {"BEGIN", "INSERT INTO t VALUES (1)", "SAVEPOINT s", "SELECT 1 / 0", "ROLLBACK TO s",
+      "INSERT INTO t VALUES (2)", "SHOW lock_timeout", "SET lock_timeout = '7s'",
+      "INSERT INTO t VALUES (3)", "SHOW lock_timeout", "COMMIT", "SHOW lock_timeout"}},
     {"prepared_statements_and_cursors",
      "",
      {"PREPARE before AS INSERT INTO t VALUES (1)", "BEGIN", "EXECUTE before",
@@ -190,6 +195,34 @@ TEST(replay_that_waits_for_a_lock_can_be_cancelled, BOTH_FACES)
     PQfreeCancel(cancel);
 }
 
+TEST(replay_waits_for_a_lock_no_longer_than_the_timeout, BOTH_FACES)
+{
+    set_policy("TIMEOUT=300ms");
+    struct scene scene = begin();
+    scene_terminate(scene);
+    observer_query(observer_open(scene.server), "BEGIN; LOCK t");
+    assert_lost(scene.client, "INSERT INTO t VALUES (2)");
+    assert_logged("reason=replay_blocked", 1);
+}
+
+TEST(statement_that_was_cancelled_is_not_replayed, BOTH_FACES)
+{
+    struct scene scene = begin();
+    PGcancel *cancel = PQgetCancel(scene.client->conn);
+    struct observer gate = gate_close(scene.server);
+    assert_runs(scene.client, "SAVEPOINT s");
+    struct pending *stuck = pending_query(scene.client, "SELECT " GATE);
+    await_lock_waiters(scene.server, 1);
+    char problem[256];
+    assert_true(PQcancel(cancel, problem, sizeof problem));
+    assert_error(pending_reply(stuck), "57014");
+    gate_open(gate);
+    assert_runs(scene.client, "ROLLBACK TO s");
+    scene_terminate(scene);
+    assert_only_this_transaction_is_refused(scene, "cancelled");
+    PQfreeCancel(cancel);
+}
+
 static const struct {
     const char *name;
     enum effect effect;
@@ -201,7 +234,7 @@ TEST_ROWS(commit_in_flight_is_still_an_error_without_exact, BOTH_FACES, commits)
     struct scene scene = begin();
     proxy_arm(scene.proxy, (struct fault){.effect = row->effect, .text = "COMMIT"});
     assert_lost(scene.client, "COMMIT");
-    assert_int_equal(log_count("reason=commit_in_flight"), 1);
+    assert_logged("reason=commit_in_flight", 1);
     assert_sends(scene.proxy, "INSERT", 1);
     assert_table(scene.server, row->rows);
 }

@@ -1,9 +1,6 @@
 #include "live/outage/transcript.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum protocol {
     SIMPLE,
@@ -107,33 +104,33 @@ static void take_script(struct take take, const struct script *script)
     }
 }
 
-/* A process reads its policy once, so each transcript needs a new one. */
-static void write_transcript(const char *path, const struct script *script, const char *policy,
-                             enum weather weather)
+struct session {
+    const struct script *script;
+    struct server *server;
+    enum weather weather;
+    struct text path;
+};
+
+/* Returns the path, since a transcript is too long for a story. */
+static struct text write_transcript(const void *argument)
 {
-    struct server *server = server_shared();
-    pid_t pid = fork();
-    REQUIRE(pid >= 0);
-    if (pid == 0) {
-        if (policy)
-            set_policy(text_of("LOG_LEVEL=info %s", policy).text);
-        else
-            setenv("PGHEAL", "off", 1);
-        FILE *file = fopen(path, "we");
-        REQUIRE(file);
-        take_script((struct take){.file = file, .server = server, .weather = weather}, script);
-        _exit(fclose(file) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
-    assert_int_equal(process_wait(pid), 0);
+    const struct session *session = argument;
+    FILE *file = fopen(session->path.text, "we");
+    REQUIRE(file);
+    take_script((struct take){file, session->server, .weather = session->weather}, session->script);
+    REQUIRE(fclose(file) == 0);
+    return session->path;
 }
 
 void assert_same_as_unprotected(const struct script *script, const char *policy,
                                 enum weather weather)
 {
-    struct text without = scratch_path("without");
-    struct text with = scratch_path("with");
-    write_transcript(without.text, script, NULL, CALM);
-    write_transcript(with.text, script, policy, weather);
+    set_policy(text_of("LOG_LEVEL=info %s", policy).text);
+    struct server *server = server_shared();
+    struct text without = story_unprotected(
+        write_transcript, &(struct session){script, server, CALM, scratch_path("without")});
+    struct text with = story_in_child(
+        write_transcript, &(struct session){script, server, weather, scratch_path("with")});
     process_run((struct command){
         .arguments = ARGUMENTS("diff", "-U1", "--show-function-line=^>", without.text, with.text)});
     assert_int_not_equal(log_count("event=protected"), 0);

@@ -47,7 +47,7 @@ void check_verdict(const char *file, int line, const struct way *way, enum verdi
         check_reply(file, line, reply, NULL);
     else if (verdict != ANY_TRUE || !reply.ok)
         check_loss(file, line, reply);
-    assert_int_equal(log_count("reason=outcome_unknown"), reply_is_unknown(&reply));
+    assert_logged("reason=outcome_unknown", reply_is_unknown(&reply));
 }
 
 long count_rows(const struct server *server, const char *from)
