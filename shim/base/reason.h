@@ -24,6 +24,7 @@
     X(STATEMENT_TOO_LARGE, "statement_too_large", NULL)                                            \
     X(TRANSACTION_LOST, "transaction_lost", "PGHEAL_TRANSACTIONS")                                 \
     X(REPLAY_DIFFERS, "replay_differs", NULL)                                                      \
+    X(REPLAY_BLOCKED, "replay_blocked", "PGHEAL_TIMEOUT")                                          \
     X(REPLAY_LOCK, "replay_lock", NULL)                                                            \
     X(REPLAY_COPY, "replay_copy", NULL)                                                            \
     X(REPLAY_LARGE_OBJECT, "replay_large_object", NULL)                                            \

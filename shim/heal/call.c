@@ -17,8 +17,8 @@ static const struct step *const steps[] = {
     &rewind_step, &visit_step, &inquiry_step, &identity_step, &readback_step, &ping_step,
     &reopen_step, &replay_step,
     /* Run the statement. Preparing comes last, as the others destroy an unnamed one. */
-    &lookup_step, &guard_step, &lock_step, &commit_probe_step, &prepare_step, &cancel_step,
-    &statement_step,
+    &lookup_step, &recheck_step, &guard_step, &lock_step, &commit_probe_step, &prepare_step,
+    &cancel_step, &statement_step,
     /* Finish up, whether it ran or failed before it could. */
     &write_probe_step, &close_step, &split_commit_step, &retry_step, &record_step,
     &identity_step, &readback_step,
@@ -27,7 +27,7 @@ static const struct step *const steps[] = {
 
 enum {
     FIRST_OF_STATEMENT = 8,
-    FIRST_OF_FINISH = 15,
+    FIRST_OF_FINISH = 16,
     STEP_COUNT = sizeof steps / sizeof(struct step *),
 };
 

@@ -74,6 +74,9 @@ struct attempt {
     uint64_t repeated_digest;
     size_t replayed;
     uint64_t replay_digest;
+    bool is_impatient;  /* the replay's waits for locks are bounded */
+    bool is_switching;  /* the step in hand changes that */
+    int64_t lock_limit; /* what pgheal has set to that end, or 0 */
     enum preparing_stage preparing_stage;
     struct prepared *preparing;
     const struct dialect *dialect_to_restore;

@@ -28,6 +28,10 @@ static bool can_run_again(const struct link *link)
         return false;
     if (!session->transaction.in_block)
         return !plan_may_commit_midway(&call->plan);
+    /* A replay that fails would take from the program a savepoint that it could have gone back to.
+     */
+    if (settings_has_savepoint(&session->settings) && outline->first_kind != SQL_COMMIT)
+        return false;
     return link->policy->replay_transactions && outline_commits_last(outline) &&
            !session->journal.obstacle && !session->journal.forgets_all &&
            !(session->acquired & (STATE_BEYOND_ROLLBACK | SQL_STATE_TRANSACTION_LOCK));
@@ -48,6 +52,8 @@ bool conflict_retry(struct link *link, const PGresult *error)
         call->conflict_error = results_take_last_held(&call->results);
         call->conflict_aborts = step_transaction_status(link) == PQTRANS_INERROR;
     }
+    if (call->plan.outline.first_kind == SQL_CALL)
+        volatility_forget(&call->plan);
     call->conflict_stage = CONFLICT_RETRYING;
     call_restart(link);
     return true;
@@ -58,6 +64,18 @@ void conflict_concede(struct link *link)
     link->call.conflict_stage = CONFLICT_CONCEDING;
     call_restart(link);
 }
+
+/* A procedure may have been replaced, since it was last looked up, by one that commits. */
+static bool start_recheck(struct link *link)
+{
+    if (link->call.conflict_stage != CONFLICT_RETRYING || link->session.transaction.in_block ||
+        !plan_may_commit_midway(&link->call.plan))
+        return false;
+    conflict_concede(link);
+    return true;
+}
+
+const struct step recheck_step = {.start = start_recheck};
 
 /* The server does the waiting, so that no event loop has to. */
 static bool start_rewind(struct link *link)
@@ -106,6 +124,9 @@ static bool failed_for_being_held(const struct link *link, const PGresult *error
     /* An unfinished statement runs on into what was appended. */
     if (hold == HOLD_APPENDED && result_has_sqlstate(pq, error, "42601"))
         return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) != NULL;
+    /* A function is refused these wherever it runs. */
+    if (call->plan.outline.first_kind != SQL_CALL && pq->PQresultErrorField(error, PG_DIAG_CONTEXT))
+        return false;
     return (hold == HOLD_APPENDED || hold == HOLD_PIPELINED ||
             (call->attempt.guard == GUARD_BLOCK && hold != HOLD_COMMIT)) &&
            call->plan.outline.statements == 1 &&

@@ -179,10 +179,18 @@ static void lose_statement(struct link *link)
     session_lose_transaction(session, stays_open);
 }
 
+static bool leaves_outcome_unknown(const struct link *link, enum reason reason)
+{
+    bool went_unprobed = reason == REASON_COMMIT_IN_FLIGHT ||
+                         (reason == REASON_WRITE_IN_FLIGHT && !link->identity.can_probe);
+    return loss_situation(link, link->call.attempt.is_sent).traceable ||
+           (went_unprobed && link->policy->retry == RETRY_EXACT);
+}
+
 void loss_report(struct link *link, enum reason reason, const struct dial *dial)
 {
     struct call *call = &link->call;
-    bool is_unknown = loss_situation(link, call->attempt.is_sent).traceable;
+    bool is_unknown = leaves_outcome_unknown(link, reason);
     if (link->state == LINK_UP) {
         /* After a heal that came to nothing, the first loss is the one to show. */
         if (link->loss.results[0]) {

@@ -255,6 +255,9 @@ void statement_record(struct link *link, PGTransactionStatusType status)
                                           call->lock, &call->plan, attempt->progress});
     session_settle(&link->session,
                    status == PQTRANS_UNKNOWN ? session_status(&link->session) : status);
+    /* A replay would run to its end what the program had stopped. */
+    if (attempt->progress.failed && link->session.transaction.in_block && call_is_cancelled(link))
+        journal_obstruct(&link->session.journal, REASON_CANCELLED);
     if (attempt->is_disturbed)
         prepared_displace_unnamed(&link->session.prepared);
     link->identity.primary |= attempt->probe.xid != 0;

@@ -32,7 +32,7 @@ extern const struct step lookup_step, guard_step, lock_step, commit_probe_step, 
 extern const struct step cancel_step, statement_step, record_step;
 
 /* conflict.c */
-extern const struct step rewind_step, retry_step;
+extern const struct step rewind_step, recheck_step, retry_step;
 
 enum {
     /* More than this may fill the peer's window, which the kernel's user timeout takes for death.

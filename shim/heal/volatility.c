@@ -55,6 +55,15 @@ void volatility_take(const struct plan *plan, const struct libpq *pq, const PGre
     }
 }
 
+void volatility_forget(const struct plan *plan)
+{
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_ROUTINE)
+            effect->routine->looked_up = false;
+    }
+}
+
 bool plan_may_write(const struct plan *plan)
 {
     const struct outline *outline = &plan->outline;

@@ -18,6 +18,7 @@
 /* Writes the query for the plan's routines that were never looked up. False if there is none. */
 bool volatility_ask(const struct plan *plan, struct buffer *sql);
 void volatility_take(const struct plan *plan, const struct libpq *pq, const PGresult *answer);
+void volatility_forget(const struct plan *plan);
 
 /* A routine that was never looked up is taken to do both. */
 bool plan_may_write(const struct plan *plan);

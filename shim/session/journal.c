@@ -51,6 +51,7 @@ void journal_add(struct journal *journal, const struct request *request, const s
         .digest = digest,
         .row_mode = row_mode,
         .is_own = !plan,
+        .is_work = !plan || (plan->outline.kinds && !(plan->outline.kinds & ~KINDS_WORKING)),
         .forgets =
             request->kind == REQUEST_CLOSE || (plan && plan->outline.kinds & KIND(SQL_DEALLOCATE)),
     };

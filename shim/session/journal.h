@@ -10,6 +10,7 @@ struct journal_entry {
     uint64_t digest;        /* of every result */
     int row_mode;
     bool is_own;  /* a statement of pgheal's, which only has to succeed */
+    bool is_work; /* nothing but reads, writes and calls */
     bool forgets; /* it removes the prepared statements that it uses */
 };
 

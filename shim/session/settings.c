@@ -115,6 +115,14 @@ static size_t find_savepoint(const struct settings *settings, const char *name)
     return after;
 }
 
+bool settings_has_savepoint(const struct settings *settings)
+{
+    for (size_t i = 0; i < change_count(settings); i++)
+        if (changes_of(settings)[i].kind == CHANGE_SAVEPOINT)
+            return true;
+    return false;
+}
+
 void settings_release(struct settings *settings, const char *name)
 {
     struct change *changes = changes_of(settings);

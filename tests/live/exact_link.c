@@ -235,6 +235,8 @@ TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, BOTH_FACES)
 {
     struct scene scene = way_open(&ways[STANDALONE], server_shared());
     proxy_lose_reply(scene.proxy, "COMMIT");
-    assert_error(client_query(scene.client, "BEGIN; " WRITE "; COMMIT; SELECT 1"), "08007");
+    struct reply reply = client_query(scene.client, "BEGIN; " WRITE "; COMMIT; SELECT 1");
+    assert_loss(reply);
+    assert_string_equal(reply.sqlstate, "08007");
     assert_int_equal(settled_rows(scene), 1);
 }
