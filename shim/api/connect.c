@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "heal/reset.h"
 
-#include <unistd.h>
-
 enum {
     FINISH_PATIENCE = 2000 /* ms */
 };
@@ -106,7 +104,7 @@ static bool holds_statement_back(const struct link *link)
 /* Without pgheal, a statement that was sent and never waited for would have run. */
 static void let_statement_go(struct link *link)
 {
-    if (!link->call.is_active || link->owner != getpid() || link->call.request != link->call.copy)
+    if (!link->call.is_active || link_is_inherited(link) || link->call.request != link->call.copy)
         return;
     link->loss.is_deliberate = link->is_muted = link->call.is_blocking = true;
     call_drop_results(link);

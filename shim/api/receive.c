@@ -1,6 +1,7 @@
 /* The asynchronous face, inward. */
 #include "api/route.h"
 #include "heal/loss.h"
+#include "heal/step.h"
 #include "session/result.h"
 
 static int heal_idle(struct link *link)
@@ -29,6 +30,17 @@ static int consume_after_loss(struct link *link)
     return 0;
 }
 
+/* A program that waits for something else than a result may never call PQisBusy. */
+static void let_statement_leave(struct link *link)
+{
+    const struct attempt *attempt = &link->call.attempt;
+    if (!attempt->step || !attempt->step->is_quiet || attempt->is_sent)
+        return;
+    link->is_muted = true;
+    call_advance(link, PACE_INPUT);
+    link->is_muted = false;
+}
+
 /* libpq runs no notice hook in here, and some drivers depend on that. */
 int PQconsumeInput(PGconn *conn)
 {
@@ -39,8 +51,11 @@ int PQconsumeInput(PGconn *conn)
     KEEP_ERRNO;
     if (link->pipeline.is_on && !pipeline_is_idle(&link->pipeline))
         return pipeline_consume(link);
+    if (link->state == LINK_UP && link_is_disowned(link))
+        link_sever(link);
     if (link->state == LINK_UP && route.pq->PQconsumeInput(route.conn)) {
         link->is_parsed = false;
+        let_statement_leave(link);
         return 1;
     }
     if (link->state == LINK_UP && !link->loss.is_worded)

@@ -28,7 +28,7 @@ static struct decision decide_resend(const struct situation *situation)
         return report(REASON_ALREADY_SENT);
     if (situation->class == CLASS_SESSION || situation->uncommitted)
         return send;
-    if (situation->class == CLASS_COMMIT)
+    if (situation->class == CLASS_COMMIT || (situation->hides_commit && !in_block))
         return report(REASON_COMMIT_IN_FLIGHT);
     if (situation->retry == RETRY_ALWAYS ||
         (situation->retry == RETRY_EXACT && situation->stays_in_block))

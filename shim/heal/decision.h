@@ -19,6 +19,7 @@ struct situation {
     enum reason unreplayable;
 
     enum statement_class class;
+    bool hides_commit;   /* as a DO block may */
     bool rolls_back;     /* it starts with ROLLBACK, so the transaction's work is not wanted */
     bool stays_in_block; /* all that it does waits for a later COMMIT */
 

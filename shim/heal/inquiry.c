@@ -115,8 +115,9 @@ static void on_setting(void *context, const struct sql_setting *setting)
         return;
     if (!setting->local || inquiry->aim == INQUIRY_PROOF)
         find(inquiry, SQL_STATE_SETTING);
-    else if (setting->name && strchr(setting->name, '.') &&
-             !settings_name(&inquiry->session->settings, setting->name, inquiry->encoding))
+    /* The name stays when its value is gone. */
+    if (!inquiry->is_stopped && setting->name && strchr(setting->name, '.') &&
+        !settings_name(&inquiry->session->settings, setting->name, inquiry->encoding))
         inquiry->is_stopped = true;
 }
 

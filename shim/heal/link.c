@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 enum {
     MOST_KEPT_TEXTS = 1000,
@@ -60,9 +59,33 @@ static bool is_replication(const PQconninfoOption *options)
            strncasecmp(value, "off", length) != 0 && strcmp(value, "0") != 0;
 }
 
+static unsigned forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+static void start_counting_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+bool link_is_inherited(const struct link *link)
+{
+    return link->forks != forks;
+}
+
+bool link_is_disowned(const struct link *link)
+{
+    return link_is_inherited(link) && socket_is_diverted(&link->socket);
+}
+
 static void take_up_live(struct link *link, const PQconninfoOption *options)
 {
-    link->owner = getpid();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_counting_forks);
+    link->forks = forks;
     link->heard_at = clock_now();
     link->is_doomed = false;
     link->encryption = encryption_of(link->pq, link->live);
@@ -85,7 +108,8 @@ void link_notice_connected(struct link *link)
         link->connect_time = clock_now() - link->heard_at;
         link->is_dialect_stale = true;
         identity_init(&link->identity, pq, link->handle,
-                      link->policy->retry == RETRY_EXACT || link->policy->replay_transactions);
+                      link->policy->retry == RETRY_EXACT || link->policy->replay_transactions ||
+                          link->policy->serialize);
         take_up_live(link, options);
         link_watch(link, WATCH_ALL, true);
         log_event(LOG_LEVEL_INFO, "protected", LOG_TEXT("libpq", pq->path),

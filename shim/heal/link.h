@@ -37,7 +37,7 @@ struct link {
     _Atomic(PGconn *) live;
     PGconn *retired; /* freed one heal late, since a cancelling thread may still be reading it */
     _Atomic(enum link_state) state;
-    pid_t owner; /* the process that opened the live connection */
+    unsigned forks; /* that lay behind the process that opened the live connection */
 
     atomic_bool is_healing;
     bool is_doomed;        /* the server has said that it is hanging up */
@@ -97,6 +97,12 @@ void link_sever(struct link *link);
 void link_destroy(struct link *link);
 
 bool link_is_readable(const struct link *link);
+
+/* Whether the live connection was opened before a fork of which this process is the child. */
+bool link_is_inherited(const struct link *link);
+
+/* Whether such a child has pointed the socket's number elsewhere, to keep off its parent's link. */
+bool link_is_disowned(const struct link *link);
 
 void link_set_message(struct link *link, const char *message);
 void link_clear_message(struct link *link);

@@ -45,7 +45,8 @@ int pipeline_exit(struct link *link)
 static bool is_sound(struct link *link)
 {
     const struct libpq *pq = link->pq;
-    if (link->state != LINK_UP || link->visit_until || link->owes_transaction)
+    if (link->state != LINK_UP || link->visit_until || link->owes_transaction ||
+        link_is_disowned(link))
         return false;
     while (!link->is_doomed && link_is_readable(link) && pq->PQconsumeInput(link->live))
         pq->PQisBusy(link->live);

@@ -88,10 +88,16 @@ static bool start(struct link *link)
                                 plan->outline.kinds == KIND(SQL_DEALLOCATE));
 }
 
-/* What made it fail now would have made the statement fail on the old backend. */
+/* What made it fail now would have made its use fail on the old backend. That is not so for a mere
+ * listing, nor in a string, where an earlier statement might have removed the cause. */
 static void finish(struct link *link)
 {
-    if (prepare_finish(link))
+    const struct outline *outline = &link->call.plan.outline;
+    if (!prepare_finish(link))
+        return;
+    if (outline->statements > 1 || outline->traits & SQL_READS_PREPARED)
+        loss_report(link, REASON_UNKNOWN_PREPARED, NULL);
+    else
         step_pass_on_error(link);
 }
 

@@ -2,6 +2,8 @@
 
 #include "heal/volatility.h"
 
+#include <string.h>
+
 /* Prepared statements come back at their first use, and not by replay. */
 static bool leaves_no_trace(const struct record *record, bool was_aborted)
 {
@@ -51,6 +53,8 @@ void record_request(struct link *link, const struct record *record)
     const struct outline *outline = &record->plan->outline;
     struct transaction before = session->transaction;
     bool failed = record->progress.failed;
+    if (!session->used && link->identity.search_path)
+        session->may_search_temp |= strstr(link->identity.search_path, "pg_temp") != NULL;
     session_apply(session, record->plan, record->progress.completed, failed);
 
     link->is_dialect_stale |= session->settings.changes.length ||
@@ -80,7 +84,9 @@ void record_server_call(struct link *link)
 void record_dialect(struct link *link)
 {
     struct session *session = &link->session;
-    if (!link->is_dialect_stale || session->transaction.worked)
+    /* A connection that was given up still tells the values of the transaction that it lost. */
+    if (!link->is_dialect_stale || session->transaction.worked || link->state == LINK_DOWN ||
+        link->pipeline.is_broken)
         return;
     link->is_dialect_stale = false;
     session->dialect = dialect_of(&session->dialects, link->pq, link->live);

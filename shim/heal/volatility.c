@@ -48,10 +48,15 @@ void volatility_take(const struct plan *plan, const struct libpq *pq, const PGre
         if (!is_unknown_routine(effect))
             continue;
         bool is_told = row < pq->PQntuples(answer);
-        effect->routine->looked_up = true;
         effect->routine->is_volatile = !is_told || result_is_true(pq, answer, row, IS_VOLATILE);
         effect->routine->may_commit = !is_told || result_is_true(pq, answer, row, MAY_COMMIT);
         row++;
+    }
+    /* Only now, because a routine has a row for each transaction of the plan that names it. */
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_ROUTINE)
+            effect->routine->looked_up = true;
     }
 }
 

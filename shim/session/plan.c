@@ -46,10 +46,18 @@ static void on_routine(void *context, const char *name)
             routines_name(&session->routines, name, dialect_encoding(session->pq, planner->conn));
     if (!routine) {
         session_give_up(session, REASON_OUT_OF_MEMORY);
-    } else if (routine->last_plan != session->plans) {
-        routine->last_plan = session->plans;
+    } else if (routine->last_stretch != session->stretches) {
+        routine->last_stretch = session->stretches;
         planner_add(planner, (struct effect){.kind = EFFECT_ROUTINE, .routine = routine});
     }
+}
+
+static bool may_hold_string(const char *sql)
+{
+    for (const char *at = sql; (at = strpbrk(at, "'$")); at++)
+        if (*at == '\'' || at[1] < '0' || at[1] > '9')
+            return true;
+    return false;
 }
 
 static void define(struct planner *planner, const char *name, const struct request *definition,
@@ -63,8 +71,7 @@ static void define(struct planner *planner, const char *name, const struct reque
     }
     /* Settings bear only on literals and on bytes beyond ASCII. */
     const char *sql = definition->sql;
-    if (prepared->definition &&
-        (strchr(sql, '\'') || strstr(sql, "$$") || !literal_is_portable(sql, strlen(sql)))) {
+    if (prepared->definition && (may_hold_string(sql) || !literal_is_portable(sql, strlen(sql)))) {
         prepared->dialect = dialect_of(&session->dialects, session->pq, planner->conn);
         if (!prepared->dialect)
             session_give_up(session, REASON_OUT_OF_MEMORY);
@@ -128,13 +135,13 @@ static void read_prepared(struct planner *planner, const struct prepared *prepar
     statement->releases |= body.releases;
 }
 
+/* Also those that this backend has, since the statement may end up on another. */
 static void use_all(struct planner *planner)
 {
     struct prepared_set *set = &planner->session->prepared;
     TABLE_EACH(struct prepared, prepared, &set->named)
     {
-        if (prepared_is_absent(set, prepared))
-            planner_add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+        planner_add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
     }
 }
 
@@ -219,12 +226,13 @@ static void finish_statement(struct planner *planner, struct sql_statement *stat
         statement->acquires |= SQL_STATE_ANY & ~SQL_STATE_LIBRARY;
     if (statement->traits & SQL_NAMES_PG_TEMP)
         planner->session->may_search_temp = true;
-    if (statement->traits & SQL_CREATES && planner->session->may_search_temp)
-        statement->acquires |= SQL_STATE_TEMP;
-    if (statement->acquires || statement->releases)
+    if (statement->acquires || statement->releases || statement->traits & SQL_CREATES)
         planner_add(planner, (struct effect){.kind = EFFECT_STATE,
                                              .acquires = statement->acquires,
-                                             .releases = statement->releases});
+                                             .releases = statement->releases,
+                                             .creates = statement->traits & SQL_CREATES});
+    if (KIND(statement->kind) & KINDS_ENDING)
+        planner->session->stretches++;
     outline_add(&planner->plan->outline, statement);
 }
 
@@ -264,7 +272,7 @@ void plan_build(struct plan *plan, struct session *session, PGconn *conn,
     const char *name = request->name ? request->name : "";
     struct request definition = {REQUEST_PREPARE, request->count, .sql = request->sql, .name = name,
                                  .types = request->types};
-    session->plans++;
+    session->stretches++;
     switch (request->kind) {
     case REQUEST_QUERY:
         read_text(&planner, request->sql);

@@ -35,6 +35,7 @@ struct effect {
         struct {
             unsigned acquires;
             unsigned releases;
+            bool creates; /* in whichever schema the search path gives */
         };
         struct routine *routine;
         struct prepared *prepared;

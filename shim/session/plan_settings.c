@@ -85,8 +85,9 @@ static bool keep_setting_value(struct planner *planner, struct sql_token token,
 static enum setting_form form_of(struct planner *planner, const struct sql_setting *setting,
                                  struct effect *effect)
 {
-    /* A value of DateStyle can change one half and keep the other. */
-    if (strcmp(plan_string(planner->plan, effect->name), "datestyle") == 0 ||
+    const char *name = plan_string(planner->plan, effect->name);
+    /* One value can change a half and keep the other; the other is found by the search path. */
+    if (strcmp(name, "datestyle") == 0 || strcmp(name, "default_text_search_config") == 0 ||
         planner->may_not_run ||
         (setting->local_parameter &&
          !is_certainly_false(planner->values, setting->local_parameter)))

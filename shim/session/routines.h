@@ -15,11 +15,11 @@ enum {
 
 struct routine {
     struct entry entry;
-    const char *encoding; /* of the name */
-    unsigned suspected;   /* enum sql_state that calls in finished transactions may have left */
-    unsigned last_plan;   /* the newest plan that names it */
-    bool in_transaction;  /* called in the open one */
-    bool looked_up;       /* the next two are known */
+    const char *encoding;  /* of the name */
+    unsigned suspected;    /* enum sql_state that calls in finished transactions may have left */
+    unsigned last_stretch; /* the newest that names it */
+    bool in_transaction;   /* called in the open one */
+    bool looked_up;        /* the next two are known */
     bool is_volatile;
     bool may_commit;
 };

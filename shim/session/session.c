@@ -38,7 +38,9 @@ static void keep_state(struct session *session, unsigned states)
     /* A routine may hold a lock or a table that the program gives up by itself. */
     unsigned releasable =
         session->held | (session->routines.names.count ? SQL_STATE_LOCK | SQL_STATE_TEMP : 0);
-    session->doubted |= (acquired | (session->released & states & releasable)) & STATE_READABLE;
+    /* No rollback opens a cursor again. */
+    unsigned released = session->released & (states | SQL_STATE_CURSOR) & releasable;
+    session->doubted |= (acquired | released) & STATE_READABLE;
 }
 
 static void end_transaction(struct session *session, bool committed, bool chains)
@@ -120,6 +122,7 @@ static void apply_statement(struct session *session, const struct plan *plan,
         break;
     case SQL_RESET_ALL:
         need(session, settings_reset_all(&session->settings));
+        session->dialect = NULL; /* the next look may come too late, in a transaction */
         break;
     case SQL_DISCARD_ALL:
         discard_all(session);
@@ -184,7 +187,8 @@ static void apply_effect(struct session *session, const struct plan *plan,
         need(session, routines_call(&session->routines, effect->routine));
         break;
     case EFFECT_STATE:
-        session->acquired |= effect->acquires;
+        session->acquired |=
+            effect->acquires | (effect->creates && session->may_search_temp ? SQL_STATE_TEMP : 0);
         session->released |= effect->releases;
         break;
     case EFFECT_DEFINE:

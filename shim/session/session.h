@@ -33,8 +33,8 @@ struct session {
     unsigned doubted;              /* enum sql_state to ask the server about */
     unsigned acquired;             /* the same two, for the open transaction */
     unsigned released;
-    unsigned plans; /* counts them */
-    bool used;      /* a statement has run */
+    unsigned stretches; /* counts the plans, and the transactions within each */
+    bool used;          /* a statement has run */
     bool may_search_temp;
     enum reason given_up;
 };

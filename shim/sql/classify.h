@@ -50,7 +50,7 @@ enum sql_trait {
     SQL_READS_OWN_TEXT = 1 << 6,  /* calls current_query */
     SQL_LARGE_OBJECT = 1 << 7,    /* calls a large object function */
     SQL_UNREADABLE = 1 << 8,      /* runs text or names a routine that cannot be told from here */
-    SQL_MAY_COMMIT = 1 << 9,      /* a body with COMMIT, ROLLBACK, CALL or DO */
+    SQL_MAY_COMMIT = 1 << 9,      /* a body with COMMIT, ROLLBACK, CALL or DO; COMMIT PREPARED */
     SQL_RUNS_PREPARED = 1 << 10,  /* EXECUTE, also under EXPLAIN or CREATE TABLE AS; name */
     SQL_DYNAMIC = 1 << 11,        /* a body runs SQL that is partly computed */
 };

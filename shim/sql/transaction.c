@@ -49,6 +49,7 @@ static bool read_ending(struct sql_reader *reader, enum sql_symbol verb)
 {
     struct sql_statement *statement = reader->statement;
     if ((verb == SYM_COMMIT || verb == SYM_ROLLBACK) && sql_accept(reader, "prepared")) {
+        statement->traits |= SQL_MAY_COMMIT;
         sql_skip_rest(reader);
         return true;
     }

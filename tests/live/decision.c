@@ -52,6 +52,8 @@ static const struct cell {
      "1", true, .refusal = "write_in_flight"},
     {"string_with_commit", "", QUERY, "BEGIN;" WRITE "; COMMIT", NEVER, "", true,
      .refusal = "commit_in_flight"},
+    {"block_with_commit", "", QUERY, "DO $$BEGIN " WRITE "; COMMIT; END$$", NEVER, "", true,
+     .refusal = "commit_in_flight"},
     {"commit", "BEGIN\n" WRITE, QUERY, "COMMIT", NEVER, "", true, true, "commit_in_flight"},
     {"read_in_empty_transaction", "BEGIN", QUERY, "SELECT 1", SAFE, .rows = "1"},
     {"write_in_empty_transaction", "BEGIN", QUERY, WRITE, ALWAYS, "", .refusal = "write_in_flight"},

@@ -68,6 +68,16 @@ TEST(statement_runs_although_the_program_finishes_without_reading, BOTH_FACES)
     server_await(scene.server, "SELECT count(*) = 1 FROM t");
 }
 
+TEST(statement_runs_although_the_program_only_consumes_input, ASYNC)
+{
+    struct scene scene = scene_after("", "");
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, PASS, 'Z', .action = dawdle});
+    assert_true(PQsendQuery(scene.client->conn, "INSERT INTO t VALUES (1) " MARK));
+    AWAIT(PQconsumeInput(scene.client->conn) && proxy_sends(scene.proxy, MARK));
+    assert_ok(client_collect(scene.client, 1));
+    assert_table(scene.server, "1");
+}
+
 static const struct mode {
     const char *name;
     int chunk;

@@ -1,6 +1,8 @@
 /* State that a new backend cannot be given stops healing for as long as it is held. */
 #include "support/case.h"
 
+#include <stdlib.h>
+
 #define WRITE "INSERT INTO t VALUES (1)"
 
 static const struct {
@@ -64,6 +66,8 @@ static const struct {
     {"table_dropped_on_commit", "BEGIN\nCREATE TEMP TABLE scratch () ON COMMIT DROP\nCOMMIT"},
     {"rolled_back", "BEGIN\nCREATE TEMP TABLE scratch ()\nLISTEN jobs\nROLLBACK"},
     {"plain_cursor", "BEGIN\nDECLARE c CURSOR WITHOUT HOLD FOR SELECT 1\nCOMMIT"},
+    {"cursor_closed_before_a_rollback",
+     "DECLARE c CURSOR WITH HOLD FOR SELECT 1\nBEGIN\nCLOSE c\nROLLBACK"},
     {"only_named", "SELECT 'pg_advisory_lock(1)' AS listen -- CREATE TEMP TABLE"},
     {"only_prepared", "PREPARE p AS SELECT pg_advisory_lock(1)"},
     {"notification", "NOTIFY jobs"},
@@ -76,6 +80,15 @@ TEST_ROWS(state_that_is_not_held_does_not_stop_healing, BOTH_FACES, passing)
     scene_terminate(scene);
     assert_runs(scene.client, WRITE);
     assert_table(scene.server, "1");
+}
+
+TEST(table_that_the_default_path_made_temporary_stops_healing, BOTH_FACES)
+{
+    setenv("PGOPTIONS", "-c search_path=pg_temp,public", 1);
+    struct scene scene = scene_after("", "CREATE TABLE t (v int)");
+    scene_terminate(scene);
+    assert_lost(scene.client, WRITE);
+    assert_table(scene.server, "");
 }
 
 TEST(read_in_flight_is_not_resent_without_its_lock, BOTH_FACES)
@@ -154,6 +167,8 @@ static const struct routine {
      TENANT, "acme"},
     {"set_over_a_known_value", FUNCTION("f", "SET app.tenant = 'acme'"),
      "SET app.tenant = 'old'\nSELECT f()", TENANT, "acme"},
+    {"set_again_after_a_rollback", FUNCTION("f", "SET app.tenant = 'acme'"),
+     "BEGIN; SELECT f(); ROLLBACK; SELECT f()", TENANT, "acme"},
     {"set_by_block", "", "DO $$BEGIN SET app.tenant = 'acme'; END$$", TENANT, "acme"},
     {"role", FUNCTION("f", "EXECUTE 'SET ROLE ' || quote_ident('tenant')"), "SELECT f()",
      "SELECT current_user", "tenant"},
@@ -188,6 +203,8 @@ static const struct routine stateless[] = {
     {"local_setting", FUNCTION("f", "SET LOCAL work_mem = '9MB'"), "SELECT f()", "SHOW work_mem",
      "4MB"},
     {"block", "", "DO $$BEGIN " WRITE "; END$$", "TABLE t", "1"},
+    {"setting_discarded", FUNCTION("f", "SET app.tenant = 'acme'"), "SELECT f()\nDISCARD ALL",
+     TENANT " = ''", "t"},
     {"only_defined", "", LOCKER, LOCKS, "0"},
     {"lock_released", LOCKER, "SELECT locker()\nSELECT pg_advisory_unlock_all()", LOCKS, "0"},
 };

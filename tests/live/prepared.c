@@ -87,6 +87,8 @@ static const struct {
      "SET datestyle = 'ISO, DMY'\nPREPARE p AS SELECT date '01/02/2003'\nSET datestyle = 'ISO, "
      "MDY'",
      "", "2003-02-01"},
+    {"dollar_quotes", "PREPARE p AS SELECT date $d$01/02/2003$d$\nSET datestyle = 'ISO, DMY'", "",
+     "2003-01-02"},
     {"time_zone_changed_since",
      "PREPARE p AS SELECT timestamptz '2003-02-01 00:00'\nSET TIME ZONE 'Asia/Tokyo'", "",
      "2003-02-01 09:00:00+09"},
@@ -115,6 +117,8 @@ TEST(name_is_still_taken_and_still_listed, BOTH_FACES)
     scene_terminate(scene);
     assert_error(client_prepare(scene.client, "one", "SELECT 3"), "42P05");
     assert_yields(scene.client, "SELECT name FROM pg_prepared_statements ORDER BY 1", "one,two");
+    scene_terminate(scene);
+    assert_yields(scene.client, "SELECT count(*) FROM pg_prepared_statements", "2");
 }
 
 TEST(statement_whose_table_is_gone_fails_alone, BOTH_FACES)
@@ -126,6 +130,15 @@ TEST(statement_whose_table_is_gone_fails_alone, BOTH_FACES)
     assert_rows(client_execute(scene.client, "good", NULL), "1");
     assert_runs(scene.client, "DEALLOCATE broken");
     assert_connections(scene.proxy, 2);
+}
+
+TEST(string_does_not_fail_for_a_cause_that_it_removes, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "PREPARE p AS SELECT 1");
+    scene_terminate(scene);
+    assert_script(scene.client, "BEGIN\n!SELECT 1 / 0");
+    assert_rows_or_loss(client_query(scene.client, "ROLLBACK; EXECUTE p"), "1");
+    assert_yields(scene.client, "EXECUTE p", "1");
 }
 
 TEST(closed_statement_stays_closed, BOTH_FACES)

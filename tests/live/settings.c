@@ -30,6 +30,10 @@ static const struct {
      "serializable|on"},
     {"value_set_in_halves", "SET datestyle = 'SQL'\nSET datestyle = 'DMY'", "SHOW datestyle",
      "SQL, DMY"},
+    {"found_by_an_old_path",
+     "SET search_path = public\nCREATE TEXT SEARCH CONFIGURATION own (COPY = simple)\n"
+     "SET default_text_search_config = own\nSET search_path = ''",
+     "SHOW default_text_search_config", "public.own"},
     {"role", "SET ROLE tenant", SHOW_ROLES, "postgres|tenant"},
     {"role_reset", "SET ROLE tenant\nRESET ROLE", SHOW_ROLES, "postgres|postgres"},
     {"authorization", "SET SESSION AUTHORIZATION tenant", SHOW_ROLES, "tenant|tenant"},
@@ -126,6 +130,23 @@ TEST(reset_after_a_heal_goes_back_to_the_option_of_the_connection, BOTH_FACES)
     assert_yields(scene.client, "SHOW work_mem", "7MB");
 }
 
+static const struct {
+    const char *name;
+    const char *script;
+} undone[] = {
+    {"by_the_loss", "BEGIN\nSET LOCAL intervalstyle = iso_8601"},
+    {"just_before", "SET intervalstyle = iso_8601\nBEGIN; RESET ALL; COMMIT; BEGIN; SELECT 1"},
+};
+
+TEST_ROWS(reported_setting_that_was_undone_does_not_come_back, BOTH_FACES, undone)
+{
+    struct scene scene = scene_after("", row->script);
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT 1");
+    assert_runs(scene.client, "ROLLBACK");
+    assert_yields(scene.client, "SHOW intervalstyle", "postgres");
+}
+
 TEST(setting_of_a_statement_whose_fate_is_unknown_is_not_guessed, BOTH_FACES)
 {
     struct scene scene = scene_after("", "SET app.x = 'old'");
@@ -171,6 +192,7 @@ TEST(sequence_value_that_a_heal_took_away_is_reported_as_the_loss, BOTH_FACES)
         scene_terminate(scene);
         assert_lost(scene.client, round == 1 ? "SELECT currval('s')" : "SELECT lastval()");
     }
-    assert_logged("reason=sequence_state", 2);
+    assert_lost(scene.client, "SELECT lastval()");
+    assert_logged("reason=sequence_state", 3);
     assert_yields(scene.client, "SELECT nextval('s'); SELECT currval('s')", "3");
 }

@@ -118,6 +118,24 @@ static struct text discard_as_rails_does(const void *scene)
     return text_of("discarded");
 }
 
+static struct text discard_and_roll_back(const void *scene)
+{
+    PGconn *conn = ((const struct scene *)scene)->client->conn;
+    REQUIRE(dup2(open("/dev/null", O_RDWR | O_CLOEXEC), PQsocket(conn)) >= 0);
+    PQclear(PQexec(conn, "ROLLBACK"));
+    return text_of("rolled back");
+}
+
+TEST(child_that_uses_a_discarded_connection_leaves_the_parents_link_alone, BOTH_FACES)
+{
+    struct server *server = server_shared();
+    struct scene scene = {server, .client = client_connect("%s", server->conninfo)};
+    assert_script(scene.client, "BEGIN\nINSERT INTO t VALUES (1)");
+    story_in_child(discard_and_roll_back, &scene);
+    assert_runs(scene.client, "COMMIT");
+    assert_table(server, "1");
+}
+
 static const struct {
     const char *name;
     bool is_healed;

@@ -76,7 +76,7 @@ TEST(only_what_may_wait_in_a_transaction_block_is_a_write)
                "other | other"},
               {"VACUUM t (v); ANALYZE; CLUSTER; REINDEX TABLE t; CHECKPOINT",
                "other | other | other | other | other"},
-              {"COMMIT PREPARED 'a'; ROLLBACK PREPARED 'a'", "other | other"},
+              {"COMMIT PREPARED 'a'; ROLLBACK PREPARED 'a'", "other may_commit | other may_commit"},
               {"FETCH c; DISCARD PLANS; nonsense; 42", "other | other | other | other"},
               {"CALL s.p(f(1))", "call:p p() f()"},
               {"COPY t (v) FROM STDIN (FORMAT csv) WHERE f(v); COPY (SELECT g()) TO STDOUT",
