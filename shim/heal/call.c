@@ -1,6 +1,7 @@
 #include "heal/call.h"
 
 #include "base/clock.h"
+#include "heal/express.h"
 #include "heal/loss.h"
 #include "heal/record.h"
 #include "heal/step.h"
@@ -11,25 +12,49 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* clang-format off */
-static const struct step *const steps[] = {
-    /* Make the backend fit to be used. */
-    &rewind_step, &visit_step, &inquiry_step, &identity_step, &readback_step, &ping_step,
-    &reopen_step, &replay_step,
-    /* Run the statement. Preparing comes last, as the others destroy an unnamed one. */
-    &lookup_step, &recheck_step, &guard_step, &lock_step, &commit_probe_step, &prepare_step,
-    &cancel_step, &statement_step,
-    /* Finish up, whether it ran or failed before it could. */
-    &write_probe_step, &close_step, &split_commit_step, &retry_step, &record_step,
-    &identity_step, &readback_step,
-};
-/* clang-format on */
+/* Make the backend fit to be used. */
+#define FITTING_STEPS                                                                              \
+    &rewind_step, &visit_step, &inquiry_step, &identity_step, &readback_step, &ping_step,          \
+        &reopen_step, &replay_step
+/* Preparing comes last, as the others destroy an unnamed statement. */
+#define LEADING_STEPS                                                                              \
+    &lookup_step, &recheck_step, &guard_step, &lock_step, &commit_probe_step, &prepare_step,       \
+        &cancel_step
+/* For a statement that failed, or that has something open around it. */
+#define CLOSING_STEPS &write_probe_step, &close_step, &split_commit_step, &retry_step
+#define FINAL_STEPS &record_step, &identity_step, &readback_step
+#define COUNT(...) (sizeof(const struct step *[]){__VA_ARGS__} / sizeof(struct step *))
+
+static const struct step *const steps[] = {FITTING_STEPS, LEADING_STEPS, &statement_step,
+                                           CLOSING_STEPS, FINAL_STEPS};
 
 enum {
-    FIRST_OF_STATEMENT = 8,
-    FIRST_OF_FINISH = 16,
-    STEP_COUNT = sizeof steps / sizeof(struct step *),
+    FIRST_LEADING = COUNT(FITTING_STEPS),
+    STATEMENT = FIRST_LEADING + COUNT(LEADING_STEPS),
+    FIRST_CLOSING = STATEMENT + 1,
+    FIRST_FINAL = FIRST_CLOSING + COUNT(CLOSING_STEPS),
+    STEP_COUNT = FIRST_FINAL + COUNT(FINAL_STEPS),
 };
+
+static void read_request(struct link *link)
+{
+    struct call *call = &link->call;
+    plan_build(&call->plan, &link->session, link->live, call->request, NULL);
+    call->kind = call->request->kind;
+    call->class = decision_class(&call->plan.outline);
+}
+
+static void send_and_read(struct link *link)
+{
+    struct attempt *attempt = &link->call.attempt;
+    attempt->is_rejected = !request_send(link->pq, link->live, link->call.request);
+    attempt->is_sent = true;
+    attempt->position = STATEMENT;
+    attempt->step = &statement_step;
+    link->is_parsed = false;
+    read_request(link);
+    statement_watch(link);
+}
 
 void call_begin(struct link *link, enum purpose purpose, const struct request *request,
                 bool blocking)
@@ -43,25 +68,25 @@ void call_begin(struct link *link, enum purpose purpose, const struct request *r
     call->cancels = canceller_requests(link->canceller);
     link_clear_message(link);
     record_dialect(link);
-    if (request) {
-        plan_build(&call->plan, &link->session, link->live, request, NULL);
-        call->kind = request->kind;
-        call->class = decision_class(&call->plan.outline);
-        call->size = request_size(request);
-    }
-    if (link->state == LINK_UP &&
-        (link->is_doomed || link->pq->PQstatus(link->live) == CONNECTION_BAD))
+    call->size = request ? request_size(request) : 0;
+    if (link->state == LINK_UP && (link->is_doomed || link_is_disowned(link) ||
+                                   link->pq->PQstatus(link->live) == CONNECTION_BAD))
         loss_collect(link, NULL);
+    if (request && express_is_possible(link))
+        send_and_read(link);
+    else if (request)
+        read_request(link);
 }
 
 static void start_next_step(struct link *link)
 {
-    static const unsigned counts[] = {[PURPOSE_STATEMENT] = STEP_COUNT,
-                                      [PURPOSE_HEAL] = 0,
-                                      [PURPOSE_PREPARE] = FIRST_OF_STATEMENT};
+    static const unsigned counts[] = {
+        [PURPOSE_STATEMENT] = STEP_COUNT, [PURPOSE_HEAL] = 0, [PURPOSE_PREPARE] = FIRST_LEADING};
     struct attempt *attempt = &link->call.attempt;
-    if (attempt->is_over && attempt->position < FIRST_OF_FINISH)
-        attempt->position = FIRST_OF_FINISH;
+    if (attempt->is_over && attempt->position <= FIRST_CLOSING)
+        attempt->position = attempt->progress.failed || attempt->guard || attempt->hold
+                                ? FIRST_CLOSING
+                                : FIRST_FINAL;
     attempt->is_answered = link->is_parsed = false;
     for (unsigned count = counts[link->call.purpose]; attempt->position < count;
          attempt->position++) {

@@ -99,6 +99,7 @@ struct call {
     bool is_proven; /* to be sent read-only */
     bool is_bare;   /* holding it open changed what it did */
     bool is_streamed;
+    bool needs_primary; /* a standby would not run it */
     enum purpose purpose;
     enum request_kind kind;
     enum statement_class class;

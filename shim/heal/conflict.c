@@ -1,5 +1,5 @@
-/* Runs a statement again on the same backend: the victim of a deadlock or serialization failure, or
- * one that failed only because pgheal held it open. */
+/* Runs a failed statement again: the victim of a deadlock or serialization failure, or one that
+ * failed only because pgheal held it open or sent it to a standby. */
 #include "base/clock.h"
 #include "heal/step.h"
 #include "heal/volatility.h"
@@ -133,15 +133,28 @@ static bool failed_for_being_held(const struct link *link, const PGresult *error
            (result_has_sqlstate(pq, error, "2D000") || result_has_sqlstate(pq, error, "25001"));
 }
 
+/* Such as an unlogged table, SERIALIZABLE, a WAL function, or a conflict with recovery. */
+static bool failed_for_being_on_standby(const struct link *link, const PGresult *error)
+{
+    static const char *const sqlstates[] = {"0A000", "25006", "40001", "40P01", "55000"};
+    for (size_t i = 0; link->visit_until && i < sizeof sqlstates / sizeof *sqlstates; i++)
+        if (result_has_sqlstate(link->pq, error, sqlstates[i]))
+            return !link->call.is_streamed;
+    return false;
+}
+
 static bool start_retry(struct link *link)
 {
     struct call *call = &link->call;
     const PGresult *error = results_last_held(&call->results);
     if (!call->attempt.progress.failed || call->conflict_stage == CONFLICT_CONCEDING)
         return false;
-    if (!failed_for_being_held(link, error))
+    if (failed_for_being_on_standby(link, error))
+        call->needs_primary = true;
+    else if (failed_for_being_held(link, error))
+        call->is_bare = true;
+    else
         return conflict_retry(link, error);
-    call->is_bare = true;
     call->conflict_stage = CONFLICT_NONE;
     call_restart(link);
     return true;

@@ -228,11 +228,31 @@ static unsigned add_leads(struct inquiry *inquiry, struct buffer *sql)
     return count;
 }
 
+/* Most sessions call only built-ins, and a new backend answers this several times sooner. */
+static bool ask_for_any_of_the_users(struct inquiry *inquiry, struct buffer *sql)
+{
+    const char *before =
+        "SELECT FROM pg_catalog.pg_proc WHERE pg_catalog.oidne(pronamespace, '11') "
+        "AND proname OPERATOR(pg_catalog.=) ANY (ARRAY[";
+    TABLE_EACH(const struct lead, lead, &inquiry->leads)
+    {
+        buffer_add(sql, before);
+        literal_add(sql, lead->entry.key + 1, lead->encoding);
+        before = ", ";
+    }
+    buffer_add(sql, "]::pg_catalog.name[])");
+    inquiry->rounds++;
+    inquiry->is_stopped = sql->failed;
+    return !inquiry->is_stopped;
+}
+
 bool inquiry_ask(struct inquiry *inquiry, PGconn *conn, struct buffer *sql)
 {
     bool has_sql_bodies = inquiry->session->pq->PQserverVersion(conn) >= SQL_BODIES_SINCE;
-    if (inquiry->is_stopped)
+    if (inquiry->is_stopped || !inquiry->leads.count)
         return false;
+    if (inquiry->aim == INQUIRY_STATE && !inquiry->rounds)
+        return ask_for_any_of_the_users(inquiry, sql);
     /* The path is pinned, so none of the names below can be the user's. */
     buffer_add(sql, "SET LOCAL search_path = pg_catalog; SET LOCAL jit = off; "
                     "WITH l (role, states, name) AS (VALUES ");
@@ -256,6 +276,11 @@ void inquiry_take(struct inquiry *inquiry, PGconn *conn, const PGresult *answer)
     enum column telling = inquiry->aim == INQUIRY_PROOF ? IS_VOLATILE : IS_OPAQUE;
     inquiry->is_stopped |= pq->PQresultStatus(answer) != PGRES_TUPLES_OK || !encoding;
     inquiry->is_stored = true;
+    if (inquiry->aim == INQUIRY_STATE && inquiry->rounds == 1) {
+        if (!inquiry->is_stopped && !pq->PQntuples(answer))
+            inquiry_free(inquiry);
+        return;
+    }
     for (int row = 0; !inquiry->is_stopped && row < pq->PQntuples(answer); row++) {
         char *definition = literal_decode_hex(pq->PQgetvalue(answer, row, DEFINITION));
         inquiry->states = (unsigned)strtoul(pq->PQgetvalue(answer, row, STATES), NULL, 10);

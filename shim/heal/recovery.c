@@ -134,7 +134,11 @@ void loss_handle(struct link *link)
     struct situation situation = loss_situation(link, link->call.attempt.is_sent);
     struct decision decision = decide(&situation);
     if (decision.verdict == VERDICT_REPORT) {
-        loss_report(link, decision.reason, NULL);
+        /* No copy is made of a statement that the session would keep from being resent. */
+        enum reason obstacle = decision.reason == REASON_STATEMENT_TOO_LARGE
+                                   ? loss_obstacle(link, decision)
+                                   : REASON_NONE;
+        loss_report(link, obstacle ? obstacle : decision.reason, NULL);
         return;
     }
     struct dial dial;

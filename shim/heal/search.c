@@ -148,12 +148,15 @@ static bool take_turn(struct search *search, struct gate *gate, int64_t deadline
 static enum reason search_until(struct search *search, int64_t deadline)
 {
     struct dial *dial = search->dial;
-    struct gate *gate = gate_of(dial);
-    bool tries_once = dial->link->policy->timeout == 0, has_tried = false;
-    bool is_hurried = gate_is_exhausted(gate, dial->link->heard_at);
+    struct gate *gate = NULL;
+    bool tries_once = dial->link->policy->timeout == 0, has_tried = false, is_hurried = false;
     int64_t hurry_until = clock_now() + GATE_LONGEST_BACKOFF;
     while (!search->stop) {
-        is_hurried &= gate_is_exhausted(gate, dial->link->heard_at);
+        /* A read that fails its proof on a standby goes on to wait with the writes. */
+        struct gate *earlier = gate;
+        gate = gate_of(dial);
+        is_hurried =
+            (is_hurried || gate != earlier) && gate_is_exhausted(gate, dial->link->heard_at);
         if (dial->conn || gate_enter(gate) || (tries_once && !is_hurried)) {
             if (is_hurried)
                 search->host_timeout = shortest_host_timeout(dial);

@@ -44,6 +44,7 @@ struct situation loss_situation(const struct link *link, bool sent)
     if (!situation.stop && call_is_cancelled(link))
         situation.stop = REASON_CANCELLED;
     situation.class = call->class;
+    situation.hides_commit = outline->traits & SQL_MAY_COMMIT;
     situation.rolls_back = loss_rolls_back(link);
     situation.stays_in_block =
         !outline->endings && outline_leaves_block(outline, link->session.transaction.in_block);
@@ -78,7 +79,7 @@ bool loss_would_heal(const struct link *link, bool sent)
 bool loss_accepts_standby(const struct link *link)
 {
     const struct call *call = &link->call;
-    return link->policy->standby_reads && has_statement(call) && call->request &&
-           call->class <= CLASS_READ && !link->session.transaction.in_block &&
+    return link->policy->standby_reads && !call->needs_primary && has_statement(call) &&
+           call->request && call->class <= CLASS_READ && !link->session.transaction.in_block &&
            !(call->plan.outline.kinds & KINDS_CONTROL) && !link->session.channels.length;
 }

@@ -72,7 +72,8 @@ static bool ask_dismissal(struct dial *dial)
 {
     const struct link *link = dial->link;
     struct buffer sql = {0};
-    bool may_hold_locks = link->call.attempt.is_sent || link->session.transaction.worked;
+    bool may_hold_locks =
+        link->call.attempt.is_sent || link->call.lock || link->session.transaction.worked;
     if (!dial->queries && !dial->quest.resets && may_hold_locks)
         outcome_add_dismissal(&sql, &link->identity, dial->quest.probe);
     return send_text(dial, &sql);

@@ -47,6 +47,13 @@ static bool awaits_own_begin(const struct link *link)
     return link->call.attempt.is_pipelined && statement_hides_next_result(link);
 }
 
+void statement_watch(struct link *link)
+{
+    const struct call *call = &link->call;
+    bool may_stall = call->size > LARGE_REQUEST || call->plan.outline.kinds & KIND(SQL_COPY);
+    link_watch(link, may_stall ? WATCH_SILENCE : WATCH_ALL, loss_would_heal(link, true));
+}
+
 static bool start_statement(struct link *link)
 {
     const struct libpq *pq = link->pq;
@@ -61,8 +68,7 @@ static bool start_statement(struct link *link)
         request.sql = call->text.data;
     attempt->is_sent = true;
     attempt->is_committing = attempt->hold == HOLD_COMMIT;
-    bool may_stall = call->size > LARGE_REQUEST || call->plan.outline.kinds & KIND(SQL_COPY);
-    link_watch(link, may_stall ? WATCH_SILENCE : WATCH_ALL, loss_would_heal(link, true));
+    statement_watch(link);
 
     /* By now the program may believe that it has flushed everything. */
     bool must_flush = call->is_deferred && link->client.nonblocking;
@@ -219,10 +225,8 @@ static enum reason blame_on_heal(struct link *link, const PGresult *error)
         return REASON_UNPROVEN_READ;
     if (link->lost_currval && result_has_sqlstate(pq, error, "55000") &&
         (result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "currval_oid") ||
-         result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "lastval"))) {
-        link->lost_currval = link->may_have_currval = false;
+         result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "lastval")))
         return REASON_SEQUENCE_STATE;
-    }
     if (result_has_sqlstate(pq, error, "26000") && pq->PQresultErrorField(error, PG_DIAG_CONTEXT) &&
         lacks_prepared_statements(&link->session.prepared))
         return REASON_UNKNOWN_PREPARED;

@@ -78,6 +78,7 @@ bool conflict_retry(struct link *link, const PGresult *error);
 void conflict_concede(struct link *link);
 
 /* statement.c, for the call's loop. */
+void statement_watch(struct link *link);
 void statement_take(struct link *link, PGresult *result);
 bool statement_hides_next_result(const struct link *link);
 void statement_pass_gap(struct link *link);

@@ -89,7 +89,7 @@ static bool leave_standby(struct link *link)
 static bool start_visit(struct link *link)
 {
     struct call *call = &link->call;
-    if (!link->visit_until || call->heals)
+    if (!link->visit_until || (call->heals && !call->needs_primary))
         return false;
     if (!loss_accepts_standby(link) || clock_now() >= link->visit_until)
         return leave_standby(link);
