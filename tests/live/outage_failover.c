@@ -189,14 +189,13 @@ TEST(reads_go_to_a_standby_on_request_until_a_write_finds_the_primary, BOTH_FACE
 TEST(only_standalone_proven_reads_go_to_a_standby, BOTH_FACES)
 {
     static const char *const others[] = {
-        "INSERT INTO t VALUES (1)",
-        "SELECT pg_advisory_lock(1)",
-        "SELECT * FROM locking_view",
-        "BEGIN; SELECT count(*) FROM t",
+        "INSERT INTO t VALUES (1)", "SELECT pg_advisory_lock(1)",  "SELECT * FROM locking_view",
+        "SELECT * FROM unlogged",   "SELECT pg_current_wal_lsn()", "BEGIN; SELECT count(*) FROM t",
     };
     set_policy("STANDBY=reads");
     struct pair pair = pair_new();
-    server_query(pair.primary, "CREATE VIEW locking_view AS SELECT pg_try_advisory_lock(2)");
+    server_query(pair.primary, "CREATE VIEW locking_view AS SELECT pg_try_advisory_lock(2);"
+                               "CREATE UNLOGGED TABLE unlogged ()");
     struct client *clients[COUNT_OF(others)];
     struct pending *waiting[COUNT_OF(others)];
     for (size_t i = 0; i < COUNT_OF(others); i++)
@@ -215,6 +214,16 @@ TEST(only_standalone_proven_reads_go_to_a_standby, BOTH_FACES)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         assert_ok(pending_reply(waiting[i]));
     assert_table(pair.standby, "1");
+}
+
+TEST(vain_wait_for_a_primary_does_not_fail_the_next_read, BOTH_FACES)
+{
+    set_policy("STANDBY=reads TIMEOUT=1s");
+    struct pair pair = pair_new();
+    struct client *client = connect_to_pair(pair);
+    server_stop(pair.primary);
+    assert_lost(client, "SELECT pg_try_advisory_lock(1)");
+    assert_session_is_on(client, pair.standby);
 }
 
 TEST(session_that_began_on_a_standby_follows_its_target_session_attrs, BOTH_FACES)

@@ -304,6 +304,18 @@ TEST(replay_takes_the_turn_again, BOTH_FACES)
     assert_yields(client, HELD_LOCKS, held.rows.text);
 }
 
+TEST(turn_is_not_left_with_an_orphaned_backend, BOTH_FACES)
+{
+    index_server();
+    struct scene scene = scene_open(server_shared());
+    assert_runs(scene.client, "SET lock_timeout = '5s'");
+    proxy_arm(scene.proxy,
+              (struct fault){TO_CLIENT, CUT_BEFORE, .type = 'D',
+                             .after_request = "pg_advisory_xact_lock", .keep_server_side = true});
+    assert_runs(scene.client, CLEAR "7");
+    assert_connections(scene.proxy, 2);
+}
+
 TEST(rule_that_cannot_be_parsed_is_pointed_at, BLOCKING)
 {
     setenv("PGHEAL_SERIALIZE", CLEAR "$1;\nDELETE FROM t WHERE v = 'open", 1);
