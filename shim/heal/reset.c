@@ -5,6 +5,7 @@
 #include "heal/search.h"
 
 #include <stdlib.h>
+#include <sys/socket.h>
 
 PGconn *reset_candidate(const struct link *link)
 {
@@ -19,8 +20,19 @@ void reset_abandon(struct link *link)
     link->reset = NULL;
 }
 
+/* libpq says goodbye only when it frees a connection. Without it, the server logs a lost client. */
+static void say_goodbye(const struct link *link)
+{
+    static const char terminate[] = {'X', 0, 0, 0, 4};
+    if (link->pq->PQtransactionStatus(link->live) != PQTRANS_ACTIVE && !link->encryption.tls &&
+        !link->encryption.gss && !socket_is_diverted(&link->socket))
+        send(link->pq->PQsocket(link->live), terminate, sizeof terminate,
+             MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 static void forget_backend(struct link *link)
 {
+    say_goodbye(link);
     link->is_muted = true;
     link_sever(link);
     link->is_muted = false;

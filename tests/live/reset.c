@@ -28,6 +28,21 @@ TEST_ROWS(reset_restores_settings_and_forgets_the_rest, BOTH_FACES, occasions)
     assert_table(scene.server, "2");
 }
 
+TEST(reset_says_goodbye_to_the_old_backend, BOTH_FACES)
+{
+    static const char abandoned[] = "SELECT sum(sessions_abandoned) FROM pg_stat_database";
+    struct scene scene = scene_open(server_new());
+    assert_yields(scene.client, "SELECT 1", "1");
+    if (scene.server->version < 15)
+        case_skip("the server counts abandoned sessions late or never");
+    struct text before = server_query(scene.server, abandoned);
+    int old = PQbackendPID(scene.client->conn);
+    assert_true(client_reset(scene.client));
+    server_await(scene.server,
+                 text_of("SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = %d", old).text);
+    assert_string_equal(server_query(scene.server, abandoned).text, before.text);
+}
+
 TEST(clean_reset_restores_nothing_then_or_later, BOTH_FACES)
 {
     static const char probe[] = "SELECT user, current_setting('app.x', true) IS NULL";
