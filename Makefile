@@ -25,7 +25,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 	$(if $(filter 1,$(WERROR)),-Werror)
 SHIM_CPPFLAGS := -std=c11 -D_GNU_SOURCE -Ishim -isystem $(LIBPQ_INCLUDE)
 # Wrappers tell their callers apart by return address, so none may leave by a tail call.
-SHIM_CFLAGS := -fPIC -fvisibility=hidden -fno-optimize-sibling-calls -fstack-protector-strong \
+SHIM_CFLAGS := -fPIC -fno-plt -fvisibility=hidden -fno-optimize-sibling-calls -fstack-protector-strong \
 	-fstack-clash-protection $(WARNINGS)
 SHIM_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 SHIM_LDLIBS := -ldl -pthread

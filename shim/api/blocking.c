@@ -1,5 +1,6 @@
 /* The blocking face: it waits out each step of a call. */
 #include "api/route.h"
+#include "base/hot.h"
 #include "heal/loss.h"
 
 #include <stdio.h>
@@ -31,7 +32,7 @@ static void finish_previous_call(struct link *link)
     }
 }
 
-static PGresult *run(struct link *link, const struct request *request)
+HOT static PGresult *run(struct link *link, const struct request *request)
 {
     KEEP_ERRNO;
     struct call *call = &link->call;
@@ -48,7 +49,7 @@ static PGresult *run(struct link *link, const struct request *request)
     return call_fetch(link);
 }
 
-static PGresult *execute(PGconn *conn, const void *caller, struct request request)
+HOT static PGresult *execute(PGconn *conn, const void *caller, struct request request)
 {
     struct route route = route_of_statement(conn, caller);
     if (route.link && !route.link->pipeline.is_on && request_is_valid(route.pq, &request))
@@ -56,14 +57,14 @@ static PGresult *execute(PGconn *conn, const void *caller, struct request reques
     return route.pq ? request_execute(route.pq, route.conn, &request) : NULL;
 }
 
-PGresult *PQexec(PGconn *conn, const char *query)
+HOT PGresult *PQexec(PGconn *conn, const char *query)
 {
     return execute(conn, CALLER, (struct request){REQUEST_QUERY, .sql = query});
 }
 
-PGresult *PQexecParams(PGconn *conn, const char *command, int n_params, const Oid *param_types,
-                       const char *const *param_values, const int *param_lengths,
-                       const int *param_formats, int result_format)
+HOT PGresult *PQexecParams(PGconn *conn, const char *command, int n_params, const Oid *param_types,
+                           const char *const *param_values, const int *param_lengths,
+                           const int *param_formats, int result_format)
 {
     return execute(conn, CALLER,
                    (struct request){REQUEST_PARAMS, n_params, result_format, NULL, command,
@@ -78,9 +79,9 @@ PGresult *PQprepare(PGconn *conn, const char *stmt_name, const char *query, int 
                                     .types = param_types});
 }
 
-PGresult *PQexecPrepared(PGconn *conn, const char *stmt_name, int n_params,
-                         const char *const *param_values, const int *param_lengths,
-                         const int *param_formats, int result_format)
+HOT PGresult *PQexecPrepared(PGconn *conn, const char *stmt_name, int n_params,
+                             const char *const *param_values, const int *param_lengths,
+                             const int *param_formats, int result_format)
 {
     return execute(conn, CALLER,
                    (struct request){REQUEST_EXECUTE, n_params, result_format, stmt_name, NULL, NULL,

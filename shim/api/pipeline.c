@@ -1,6 +1,7 @@
 /* Entering, leaving and syncing pipelines. */
 #include "api/route.h"
 #include "api/send.h"
+#include "base/hot.h"
 
 int PQenterPipelineMode(PGconn *conn)
 {
@@ -48,7 +49,7 @@ int PQsendPipelineSync(PGconn *conn)
     return route.pq && sync_with(route, route.pq->PQsendPipelineSync);
 }
 
-PGpipelineStatus PQpipelineStatus(const PGconn *conn)
+HOT PGpipelineStatus PQpipelineStatus(const PGconn *conn)
 {
     struct route route = route_of(conn, CALLER);
     if (route.link && route.link->state != LINK_CONNECTING && !route.link->pipeline.is_on)

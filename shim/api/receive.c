@@ -1,5 +1,6 @@
 /* The asynchronous face, inward. */
 #include "api/route.h"
+#include "base/hot.h"
 #include "heal/loss.h"
 #include "heal/step.h"
 #include "session/result.h"
@@ -42,7 +43,7 @@ static void let_statement_leave(struct link *link)
 }
 
 /* libpq runs no notice hook in here, and some drivers depend on that. */
-int PQconsumeInput(PGconn *conn)
+HOT int PQconsumeInput(PGconn *conn)
 {
     struct route route = route_of_statement(conn, CALLER);
     struct link *link = route.link;
@@ -68,7 +69,7 @@ int PQconsumeInput(PGconn *conn)
     return consumed;
 }
 
-int PQisBusy(PGconn *conn)
+HOT int PQisBusy(PGconn *conn)
 {
     struct route route = route_of_statement(conn, CALLER);
     struct link *link = route.link;
@@ -83,7 +84,7 @@ int PQisBusy(PGconn *conn)
            (link->loss.awaits_read && link->call.results.count == 1);
 }
 
-PGresult *PQgetResult(PGconn *conn)
+HOT PGresult *PQgetResult(PGconn *conn)
 {
     struct route route = route_of_statement(conn, CALLER);
     struct link *link = route.link;
@@ -100,7 +101,7 @@ PGresult *PQgetResult(PGconn *conn)
     return call_fetch(link);
 }
 
-PGnotify *PQnotifies(PGconn *conn)
+HOT PGnotify *PQnotifies(PGconn *conn)
 {
     struct route route = route_of(conn, CALLER);
     return route.link ? client_next_notification(route.link)

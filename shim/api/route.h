@@ -13,19 +13,21 @@ struct route {
     struct link *link; /* NULL where the call is libpq's own, or pgheal has no part in it */
 };
 
-static inline struct route route_of(const PGconn *conn, const void *caller)
+__attribute__((always_inline)) static inline struct route route_of(const PGconn *conn,
+                                                                   const void *caller)
 {
     struct link *link = link_find(conn);
-    if (!link)
+    if (__builtin_expect(!link, false))
         return (struct route){libpq_for_caller(caller), (PGconn *)conn, NULL};
     libpq_enter(link->pq);
-    if (link->state == LINK_PASSIVE || libpq_is_calling(link->pq, caller))
+    if (__builtin_expect(link->state == LINK_PASSIVE || libpq_is_calling(link->pq, caller), false))
         return (struct route){link->pq, (PGconn *)conn, NULL};
     return (struct route){link->pq, link->live, link};
 }
 
 /* The same, with no link either while a connect or reset is under way. */
-static inline struct route route_of_statement(const PGconn *conn, const void *caller)
+__attribute__((always_inline)) static inline struct route route_of_statement(const PGconn *conn,
+                                                                             const void *caller)
 {
     struct route route = route_of(conn, caller);
     if (route.link && (route.link->state == LINK_CONNECTING || route.link->state == LINK_RESETTING))

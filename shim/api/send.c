@@ -1,6 +1,7 @@
 /* The asynchronous face, outward: it starts a call and leaves it to advance on input. */
 #include "api/send.h"
 #include "api/route.h"
+#include "base/hot.h"
 #include "heal/loss.h"
 #include "heal/step.h"
 #include "session/result.h"
@@ -11,7 +12,7 @@ enum {
     GRACE = 20 /* ms */
 };
 
-bool send_finds_idle(struct link *link, const char *complaint)
+HOT bool send_finds_idle(struct link *link, const char *complaint)
 {
     struct call *call = &link->call;
     if (!call_is_pending(call))
@@ -32,7 +33,7 @@ static bool is_at_brief_step(const struct link *link)
            !link->call.attempt.is_over;
 }
 
-static int start(struct link *link, const struct request *request)
+HOT static int start(struct link *link, const struct request *request)
 {
     struct call *call = &link->call;
     if (!send_finds_idle(link, "another command is already in progress\n"))
@@ -55,7 +56,7 @@ static int start(struct link *link, const struct request *request)
     return 0;
 }
 
-static int send_request(PGconn *conn, const void *caller, struct request request)
+HOT static int send_request(PGconn *conn, const void *caller, struct request request)
 {
     struct route route = route_of_statement(conn, caller);
     if (!route.link || !request_is_valid(route.pq, &request))
@@ -65,14 +66,14 @@ static int send_request(PGconn *conn, const void *caller, struct request request
                                       : start(route.link, &request);
 }
 
-int PQsendQuery(PGconn *conn, const char *query)
+HOT int PQsendQuery(PGconn *conn, const char *query)
 {
     return send_request(conn, CALLER, (struct request){REQUEST_QUERY, .sql = query});
 }
 
-int PQsendQueryParams(PGconn *conn, const char *command, int n_params, const Oid *param_types,
-                      const char *const *param_values, const int *param_lengths,
-                      const int *param_formats, int result_format)
+HOT int PQsendQueryParams(PGconn *conn, const char *command, int n_params, const Oid *param_types,
+                          const char *const *param_values, const int *param_lengths,
+                          const int *param_formats, int result_format)
 {
     return send_request(conn, CALLER,
                         (struct request){REQUEST_PARAMS, n_params, result_format, NULL, command,
@@ -87,9 +88,9 @@ int PQsendPrepare(PGconn *conn, const char *stmt_name, const char *query, int n_
                                          .types = param_types});
 }
 
-int PQsendQueryPrepared(PGconn *conn, const char *stmt_name, int n_params,
-                        const char *const *param_values, const int *param_lengths,
-                        const int *param_formats, int result_format)
+HOT int PQsendQueryPrepared(PGconn *conn, const char *stmt_name, int n_params,
+                            const char *const *param_values, const int *param_lengths,
+                            const int *param_formats, int result_format)
 {
     return send_request(conn, CALLER,
                         (struct request){REQUEST_EXECUTE, n_params, result_format, stmt_name, NULL,
@@ -129,7 +130,7 @@ int PQsetChunkedRowsMode(PGconn *conn, int chunk_size)
 }
 
 /* A loss is left for the next read to find, where it can be healed. */
-int PQflush(PGconn *conn)
+HOT int PQflush(PGconn *conn)
 {
     struct route route = route_of_statement(conn, CALLER);
     const struct link *link = route.link;

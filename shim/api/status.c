@@ -1,5 +1,6 @@
 /* What the program is told about its connection. A loss shows only once it has been reported. */
 #include "api/route.h"
+#include "base/hot.h"
 #include "heal/reset.h"
 
 static bool hides_loss(const struct link *link)
@@ -11,7 +12,7 @@ static bool hides_loss(const struct link *link)
            call_is_pending(&link->call) && !link->call.attempt.is_copying;
 }
 
-ConnStatusType PQstatus(const PGconn *conn)
+HOT ConnStatusType PQstatus(const PGconn *conn)
 {
     struct route route = route_of(conn, CALLER);
     if (route.link && route.link->state == LINK_RESETTING) {
@@ -23,7 +24,7 @@ ConnStatusType PQstatus(const PGconn *conn)
     return route.pq ? route.pq->PQstatus(route.conn) : CONNECTION_BAD;
 }
 
-PGTransactionStatusType PQtransactionStatus(const PGconn *conn)
+HOT PGTransactionStatusType PQtransactionStatus(const PGconn *conn)
 {
     struct route route = route_of(conn, CALLER);
     const struct link *link = route.link;
@@ -46,7 +47,7 @@ char *PQerrorMessage(const PGconn *conn)
     return is_untold ? none : link_message(link);
 }
 
-int PQsocket(const PGconn *conn)
+HOT int PQsocket(const PGconn *conn)
 {
     struct route route = route_of(conn, CALLER);
     struct link *link = route.link;
@@ -56,6 +57,8 @@ int PQsocket(const PGconn *conn)
         route.pq->PQsocket(link->state == LINK_RESETTING ? reset_candidate(link) : route.conn);
     if (real < 0 && !hides_loss(link))
         return -1;
+    if (link->socket.number >= 0 && !link->socket.was_reset)
+        return link->socket.number;
     KEEP_ERRNO;
     int shown = socket_show(&link->socket, real);
     if (shown >= 0)

@@ -1,5 +1,7 @@
 #include "base/buffer.h"
 
+#include "base/hot.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +35,7 @@ void *buffer_extend(struct buffer *buffer, size_t size)
     return room;
 }
 
-bool buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+HOT bool buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
     void *room = buffer_extend(buffer, size);
     if (room && size)
@@ -77,7 +79,7 @@ const char *buffer_text(const struct buffer *buffer)
     return buffer->length ? buffer->data : "";
 }
 
-void buffer_clear(struct buffer *buffer)
+HOT void buffer_clear(struct buffer *buffer)
 {
     if (buffer->capacity > LARGEST_KEPT_CAPACITY)
         buffer_free(buffer);

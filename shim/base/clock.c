@@ -1,6 +1,7 @@
 #include "base/clock.h"
 
 #include "base/hash.h"
+#include "base/hot.h"
 
 #include <time.h>
 
@@ -16,7 +17,7 @@ int64_t clock_now(void)
     return milliseconds(CLOCK_MONOTONIC);
 }
 
-int64_t clock_roughly_now(void)
+HOT int64_t clock_roughly_now(void)
 {
     return milliseconds(CLOCK_MONOTONIC_COARSE);
 }

@@ -1,6 +1,7 @@
 #include "base/table.h"
 
 #include "base/hash.h"
+#include "base/hot.h"
 
 #include <stdlib.h>
 
@@ -46,7 +47,7 @@ void *entry_create(const char *key, size_t size)
     return entry;
 }
 
-void *table_find(const struct table *table, const char *key)
+HOT void *table_find(const struct table *table, const char *key)
 {
     if (!table->count)
         return NULL;

@@ -1,6 +1,7 @@
 #include "heal/call.h"
 
 #include "base/clock.h"
+#include "base/hot.h"
 #include "heal/express.h"
 #include "heal/loss.h"
 #include "heal/record.h"
@@ -36,7 +37,7 @@ enum {
     STEP_COUNT = FIRST_FINAL + COUNT(FINAL_STEPS),
 };
 
-static void read_request(struct link *link)
+HOT void call_read_request(struct link *link)
 {
     struct call *call = &link->call;
     plan_build(&call->plan, &link->session, link->live, call->request, NULL);
@@ -44,20 +45,8 @@ static void read_request(struct link *link)
     call->class = decision_class(&call->plan.outline);
 }
 
-static void send_and_read(struct link *link)
-{
-    struct attempt *attempt = &link->call.attempt;
-    attempt->is_rejected = !request_send(link->pq, link->live, link->call.request);
-    attempt->is_sent = true;
-    attempt->position = STATEMENT;
-    attempt->step = &statement_step;
-    link->is_parsed = false;
-    read_request(link);
-    statement_watch(link);
-}
-
-void call_begin(struct link *link, enum purpose purpose, const struct request *request,
-                bool blocking)
+HOT void call_begin(struct link *link, enum purpose purpose, const struct request *request,
+                    bool blocking)
 {
     struct call *call = &link->call;
     memset(call, 0, offsetof(struct call, plan));
@@ -66,16 +55,18 @@ void call_begin(struct link *link, enum purpose purpose, const struct request *r
     call->purpose = purpose;
     call->request = request;
     call->cancels = canceller_requests(link->canceller);
-    link_clear_message(link);
-    record_dialect(link);
+    if (link->message || link->is_dialect_stale) {
+        link_clear_message(link);
+        record_dialect(link);
+    }
     call->size = request ? request_size(request) : 0;
     if (link->state == LINK_UP && (link->is_doomed || link_is_disowned(link) ||
                                    link->pq->PQstatus(link->live) == CONNECTION_BAD))
         loss_collect(link, NULL);
-    if (request && express_is_possible(link))
-        send_and_read(link);
+    if (request && express_send(link))
+        call->attempt.position = STATEMENT;
     else if (request)
-        read_request(link);
+        call_read_request(link);
 }
 
 static void start_next_step(struct link *link)
@@ -135,13 +126,10 @@ static void handle_rejection(struct link *link)
         finish_step(link);
 }
 
-static void receive(struct link *link)
+void call_take(struct link *link, PGresult *result)
 {
     const struct libpq *pq = link->pq;
     struct attempt *attempt = &link->call.attempt;
-    link->is_hiding = attempt->step->take != statement_take || statement_hides_next_result(link);
-    PGresult *result = pq->PQgetResult(link->live);
-    link->is_hiding = false;
     if (result ? loss_shows_in(link, result)
                : (!attempt->is_answered || attempt->is_pipelined) &&
                      pq->PQstatus(link->live) == CONNECTION_BAD)
@@ -154,7 +142,16 @@ static void receive(struct link *link)
         finish_step(link);
 }
 
-void call_advance(struct link *link, enum pace pace)
+static void receive(struct link *link)
+{
+    link->is_hiding =
+        link->call.attempt.step->take != statement_take || statement_hides_next_result(link);
+    PGresult *result = link->pq->PQgetResult(link->live);
+    link->is_hiding = false;
+    call_take(link, result);
+}
+
+__attribute__((noinline)) static void run_steps(struct link *link, enum pace pace)
 {
     const struct libpq *pq = link->pq;
     struct call *call = &link->call;
@@ -175,6 +172,13 @@ void call_advance(struct link *link, enum pace pace)
             receive(link);
         }
     }
+}
+
+HOT void call_advance(struct link *link, enum pace pace)
+{
+    bool is_ordinary = link->call.attempt.is_ordinary && link->state == LINK_UP;
+    if (is_ordinary ? !express_advance(link, pace) : link->call.is_active)
+        run_steps(link, pace);
 }
 
 void call_advance_while(struct link *link, bool (*condition)(const struct link *), int64_t patience)
@@ -200,11 +204,12 @@ static bool is_unsent(const struct link *link)
 static bool may_need_copy(const struct link *link)
 {
     const struct policy *policy = link->policy;
-    return is_unsent(link) || policy->retry >= RETRY_ALWAYS || policy->replay_transactions ||
+    return (link->call.attempt.is_ordinary && !link->session.transaction.in_block) ||
+           is_unsent(link) || policy->retry >= RETRY_ALWAYS || policy->replay_transactions ||
            policy->conflict_retries || link->call.lock || loss_would_heal(link, true);
 }
 
-void call_detach(struct link *link)
+HOT void call_detach(struct link *link)
 {
     struct call *call = &link->call;
     if (!call->is_active || call->request == call->copy)
@@ -218,7 +223,7 @@ void call_detach(struct link *link)
     call->is_deferred = true;
 }
 
-static void clear_attempt(struct link *link)
+HOT static void clear_attempt(struct link *link)
 {
     struct attempt *attempt = &link->call.attempt;
     if (attempt->answer || attempt->prepare_error) {
@@ -236,7 +241,7 @@ void call_restart(struct link *link)
     link->call.attempt.is_checked = true;
 }
 
-PGresult *call_fetch(struct link *link)
+HOT PGresult *call_fetch(struct link *link)
 {
     PGresult *result = results_fetch(&link->call.results);
     /* libpq too stays CONNECTION_OK after the server's FATAL, until it reads the end of file. */
@@ -251,7 +256,7 @@ void call_drop_results(struct link *link)
         link->pq->PQclear(call_fetch(link));
 }
 
-static void release(struct link *link)
+HOT void call_release(struct link *link)
 {
     struct call *call = &link->call;
     clear_attempt(link);
@@ -281,7 +286,7 @@ void call_end(struct link *link)
         link_set_message(link, result_is_error(pq, last) ? pq->PQresultErrorMessage(last) : "");
     }
     bool was_healed = call->heals;
-    release(link);
+    call_release(link);
     if (link->state != LINK_UP)
         return;
     if (was_healed)
@@ -296,7 +301,7 @@ void call_end(struct link *link)
 void call_free(struct link *link)
 {
     struct call *call = &link->call;
-    release(link);
+    call_release(link);
     call->results.released = 0;
     results_drop_held(&call->results, link->pq);
     plan_free(&call->plan);

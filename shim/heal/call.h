@@ -56,6 +56,7 @@ struct attempt {
     PGresult *answer; /* to a step of pgheal's own: its first error, or else its last result */
     bool is_checked;  /* the server has answered within this call */
     bool is_sent;
+    bool is_ordinary; /* see express.h */
     bool is_over;     /* the statement ran, or failed before it could */
     bool is_recorded; /* and the session knows */
     bool is_pipelined;
@@ -138,6 +139,12 @@ enum pace {
 void call_begin(struct link *link, enum purpose purpose, const struct request *request,
                 bool blocking);
 
+/* Makes the plan. */
+void call_read_request(struct link *link);
+
+/* Takes what PQgetResult gave for the step in hand. */
+void call_take(struct link *link, PGresult *result);
+
 /* Stops at a result that the program can fetch, at the call's end, or where pace says. */
 void call_advance(struct link *link, enum pace pace);
 
@@ -155,7 +162,8 @@ void call_restart(struct link *link);
 PGresult *call_fetch(struct link *link);
 void call_drop_results(struct link *link);
 
-/* Releases every result. */
+/* Both release every result. The first leaves the link as it is. */
+void call_release(struct link *link);
 void call_end(struct link *link);
 
 void call_free(struct link *link);

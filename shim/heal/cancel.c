@@ -1,6 +1,7 @@
 #include "heal/cancel.h"
 
 #include "base/buffer.h"
+#include "base/hot.h"
 #include "base/registry.h"
 
 #include <pthread.h>
@@ -68,7 +69,7 @@ bool canceller_note_request(struct canceller *canceller)
     return !canceller->suspended;
 }
 
-unsigned canceller_requests(const struct canceller *canceller)
+HOT unsigned canceller_requests(const struct canceller *canceller)
 {
     return canceller->requests;
 }

@@ -1,6 +1,8 @@
 #include "heal/decision.h"
 
-enum statement_class decision_class(const struct outline *outline)
+#include "base/hot.h"
+
+HOT enum statement_class decision_class(const struct outline *outline)
 {
     unsigned rest = outline->kinds & ~(KINDS_SESSION | KINDS_SAVEPOINT | KIND(SQL_ROLLBACK));
     if (rest & KINDS_ENDING)

@@ -1,6 +1,8 @@
 #include "heal/express.h"
 
 #include "base/clock.h"
+#include "base/hot.h"
+#include "heal/record.h"
 #include "heal/step.h"
 #include "session/readback.h"
 
@@ -16,7 +18,7 @@ static bool may_need_preparing(const struct prepared_set *set, const struct requ
     return !prepared || !prepared->outlined || prepared_is_absent(set, prepared);
 }
 
-bool express_is_possible(const struct link *link)
+static bool needs_no_leading_step(const struct link *link)
 {
     const struct policy *policy = link->policy;
     const struct call *call = &link->call;
@@ -30,4 +32,87 @@ bool express_is_possible(const struct link *link)
     return (policy->ping_after == POLICY_OFF ||
             clock_roughly_now() - link->heard_at < policy->ping_after) &&
            !link_is_readable(link);
+}
+
+/* Whether a loss would be healed, or not, alike before, during and after the statement. */
+static bool keeps_prospects(const struct link *link)
+{
+    const struct transaction *transaction = &link->session.transaction;
+    unsigned kinds = link->call.plan.outline.kinds;
+    if (!transaction->in_block)
+        return kinds == KIND(SQL_READ) && link->policy->retry != RETRY_UNSENT;
+    return (kinds == KIND(SQL_READ) || kinds == KIND(SQL_WRITE)) && transaction->worked &&
+           !transaction->aborted && !record_keeps_journal(link->policy);
+}
+
+static bool is_ordinary(const struct link *link)
+{
+    const struct plan *plan = &link->call.plan;
+    return plan->outline.statements == 1 && !plan->outline.traits &&
+           !(plan->effect_kinds &
+             ~(1U << EFFECT_USE | 1U << EFFECT_DEFINE | 1U << EFFECT_ROUTINE)) &&
+           link->session.used && !link->session.given_up && keeps_prospects(link);
+}
+
+HOT bool express_send(struct link *link)
+{
+    struct call *call = &link->call;
+    struct attempt *attempt = &call->attempt;
+    if (!needs_no_leading_step(link))
+        return false;
+    attempt->is_rejected = !request_send(link->pq, link->live, call->request);
+    attempt->is_sent = true;
+    attempt->step = &statement_step;
+    link->is_parsed = false;
+    call_read_request(link);
+    attempt->is_ordinary = !attempt->is_rejected && is_ordinary(link);
+    if (!attempt->is_ordinary)
+        statement_watch(link);
+    return true;
+}
+
+static bool leaves_session_as_it_was(const struct link *link)
+{
+    const struct plan *plan = &link->call.plan;
+    return !(plan->effect_kinds & ~(1U << EFFECT_USE)) &&
+           !(plan->replaces_unnamed && link->session.prepared.unnamed) &&
+           plan->outline.kinds == KIND(SQL_READ);
+}
+
+static bool is_success(const struct libpq *pq, const PGresult *result)
+{
+    ExecStatusType status = pq->PQresultStatus(result);
+    return status == PGRES_TUPLES_OK || status == PGRES_COMMAND_OK;
+}
+
+HOT bool express_advance(struct link *link, enum pace pace)
+{
+    const struct libpq *pq = link->pq;
+    struct call *call = &link->call;
+    struct attempt *attempt = &call->attempt;
+    PGconn *conn = link->live;
+    PGresult *result;
+    if (pace == PACE_SEND)
+        return true;
+    for (;;) {
+        if (pace == PACE_INPUT && pq->PQisBusy(conn))
+            return link->is_parsed = pq->PQstatus(conn) == CONNECTION_OK;
+        result = pq->PQgetResult(conn);
+        if (attempt->is_answered || !is_success(pq, result))
+            break;
+        attempt->is_answered = true;
+        attempt->progress.completed = attempt->ordinal = 1;
+        results_add(&call->results, result);
+    }
+    attempt->is_ordinary = false;
+    if (result || !attempt->is_answered || pq->PQstatus(conn) != CONNECTION_OK) {
+        call_take(link, result);
+        return false;
+    }
+    if (!leaves_session_as_it_was(link))
+        statement_record(link, session_status(&link->session));
+    call_release(link);
+    link->is_parsed = false;
+    link->heard_at = clock_roughly_now();
+    return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/hot.h"
 #include "heal/events.h"
 #include "heal/loss.h"
 #include "heal/reset.h"
@@ -76,7 +77,7 @@ bool link_is_inherited(const struct link *link)
     return link->forks != forks;
 }
 
-bool link_is_disowned(const struct link *link)
+HOT bool link_is_disowned(const struct link *link)
 {
     return link_is_inherited(link) && socket_is_diverted(&link->socket);
 }
@@ -188,7 +189,7 @@ void link_destroy(struct link *link)
     free(link);
 }
 
-bool link_is_readable(const struct link *link)
+HOT bool link_is_readable(const struct link *link)
 {
     return poll(&(struct pollfd){link->pq->PQsocket(link->live), POLLIN, 0}, 1, 0) > 0;
 }
@@ -230,6 +231,7 @@ const char *link_keep_text(struct link *link, const char *text)
 
 void link_watch(struct link *link, enum watch watch, bool could_heal)
 {
+    link->watchdog.is_shared |= link->socket.number >= 0;
     watchdog_set(&link->watchdog, link->pq, link->live,
                  could_heal || link->policy->dead_peer_given ? watch : WATCH_NOTHING);
 }

@@ -64,15 +64,16 @@ static int idle_time(const struct watchdog *watchdog, bool probing)
 }
 
 /* An option that the program has set on the socket by itself is the program's from then on. */
-static bool is_still(int descriptor, int name, int expected)
+static bool is_still(const struct watchdog *watchdog, int descriptor, int name, int expected)
 {
     int value;
-    return read_option(descriptor, name, &value) && value == expected;
+    return !watchdog->is_shared || (read_option(descriptor, name, &value) && value == expected);
 }
 
 static void set_probes(struct watchdog *watchdog, int descriptor, bool probing)
 {
-    watchdog->owns_probes = is_still(descriptor, TCP_KEEPIDLE, idle_time(watchdog, !probing));
+    watchdog->owns_probes =
+        is_still(watchdog, descriptor, TCP_KEEPIDLE, idle_time(watchdog, !probing));
     watchdog->probing = probing && watchdog->owns_probes;
     if (!watchdog->owns_probes)
         return;
@@ -84,7 +85,7 @@ static void set_probes(struct watchdog *watchdog, int descriptor, bool probing)
 
 static void set_timeout(struct watchdog *watchdog, int descriptor, int timeout)
 {
-    watchdog->owns_timeout = is_still(descriptor, TCP_USER_TIMEOUT, watchdog->timeout);
+    watchdog->owns_timeout = is_still(watchdog, descriptor, TCP_USER_TIMEOUT, watchdog->timeout);
     watchdog->timeout = watchdog->owns_timeout ? timeout : 0;
     if (watchdog->owns_timeout)
         set_option(descriptor, TCP_USER_TIMEOUT, timeout);

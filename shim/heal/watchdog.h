@@ -15,6 +15,7 @@ struct watchdog {
     int limit;         /* ms; 0 for none */
     bool owns_probes;  /* the connection's options set no keepalive */
     bool owns_timeout; /* nor a user timeout */
+    bool is_shared;    /* the program has the descriptor */
     int usual_idle;
     int usual_interval;
     bool probing;

@@ -1,8 +1,10 @@
 #include "session/plan.h"
 
+#include "base/hot.h"
 #include "session/literal.h"
 #include "session/planner.h"
 #include "session/session.h"
+#include "sql/glance.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +16,7 @@ enum {
 void planner_add(struct planner *planner, struct effect effect)
 {
     effect.statement = planner->plan->outline.statements;
+    planner->plan->effect_kinds |= 1U << effect.kind;
     bool counted = effect.kind == EFFECT_USE || effect.kind == EFFECT_DEFINE;
     if (buffer_append(&planner->plan->effects, &effect, sizeof effect) && counted)
         prepared_retain(effect.prepared);
@@ -81,7 +84,7 @@ static void define(struct planner *planner, const char *name, const struct reque
 }
 
 /* Finds a statement that an earlier part of this string prepares, or else needs the session's. */
-static struct prepared *use(struct planner *planner, const char *name)
+HOT static struct prepared *use(struct planner *planner, const char *name)
 {
     struct prepared *prepared = NULL;
     if (planner->plan->outline.kinds & KIND(SQL_PREPARE)) {
@@ -200,7 +203,7 @@ static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
     return true;
 }
 
-static void outline_add(struct outline *outline, const struct sql_statement *statement)
+HOT static void outline_add(struct outline *outline, const struct sql_statement *statement)
 {
     if (statement->kind == SQL_BEGIN) {
         outline->starts_late |= outline->block == BLOCK_UNCHANGED && outline->statements;
@@ -236,7 +239,7 @@ static void finish_statement(struct planner *planner, struct sql_statement *stat
     outline_add(&planner->plan->outline, statement);
 }
 
-static void read_text(struct planner *planner, const char *sql)
+__attribute__((noinline)) static void read_statements(struct planner *planner, const char *sql)
 {
     struct sql_lexer lexer = dialect_lexer(planner->session->pq, planner->conn, sql);
     struct sql_statement statement;
@@ -244,6 +247,14 @@ static void read_text(struct planner *planner, const char *sql)
         planner->plan->outline.last_offset = (size_t)(statement.start - sql);
         finish_statement(planner, &statement);
     }
+}
+
+HOT static void read_text(struct planner *planner, const char *sql)
+{
+    if (sql_is_plain_read(sql, strlen(sql)))
+        outline_add(&planner->plan->outline, &(struct sql_statement){.kind = SQL_READ});
+    else
+        read_statements(planner, sql);
 }
 
 static void read_execution(struct planner *planner, const char *name, struct prepared *pending)
@@ -265,8 +276,8 @@ static void read_execution(struct planner *planner, const char *name, struct pre
     }
 }
 
-void plan_build(struct plan *plan, struct session *session, PGconn *conn,
-                const struct request *request, struct prepared *pending)
+HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
+                    const struct request *request, struct prepared *pending)
 {
     struct planner planner = {.plan = plan, .session = session, .conn = conn, .values = request};
     const char *name = request->name ? request->name : "";
@@ -335,7 +346,7 @@ struct prepared *plan_prepared(const struct plan *plan, enum effect_kind kind)
     return NULL;
 }
 
-void plan_clear(struct plan *plan)
+HOT void plan_clear(struct plan *plan)
 {
     PLAN_EACH(effect, plan)
     {
@@ -344,6 +355,7 @@ void plan_clear(struct plan *plan)
     }
     plan->outline = (struct outline){0};
     plan->replaces_unnamed = false;
+    plan->effect_kinds = 0;
     buffer_clear(&plan->effects);
     buffer_clear(&plan->strings);
 }

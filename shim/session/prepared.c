@@ -1,5 +1,7 @@
 #include "session/prepared.h"
 
+#include "base/hot.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,13 +36,13 @@ struct prepared *prepared_create(const char *name, const struct request *definit
     return prepared;
 }
 
-struct prepared *prepared_retain(struct prepared *prepared)
+HOT struct prepared *prepared_retain(struct prepared *prepared)
 {
     prepared->references++;
     return prepared;
 }
 
-void prepared_release(void *prepared)
+HOT void prepared_release(void *prepared)
 {
     struct prepared *held = prepared;
     if (held && --held->references == 0) {
@@ -55,7 +57,7 @@ static struct prepared *find_in(const struct table *table, const char *name)
     return table_find(table, kept_name(name, room));
 }
 
-struct prepared *prepared_find(const struct prepared_set *set, const char *name)
+HOT struct prepared *prepared_find(const struct prepared_set *set, const char *name)
 {
     return *name ? find_in(&set->named, name) : set->unnamed;
 }

@@ -1,5 +1,7 @@
 #include "session/request.h"
 
+#include "base/hot.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +14,7 @@ bool request_value_is_binary(const struct request *request, unsigned number)
     return request->formats && request->formats[number - 1] != 0;
 }
 
-bool request_is_valid(const struct libpq *pq, const struct request *request)
+HOT bool request_is_valid(const struct libpq *pq, const struct request *request)
 {
     if (request->kind >= REQUEST_CLOSE && !pq->PQsendClosePrepared)
         return false;
@@ -28,7 +30,7 @@ bool request_is_valid(const struct libpq *pq, const struct request *request)
     return true;
 }
 
-const char *request_value(const struct request *request, unsigned number, size_t *length)
+HOT const char *request_value(const struct request *request, unsigned number, size_t *length)
 {
     *length = 0;
     if (!request || !request->values || number < 1 || number > (unsigned)request->count)
@@ -40,7 +42,7 @@ const char *request_value(const struct request *request, unsigned number, size_t
     return value;
 }
 
-size_t request_size(const struct request *request)
+HOT size_t request_size(const struct request *request)
 {
     size_t size = (request->sql ? strlen(request->sql) + 1 : 0) +
                   (request->name ? strlen(request->name) + 1 : 0);
@@ -69,7 +71,7 @@ static const char *place_text(char **room, const char *text, size_t length)
     return copy;
 }
 
-struct request *request_copy(const struct request *request)
+HOT struct request *request_copy(const struct request *request)
 {
     size_t count = (size_t)request->count;
     size_t arrays = count * (sizeof(char *) + sizeof(Oid) + 2 * sizeof(int));
@@ -121,7 +123,7 @@ struct request *request_copy(const struct request *request)
         return pq->close_portal ? pq->close_portal(conn, (r)->name) : 0;                           \
     }
 
-bool request_send(const struct libpq *pq, PGconn *conn, const struct request *request)
+HOT bool request_send(const struct libpq *pq, PGconn *conn, const struct request *request)
 {
     DISPATCH(request, PQsendQuery, PQsendQueryParams, PQsendPrepare, PQsendQueryPrepared,
              PQsendDescribePrepared, PQsendDescribePortal, PQsendClosePrepared, PQsendClosePortal);

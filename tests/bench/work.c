@@ -19,6 +19,7 @@ enum {
     TIMED = 7,       /* the shorter the turns, the less the machine changes between them */
     CHEAP_CALLS = 20000,
     SETTINGS = 20,
+    CUSTOM_SETTINGS = 15,
     KEY_SIZE = 16,
     SQL_SIZE = 128
 };
@@ -79,6 +80,12 @@ static void select_simple(struct session *session)
     run_with_key(session->conn, SELECT, 1);
 }
 
+/* pgheal can tell SELECT at a glance, but must read this one token by token. */
+static void select_with_function(struct session *session)
+{
+    run_with_key(session->conn, "SELECT abs(abalance) FROM pgbench_accounts WHERE aid = ", 1);
+}
+
 static void select_prepared(struct session *session)
 {
     PGconn *conn = session->conn;
@@ -133,6 +140,11 @@ static double time_simple(struct session *session)
     return time_each(session, select_simple);
 }
 
+static double time_function(struct session *session)
+{
+    return time_each(session, select_with_function);
+}
+
 static double time_prepared(struct session *session)
 {
     return time_each(session, select_prepared);
@@ -153,21 +165,50 @@ static double time_transaction(struct session *session)
     return time_each(session, update_in_transaction);
 }
 
-static void open_rich_session(struct session *session)
+static void open_with_settings(struct session *session, size_t custom_count)
 {
-    static const char *const built_in[] = {
-        "SET search_path = public, pg_catalog", "SET TIME ZONE 'Europe/Oslo'",
-        "SET statement_timeout = '1min'",       "SET work_mem = '8MB'",
-        "SET application_name = 'bench'",
+    static const char *const built_in[SETTINGS] = {
+        "search_path = public, pg_catalog",
+        "TIME ZONE 'Europe/Oslo'",
+        "statement_timeout = '1min'",
+        "work_mem = '8MB'",
+        "application_name = 'bench'",
+        "lock_timeout = '10s'",
+        "idle_in_transaction_session_timeout = '5min'",
+        "client_min_messages = warning",
+        "IntervalStyle = iso_8601",
+        "DateStyle = 'ISO, DMY'",
+        "extra_float_digits = 3",
+        "bytea_output = escape",
+        "jit = off",
+        "random_page_cost = 1.1",
+        "effective_cache_size = '1GB'",
+        "maintenance_work_mem = '32MB'",
+        "temp_buffers = '16MB'",
+        "synchronous_commit = local",
+        "max_parallel_workers_per_gather = 0",
+        "join_collapse_limit = 12",
     };
     open_one(session);
     PGconn *conn = session->conn;
     for (size_t i = 0; i < SETTINGS; i++)
-        run(conn, i < COUNT_OF(built_in) ? built_in[i] : text_of("SET app.s%zu = %zu", i, i).text);
+        run(conn, (i < SETTINGS - custom_count ? text_of("SET %s", built_in[i])
+                                               : text_of("SET app.s%zu = %zu", i, i))
+                      .text);
     for (unsigned i = 1; i < session->size; i++) {
         struct text sql = text_of(SELECT "$1 + %u", i);
         expect(conn, PQprepare(conn, text_of("s%u", i).text, sql.text, 0, NULL), 0);
     }
+}
+
+static void open_rich_session(struct session *session)
+{
+    open_with_settings(session, CUSTOM_SETTINGS);
+}
+
+static void open_with_built_in_settings(struct session *session)
+{
+    open_with_settings(session, 0);
 }
 
 /* Returns once the backend's process is gone, so that its exit is not timed. */
@@ -275,11 +316,13 @@ static double time_crowd_call(struct session *session)
 
 static const struct work works[] = {
     {"simple", open_one, time_simple},
+    {"function", open_one, time_function},
     {"prepared", open_one, time_prepared},
     {"async", open_one, time_async},
     {"write", open_one, time_write},
     {"transaction", open_one, time_transaction},
     {"heal", open_rich_session, time_heal},
+    {"heal-built-in", open_with_built_in_settings, time_heal},
     {"heal-after-function", open_rich_session, time_heal_after_function},
     {"reconnect", open_one, time_reconnect},
     {"moment", open_one, moment_of_result},

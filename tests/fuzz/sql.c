@@ -1,5 +1,6 @@
 /* libFuzzer's target for shim/sql. The first byte picks the dialect, and the rest is SQL. */
 #include "sql/classify.h"
+#include "sql/glance.h"
 #include "sql/rule.h"
 
 #include <assert.h>
@@ -106,6 +107,24 @@ static void check_statements(struct sql_lexer text)
     assert(text.at == text.end);
 }
 
+static void refuse_routine(void *context, const char *name)
+{
+    (void)context;
+    assert(!name);
+}
+
+static void check_glance(struct sql_lexer text)
+{
+    if (!sql_is_plain_read(text.at, (size_t)(text.end - text.at)))
+        return;
+    struct sql_visitor visitor = {.routine = refuse_routine};
+    struct sql_statement statement, next;
+    bool is_one = sql_next_statement(&text, &visitor, &statement) &&
+                  !sql_next_statement(&text, &visitor, &next);
+    assert(is_one && statement.kind == SQL_READ && !(statement.traits & ~SQL_MALFORMED));
+    assert(!statement.acquires && !statement.releases);
+}
+
 static void check_body(struct sql_lexer text)
 {
     struct sql_visitor visitor = {NULL, on_name, on_setting, on_mention};
@@ -154,6 +173,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     allocations = 0;
     check_tokens(text, room);
     check_statements(text);
+    check_glance(text);
     check_body(text);
     check_rules(text, terminated);
     assert(allocations == 0);
