@@ -25,11 +25,13 @@ TEST_ROWS(bulk_operations_heal_before_they_start, BLOCKING, drivers)
 TEST_ROWS(loss_inside_executemany_is_reported_and_not_doubled, BLOCKING, drivers)
 {
     struct session session = session_start(row, server_shared());
+    /* Or the fault could strike the answer to pgheal's first question, which leads the pipeline. */
+    assert_reply(session, "copy_in", "ok");
     proxy_arm(session.proxy,
               (struct fault){TO_CLIENT, CUT_BEFORE, .type = 'Z', .after_request = "INSERT"});
     assert_reply(session, "executemany", "error");
     dialogue_finish(session.program);
-    assert_table(session.server, "1,2,3");
+    assert_table(session.server, "1,1,2,2,3,3");
 }
 
 TEST_ROWS(loss_inside_copy_is_reported_and_leaves_nothing, BLOCKING, drivers)
