@@ -30,7 +30,7 @@ static const char *const obstacles[] = {
     [PROGRAM_STATIC] = "is a static program, so nothing can be preloaded into it.",
     [PROGRAM_SETUID] =
         "is setuid or setgid, or has capabilities, so the loader ignores LD_PRELOAD.",
-    [PROGRAM_MUSL] = "is built for musl, and pgheal needs glibc.",
+    [PROGRAM_MUSL] = "is built for musl. It does not start under pgheal, so it ran without.",
     [PROGRAM_FOREIGN] = "is built for another architecture than this pgheal.",
 };
 
@@ -95,6 +95,24 @@ static void remove_log(FILE *log, char path[PATH_MAX])
     rmdir(path);
 }
 
+static void explain_no_connection(const char *command, const struct program *program,
+                                  const struct tally *tally)
+{
+    fputs("No connection was protected: ", stderr);
+    if (tally->last_libpq[0]) {
+        fprintf(stderr, "%s reached %s, but no connection succeeded.\n", command,
+                tally->last_libpq);
+        return;
+    }
+    /* An interpreter is named only where it is the obstacle. */
+    fprintf(stderr, "%s %s\n", program->kind == PROGRAM_DYNAMIC ? command : program->path,
+            obstacles[program->kind]);
+    if (program->kind == PROGRAM_DYNAMIC || program->kind == PROGRAM_LINKS_LIBPQ)
+        fputs("A process is not counted if it outlives the command, loses LD_PRELOAD, or sets its "
+              "own PGHEAL_LOG or PGHEAL_LOG_LEVEL.\n",
+              stderr);
+}
+
 static int check_command(char *const *command, const struct library *library)
 {
     struct program program;
@@ -104,17 +122,15 @@ static int check_command(char *const *command, const struct library *library)
 
     /* musl's loader would refuse to start the program. */
     bool loadable = program.kind != PROGRAM_MUSL && program.kind != PROGRAM_FOREIGN;
-    if ((loadable && !library_preload(library)) || setenv("PGHEAL_LOG", log_path, 1) != 0 ||
+    bool ready = loadable ? library_preload(library) : unsetenv("LD_PRELOAD") == 0;
+    if (!ready || setenv("PGHEAL_LOG", log_path, 1) != 0 ||
         setenv("PGHEAL_LOG_LEVEL", "info", 1) != 0)
         err(EXIT_OWN_FAILURE, "cannot set the environment");
 
     struct run_outcome outcome = run_command(command);
     struct tally tally = tally_log(log, stderr);
-    /* An interpreter is named only where it is the obstacle. */
-    if ((outcome.started || !loadable) && tally.protected_count + tally.unprotected_count == 0)
-        fprintf(stderr, "No connection was protected: %s %s\n",
-                program.kind == PROGRAM_DYNAMIC ? command[0] : program.path,
-                obstacles[program.kind]);
+    if ((outcome.started || !loadable) && tally.connections == 0)
+        explain_no_connection(command[0], &program, &tally);
     remove_log(log, log_path);
     return outcome.status;
 }
@@ -123,7 +139,8 @@ static const char *describe_preload(const struct library *library, bool for_comm
 {
     if (library->preloaded)
         return " (preloaded)";
-    return for_command ? "" : " (not preloaded: name it in LD_PRELOAD)";
+    return for_command ? " (not preloaded, except for this run: name it in LD_PRELOAD)"
+                       : " (not preloaded: name it in LD_PRELOAD)";
 }
 
 static int check(char *const *command)

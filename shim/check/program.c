@@ -114,6 +114,15 @@ static bool links_libpq(int file, const ElfW(Ehdr) * header)
     return false;
 }
 
+/* Like a static program it has no interpreter, but it has a library's name. */
+static bool is_loader(int file, const ElfW(Ehdr) * header)
+{
+    ElfW(Phdr) dynamic;
+    ElfW(Dyn) entry;
+    return find_segment(file, header, PT_DYNAMIC, 0, &dynamic) &&
+           next_entry(file, &dynamic.p_offset, DT_SONAME, &entry);
+}
+
 static enum program_kind inspect_elf(int file)
 {
     ElfW(Ehdr) header;
@@ -125,7 +134,7 @@ static enum program_kind inspect_elf(int file)
 
     ElfW(Phdr) segment;
     if (!find_segment(file, &header, PT_INTERP, 0, &segment))
-        return PROGRAM_STATIC;
+        return is_loader(file, &header) ? PROGRAM_DYNAMIC : PROGRAM_STATIC;
     char loader[PATH_MAX];
     read_string(file, loader, sizeof loader, segment.p_offset);
     if (strstr(loader, "ld-musl"))

@@ -7,14 +7,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The terminal signals its whole foreground group, but tells only the session's leader of a
+ * hangup. */
+static bool reached_the_child_too(const siginfo_t *info)
+{
+    bool is_typed = info->si_signo == SIGINT || info->si_signo == SIGQUIT;
+    return info->si_code == SI_KERNEL &&
+           (is_typed || (info->si_signo == SIGHUP && getsid(0) != getpid()));
+}
+
 static int wait_for(pid_t child, const sigset_t *signals)
 {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         siginfo_t info;
         int number = sigwaitinfo(signals, &info);
-        /* The terminal's signals reach the child by themselves. */
-        if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL)
+        if (number > 0 && number != SIGCHLD && !reached_the_child_too(&info))
             kill(child, number);
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -22,7 +30,8 @@ static int wait_for(pid_t child, const sigset_t *signals)
 
 struct run_outcome run_command(char *const *command)
 {
-    static const int awaited[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP};
+    static const int awaited[] = {SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGHUP,
+                                  SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE};
     sigset_t signals;
     sigset_t original;
     sigemptyset(&signals);

@@ -8,6 +8,6 @@ struct run_outcome {
     int status; /* as a shell would give it */
 };
 
-/* Outlives a Ctrl-C and passes on signals that ask it to stop, so that a service gets its report
- * too. */
+/* Outlives a Ctrl-C and passes on the signals that steer a service, so that one gets its report
+ * too. They and SIGPIPE stay blocked afterwards, which lets the caller clean up. */
 struct run_outcome run_command(char *const *command);

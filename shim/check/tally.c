@@ -1,7 +1,5 @@
 #include "check/tally.h"
 
-#include "base/log.h"
-
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +45,13 @@ static struct value field_of(const char *line, const char *key)
     return value;
 }
 
+static void name_libpq(const char *line, char name[TALLY_MAX_NAME])
+{
+    long version = strtol(field_of(line, "libpq_version").text, NULL, 10);
+    snprintf(name, TALLY_MAX_NAME, "libpq %ld.%ld at %s", version / 10000, version % 10000,
+             field_of(line, "libpq").text);
+}
+
 static void count_in(struct group **groups, const char *text)
 {
     while (*groups && strcmp((*groups)->text, text) != 0)
@@ -66,19 +71,22 @@ struct tally tally_log(FILE *log, FILE *report)
     struct tally tally = {0};
     struct group *groups = NULL;
     char line[LOG_MAX_LINE + 1];
-    char text[2 * LOG_MAX_LINE];
+    char text[2 * TALLY_MAX_NAME];
     while (fgets(line, sizeof line, log)) {
         struct value event = field_of(line, "event");
-        if (strcmp(event.text, "protected") == 0) {
-            long version = strtol(field_of(line, "libpq_version").text, NULL, 10);
-            snprintf(text, sizeof text, "protected, through libpq %ld.%ld at %s", version / 10000,
-                     version % 10000, field_of(line, "libpq").text);
+        if (strcmp(event.text, "connecting") == 0) {
+            name_libpq(line, tally.last_libpq);
+        } else if (strcmp(event.text, "protected") == 0) {
+            name_libpq(line, tally.last_libpq);
+            snprintf(text, sizeof text, "protected, through %s", tally.last_libpq);
             count_in(&groups, text);
-            tally.protected_count++;
+            tally.connections++;
         } else if (strcmp(event.text, "unprotected") == 0) {
-            snprintf(text, sizeof text, "not protected: %s", field_of(line, "reason").text);
+            name_libpq(line, tally.last_libpq);
+            snprintf(text, sizeof text, "not protected, through %s: %s", tally.last_libpq,
+                     field_of(line, "reason").text);
             count_in(&groups, text);
-            tally.unprotected_count++;
+            tally.connections++;
         } else if (strcmp(event.text, "policy") != 0 && strcmp(event.text, "ignored") != 0) {
             fputs(line, report);
         }

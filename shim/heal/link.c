@@ -18,9 +18,10 @@ enum {
 
 struct registry links;
 
-static void log_unprotected(const char *reason)
+static void log_connection(const struct libpq *pq, const char *event, const char *reason)
 {
-    log_event(LOG_LEVEL_INFO, "unprotected", LOG_TEXT("reason", reason));
+    log_event(LOG_LEVEL_INFO, event, LOG_TEXT("reason", reason), LOG_TEXT("libpq", pq->path),
+              LOG_NUMBER("libpq_version", pq->version));
 }
 
 void link_create(const struct libpq *pq, PGconn *handle, int64_t started_at)
@@ -49,6 +50,8 @@ void link_create(const struct libpq *pq, PGconn *handle, int64_t started_at)
     } else if (policy->enabled) {
         client_init(link);
         link_notice_connected(link);
+        if (link->state == LINK_CONNECTING)
+            log_connection(pq, "connecting", NULL);
     }
 }
 
@@ -103,7 +106,8 @@ void link_notice_connected(struct link *link)
         return;
     PQconninfoOption *options = pq->PQconninfo(link->handle);
     if (!options || is_replication(options)) {
-        log_unprotected(options ? "replication" : reason_name(REASON_OUT_OF_MEMORY));
+        log_connection(pq, "unprotected",
+                       options ? "replication" : reason_name(REASON_OUT_OF_MEMORY));
         link_set_state(link, LINK_PASSIVE);
     } else {
         link->connect_time = clock_now() - link->heard_at;
@@ -113,8 +117,7 @@ void link_notice_connected(struct link *link)
                           link->policy->serialize);
         take_up_live(link, options);
         link_watch(link, WATCH_ALL, true);
-        log_event(LOG_LEVEL_INFO, "protected", LOG_TEXT("libpq", pq->path),
-                  LOG_NUMBER("libpq_version", pq->version));
+        log_connection(pq, "protected", NULL);
     }
     pq->PQconninfoFree(options);
 }

@@ -56,7 +56,7 @@ test_check_counts_the_connections_of_a_command_and_its_children() {
         "$0" -XAtc "SHOW fsync" "$1 replication=database"' "$bindir/psql" "$conninfo"
     assert_equal "$(<out)" $'1\n2\noff'
     assert_has err '^2 connections protected, through libpq [1-9][0-9]\.[0-9]+ at /.*/libpq\.so'
-    assert_has err '^1 connection not protected: replication$'
+    assert_has err '^1 connection not protected, through libpq [0-9.]+ at /.*: replication$'
     assert_lacks err 'No connection'
 }
 
@@ -81,6 +81,7 @@ test_check_speaks_for_a_library_that_is_already_preloaded() {
     assert_has err "^library $library \(preloaded\)$"
     expect_status 0 env LD_PRELOAD=libm.so.6 "$check" printenv LD_PRELOAD
     assert_equal "$(<out)" "libm.so.6:$work/prefix/lib/libpgheal.so"
+    assert_has err '^library .* \(not preloaded, except for this run'
 }
 
 test_check_passes_on_the_exit_status() {
@@ -93,11 +94,43 @@ test_check_passes_on_the_exit_status() {
     expect_status 2 "$check" --verbose
 }
 
-test_check_passes_on_a_request_to_stop_and_still_reports() {
+test_check_passes_on_signals_and_still_reports() {
     need prefix
-    # shellcheck disable=SC2016
-    expect_status 143 "$check" sh -c 'kill -TERM $PPID; exec sleep 60'
-    assert_has err '^No connection was protected'
+    local signal
+    for signal in TERM USR1 USR2 ALRM; do
+        expect_status $((128 + $(kill -l $signal))) env TMPDIR="$PWD" "$check" \
+            sh -c "kill -$signal \$PPID; exec sleep 60"
+        assert_has err '^No connection was protected'
+        assert_equal "$(ls)" $'err\nout'
+    done
+}
+
+test_check_passes_on_the_hangup_of_its_terminal() {
+    need prefix
+    expect_status 0 python3 -c '
+import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execvp("env", ["env", "--default-signal", sys.argv[1], "sh", "-c", "echo running; exec sleep 60"])
+seen = b""
+while b"running" not in seen:
+    seen += os.read(terminal, 4096)
+os.close(terminal)
+print(os.WEXITSTATUS(os.waitpid(pid, 0)[1]))' "$check"
+    assert_equal "$(<out)" 129
+}
+
+test_check_cleans_up_when_nobody_reads_its_report() {
+    need prefix
+    TMPDIR=$PWD "$check" sh -c 'while echo more; do :; done' 2>&1 | grep -q more || true
+    assert_equal "$(ls)" ""
+}
+
+test_check_names_the_libpq_of_a_connection_that_failed() {
+    need prefix
+    need_server
+    expect_status 2 "$check" "$bindir/psql" -Xc '' "$conninfo dbname=missing"
+    assert_has err 'psql reached libpq [0-9.]+ at /.*/libpq\.so.*, but no connection succeeded'
 }
 
 test_check_tells_no_libpq_from_no_connection() {
@@ -106,6 +139,8 @@ test_check_tells_no_libpq_from_no_connection() {
     assert_has err ': true made no connection through a shared libpq'
     expect_status 0 "$check" "$bindir/psql" --version
     assert_has err '/psql links libpq, but made no connection'
+    expect_status 0 "$check" "$(patchelf --print-interpreter /bin/true)" /bin/true
+    assert_has err 'made no connection through a shared libpq'
 }
 
 test_check_names_a_static_program_also_behind_a_script() {
@@ -125,6 +160,7 @@ test_check_names_a_musl_program_and_lets_it_run() {
     expect_status 3 "$check" ./hello
     assert_equal "$(<out)" hello
     assert_has err 'hello is built for musl'
+    expect_status 3 env LD_PRELOAD="$library" "$check" ./hello
 }
 
 test_check_names_a_program_of_another_architecture() {
