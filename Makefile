@@ -32,10 +32,11 @@ SHIM_LDLIBS := -ldl -pthread
 # The dlsym wrapper hands out the addresses of our own wrappers, which must stay ours and mapped.
 LIBRARY_LDFLAGS := -shared -Wl,-soname,libpgheal.so,-Bsymbolic-functions,-z,nodelete
 
-# A sanitizer or coverage build needs a runtime that is not glibc's, and that may exit.
-INSTRUMENTED := $(filter -fsanitize=% --coverage -fprofile-%,$(CFLAGS) $(LDFLAGS))
-ifeq ($(INSTRUMENTED),)
-SHIM_CFLAGS += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+# A sanitizer or coverage build needs a runtime that is not glibc's, and that may exit. Fortify needs
+# the optimizer.
+FOR_DEBUGGING := $(filter -O0 -fsanitize=% --coverage -fprofile-%,$(CFLAGS) $(LDFLAGS))
+ifeq ($(FOR_DEBUGGING),)
+SHIM_CFLAGS += -O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LIBRARY_LDFLAGS += -Wl,-z,defs
 endif
 
@@ -50,7 +51,7 @@ all: $(BUILD)/libpgheal.so $(BUILD)/pgheal-check $(MAN_PAGE)
 $(BUILD)/libpgheal.so: $(OBJECTS) $(BUILD)/exports.map scripts/packaging/audit-library
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LIBRARY_LDFLAGS) $(LDFLAGS) \
 		-Wl,--version-script=$(BUILD)/exports.map -o $@ $(OBJECTS) $(SHIM_LDLIBS)
-	$(if $(INSTRUMENTED),,scripts/packaging/audit-library $@)
+	$(if $(FOR_DEBUGGING),,scripts/packaging/audit-library $@)
 
 $(BUILD)/exports.map: shim/libpq/exports.map.in shim/libpq/functions.h
 	@mkdir -p $(@D)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # The build's own checks, and what `make dist` gives.
 
-checkout=$work/checkout
+checkout="$work/a checkout"
 dist=$work/dist
 machine=$(uname -m)
 
@@ -89,7 +89,7 @@ END
     assert_has err 'needs more than glibc: libm\.so\.6$'
     assert_has err "not libpq's: helper$"
     assert_has err 'end the program through: (exit abort|abort exit)$'
-    assert_equal "$(grep -c lacks err)" 4
+    assert_equal "$(grep -c lacks err)" 5
     expect_status 0 "$top/scripts/packaging/audit-library" "$library"
 }
 

@@ -61,13 +61,14 @@ make_images() {
     printf '[storage]\ndriver = "vfs"\ngraphroot = "%s"\nrunroot = "%s"\n' "$work/images" "$work/run" \
         >"$CONTAINERS_STORAGE_CONF"
     local container
-    container=$(as_root buildah from scratch) ||
+    container=$(as_root buildah from "${buildah_options[@]}" scratch) ||
         skip "buildah cannot make a container here; newer ones need the package netavark"
     # Not as root, so that what is fetched into BUILD stays the user's.
     ! command -v micromamba || "$top/scripts/packaging/sysroot" "$machine"
     as_root make -s -C "$checkout" image ENGINE=buildah
 
     as_root buildah add -q "$container" "$base" /
+    as_root buildah run --network host "$container" -- install -d -m 2775 -g staff /usr/local/{bin,lib}
     as_root buildah config --env LD_PRELOAD=libm.so.6 "$container"
     as_root buildah commit -q --rm "$container" base
 }
@@ -79,6 +80,10 @@ start_container() {
     in_container=(as_root buildah run --network host "$container" --)
 }
 
+assert_directories_kept() {
+    assert_equal "$("${in_container[@]}" stat -c '%a %G' /usr/local/{bin,lib})" $'2775 staff\n2775 staff'
+}
+
 test_an_image_that_copies_the_layer_as_the_manual_says_heals() {
     need images
     mkdir context
@@ -86,6 +91,7 @@ test_an_image_that_copies_the_layer_as_the_manual_says_heals() {
     assert_equal "$(wc -l <context/Containerfile)" 3
     as_root buildah build "${buildah_options[@]}" -t application context
     start_container application
+    assert_directories_kept
     assert_heals "${in_container[@]}" psql
     assert_does_not_heal "${in_container[@]}" env PGHEAL=off psql
 
@@ -98,6 +104,7 @@ test_the_containerfile_adds_pgheal_to_the_preloads_of_a_named_base() {
     as_root buildah build "${buildah_options[@]}" --build-arg BASE=base -t healed \
         "$top/scripts/container"
     start_container healed
+    assert_directories_kept
     assert_heals "${in_container[@]}" psql
     expect_status 0 "${in_container[@]}" pgheal-check psql -Xc '' "$conninfo"
     assert_has err '^1 connection protected'
