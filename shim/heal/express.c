@@ -105,7 +105,9 @@ HOT bool express_advance(struct link *link, enum pace pace)
         results_add(&call->results, result);
     }
     attempt->is_ordinary = false;
-    if (result || !attempt->is_answered || pq->PQstatus(conn) != CONNECTION_OK) {
+    /* The status differs after a loss, or if this committed a pipeline that had no sync. */
+    if (result || !attempt->is_answered ||
+        pq->PQtransactionStatus(conn) != session_status(&link->session)) {
         call_take(link, result);
         return false;
     }

@@ -104,6 +104,31 @@ TEST(what_a_pipeline_does_to_the_session_is_tracked, BOTH_FACES)
     assert_table(scene.server, "");
 }
 
+static void leave_pipeline_without_a_sync(struct client *client, const char *sql)
+{
+    assert_true(PQenterPipelineMode(client->conn));
+    queue(client, sql);
+    assert_true(PQsendFlushRequest(client->conn));
+    assert_ok(client_collect(client, 1));
+    assert_true(PQexitPipelineMode(client->conn));
+}
+
+TEST(next_statement_commits_a_pipeline_that_was_left_without_a_sync, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "SELECT 1");
+    leave_pipeline_without_a_sync(scene.client, "INSERT INTO t VALUES (1)");
+    assert_runs(scene.client, "SELECT 1");
+    scene_terminate(scene);
+    assert_runs(scene.client, "INSERT INTO t VALUES (2)");
+    assert_server(scene.server, "SELECT count(*) FROM t", "2");
+
+    leave_pipeline_without_a_sync(scene.client, "SET ROLE pg_monitor");
+    assert_runs(scene.client, "SELECT 1");
+    assert_false(client_query(scene.client, "SELECT 1/0").ok);
+    scene_terminate(scene);
+    assert_yields(scene.client, "SELECT current_user", "pg_monitor");
+}
+
 TEST(loss_in_a_pipeline_is_reported_and_its_rest_never_runs_alone, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("RETRY=always", "SELECT 1");
