@@ -113,20 +113,26 @@ static void leave_pipeline_without_a_sync(struct client *client, const char *sql
     assert_true(PQexitPipelineMode(client->conn));
 }
 
-TEST(next_statement_commits_a_pipeline_that_was_left_without_a_sync, BOTH_FACES)
+/* The next simple query commits its work. From PostgreSQL 18 on, it joins an open transaction. */
+TEST(pipeline_left_without_a_sync_ends_as_the_server_ends_it, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "SELECT 1");
-    leave_pipeline_without_a_sync(scene.client, "INSERT INTO t VALUES (1)");
-    assert_runs(scene.client, "SELECT 1");
-    scene_terminate(scene);
-    assert_runs(scene.client, "INSERT INTO t VALUES (2)");
-    assert_server(scene.server, "SELECT count(*) FROM t", "2");
-
+    bool commits = scene.server->version < 18;
     leave_pipeline_without_a_sync(scene.client, "SET ROLE pg_monitor");
     assert_runs(scene.client, "SELECT 1");
     assert_false(client_query(scene.client, "SELECT 1/0").ok);
     scene_terminate(scene);
-    assert_yields(scene.client, "SELECT current_user", "pg_monitor");
+    assert_yields(scene.client, "SELECT current_user = 'pg_monitor'", commits ? "t" : "f");
+    assert_runs(scene.client, "RESET ROLE");
+
+    leave_pipeline_without_a_sync(scene.client, "INSERT INTO t VALUES (1)");
+    assert_runs(scene.client, "SELECT 1");
+    scene_terminate(scene);
+    if (commits)
+        assert_runs(scene.client, "INSERT INTO t VALUES (2)");
+    else
+        assert_lost(scene.client, "INSERT INTO t VALUES (2)");
+    assert_table(scene.server, commits ? "1,2" : "");
 }
 
 TEST(loss_in_a_pipeline_is_reported_and_its_rest_never_runs_alone, BOTH_FACES)
