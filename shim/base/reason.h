@@ -28,6 +28,7 @@
     X(REPLAY_LOCK, "replay_lock", NULL)                                                            \
     X(REPLAY_COPY, "replay_copy", NULL)                                                            \
     X(REPLAY_LARGE_OBJECT, "replay_large_object", NULL)                                            \
+    X(REPLAY_IRREVOCABLE, "replay_irrevocable", NULL)                                              \
     X(REPLAY_TOO_LARGE, "replay_too_large", NULL)                                                  \
     X(REPLAY_MIXED_STRING, "replay_mixed_string", NULL)                                            \
     X(ADVISORY_LOCK, "advisory_lock", NULL)                                                        \

@@ -24,7 +24,8 @@ static bool can_run_again(const struct link *link)
     const struct session *session = &link->session;
     const struct outline *outline = &call->plan.outline;
     if (!call->request || call->handed || call->is_streamed || session->given_up ||
-        outline->kinds & KINDS_PREPARING || outline->acquires & STATE_BEYOND_ROLLBACK)
+        outline->kinds & KINDS_PREPARING || outline->acquires & STATE_BEYOND_ROLLBACK ||
+        outline->traits & SQL_IRREVOCABLE)
         return false;
     if (!session->transaction.in_block)
         return !plan_may_commit_midway(&call->plan);

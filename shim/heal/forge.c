@@ -37,13 +37,24 @@ static void await(int descriptor, short events)
     poll(&(struct pollfd){descriptor, events, 0}, 1, PATIENCE);
 }
 
+/* The value that undoes one from the environment or a service file. NULL keeps it: most options
+ * without a default do no harm here, and libpq refuses an empty number or version. */
+static const char *harmless_value(const PQconninfoOption *option)
+{
+    static const char *const emptied[] = {"host", "require_auth", "sslrootcert"};
+    for (size_t i = 0; i < sizeof emptied / sizeof *emptied; i++)
+        if (strcmp(option->keyword, emptied[i]) == 0)
+            return "";
+    return strcmp(option->keyword, "sslcertmode") == 0 ? "disable" : option->compiled;
+}
+
 static PGconn *start_client(const struct libpq *pq, unsigned port)
 {
     struct buffer conninfo = {0};
     PQconninfoOption *defaults = pq->PQconndefaults();
     for (const PQconninfoOption *option = defaults; option && option->keyword; option++)
-        if (option->val && strcmp(option->keyword, "service") != 0)
-            options_add(&conninfo, option->keyword, option->compiled ? option->compiled : "");
+        if (option->val && harmless_value(option))
+            options_add(&conninfo, option->keyword, harmless_value(option));
     pq->PQconninfoFree(defaults);
     buffer_format(&conninfo,
                   "hostaddr=127.0.0.1 port=%u user=pgheal password=none sslmode=disable "

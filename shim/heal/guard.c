@@ -52,7 +52,8 @@ static enum hold choose_hold(const struct link *link)
     const struct call *call = &link->call;
     const struct outline *outline = &call->plan.outline;
     if (link->policy->retry != RETRY_EXACT || !link->identity.can_probe || call->is_bare ||
-        call->is_proven || link->session.given_up || outline->traits & SQL_MALFORMED)
+        call->is_proven || link->session.given_up ||
+        outline->traits & (SQL_MALFORMED | SQL_IRREVOCABLE))
         return HOLD_NONE;
     if (call->class == CLASS_COMMIT)
         return hold_for_commit(link);

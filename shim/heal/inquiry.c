@@ -55,9 +55,11 @@ enum column {
     " UNION ALL SELECT l.states, c.relkind = 'f', false, concat_ws(';', " \
     "CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END, " \
     "(SELECT string_agg(pg_get_expr(polqual, polrelid), ';') FROM pg_policy " \
-    "WHERE polrelid = c.oid)) " \
+    "WHERE polrelid = c.oid), " \
+    "(SELECT string_agg(quote_ident(k.relname), ';') FROM pg_inherits JOIN pg_class k ON " \
+    "k.oid = inhrelid WHERE inhparent = c.oid AND (k.relkind = 'f' OR k.relhassubclass))) " \
     "FROM l JOIN pg_class c ON c.relname = l.name " \
-    "WHERE l.role = 'n' AND (c.relkind IN ('v', 'f') OR c.relrowsecurity)" \
+    "WHERE l.role = 'n' AND (c.relkind IN ('v', 'f') OR c.relrowsecurity OR c.relhassubclass)" \
     " UNION ALL SELECT l.states, false, false, " CALL_OF("o.oprcode") \
     " FROM l JOIN pg_operator o ON o.oprname = l.name " \
     "WHERE l.role = 'o' AND o.oprnamespace <> 11" \
@@ -269,6 +271,22 @@ bool inquiry_ask(struct inquiry *inquiry, PGconn *conn, struct buffer *sql)
     return !inquiry->is_stopped;
 }
 
+/* The session may have called it under another string style than this backend has. */
+static void read_definition(struct inquiry *inquiry, PGconn *conn, const char *definition)
+{
+    struct sql_lexer lexer = dialect_lexer(inquiry->session->pq, conn, definition);
+    lexer.dialect.encoding = SQL_ENCODING_ASCII_SAFE; /* as every server encoding is */
+    read_text(inquiry, lexer);
+    TABLE_EACH(const struct dialect, dialect, &inquiry->session->dialects)
+    {
+        if (dialect->lexing.backslash_escapes != lexer.dialect.backslash_escapes) {
+            lexer.dialect.backslash_escapes = dialect->lexing.backslash_escapes;
+            read_text(inquiry, lexer);
+            return;
+        }
+    }
+}
+
 void inquiry_take(struct inquiry *inquiry, PGconn *conn, const PGresult *answer)
 {
     const struct libpq *pq = inquiry->session->pq;
@@ -285,13 +303,10 @@ void inquiry_take(struct inquiry *inquiry, PGconn *conn, const PGresult *answer)
         char *definition = literal_decode_hex(pq->PQgetvalue(answer, row, DEFINITION));
         inquiry->states = (unsigned)strtoul(pq->PQgetvalue(answer, row, STATES), NULL, 10);
         inquiry->encoding = pq->pg_encoding_to_char(pq->pg_char_to_encoding(encoding));
-        if (!definition || result_is_true(pq, answer, row, telling)) {
+        if (!definition || result_is_true(pq, answer, row, telling))
             find(inquiry, SQL_STATE_ANY);
-        } else {
-            struct sql_lexer lexer = dialect_lexer(pq, conn, definition);
-            lexer.dialect.encoding = SQL_ENCODING_ASCII_SAFE; /* as every server encoding is */
-            read_text(inquiry, lexer);
-        }
+        else
+            read_definition(inquiry, conn, definition);
         free(definition);
     }
 }

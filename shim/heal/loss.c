@@ -87,6 +87,12 @@ void loss_collect(struct link *link, PGresult *first)
     loss->is_deliberate |=
         !link->is_doomed && !result_is_fatal(pq, first) && !socket_is_diverted(&link->socket) &&
         pq->PQstatus(link->live) == CONNECTION_BAD && shutdown_was_local(link->socket.number);
+    /* The parent still has the transaction, and any statement that was under way at the fork. */
+    if (link_is_disowned(link)) {
+        loss->is_deliberate |= call->attempt.step != NULL;
+        if (link->session.transaction.worked)
+            journal_obstruct(&link->session.journal, REASON_SHUT_DOWN);
+    }
     link_set_state(link, LINK_BROKEN);
     if (!link->is_doomed && !loss->is_worded)
         buffer_clear(&loss->message);

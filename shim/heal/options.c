@@ -45,6 +45,15 @@ void options_add(struct buffer *conninfo, const char *keyword, const char *value
     buffer_add(conninfo, "' ");
 }
 
+/* What libpq does where an option is unset. It refuses an empty value for these three. */
+static const char *unset_value(const char *keyword)
+{
+    if (strcmp(keyword, "min_protocol_version") == 0 ||
+        strcmp(keyword, "max_protocol_version") == 0)
+        return "3.0";
+    return strcmp(keyword, "sslcertmode") == 0 ? "allow" : "";
+}
+
 static const char *pinned_value(const PQconninfoOption *option, const struct encryption *encryption)
 {
     const char *value = option->val ? option->val : "";
@@ -66,7 +75,9 @@ void options_add_all(struct buffer *conninfo, const PQconninfoOption *options,
         if (strcmp(option->keyword, "service") == 0)
             continue;
         const char *value = pinned_value(option, &encryption);
-        if (option->val || *value || (option->envvar && getenv(option->envvar)))
+        if (option->val || *value)
             options_add(conninfo, option->keyword, value);
+        else if (option->envvar && getenv(option->envvar))
+            options_add(conninfo, option->keyword, unset_value(option->keyword));
     }
 }

@@ -4,7 +4,10 @@
 #include "heal/record.h"
 #include "heal/serialize.h"
 #include "heal/step.h"
+#include "session/literal.h"
 #include "session/readback.h"
+
+#include <string.h>
 
 enum {
     NO_SIMPLE_QUERIES_SINCE = 150000
@@ -102,10 +105,14 @@ void pipeline_read_back(struct link *link)
     buffer_free(&sql);
 }
 
-static bool start_batch(struct link *link)
+/* first is NULL for a sync. If it is a ROLLBACK, it lets a lost transaction heal. */
+static bool start_batch(struct link *link, const struct request *first)
 {
+    if (first && link->session.transaction.in_block)
+        plan_build(&link->call.plan, &link->session, link->live, first, NULL);
     if (!is_sound(link) && !pipeline_heal(link, PURPOSE_PREPARE))
         return false;
+    plan_clear(&link->call.plan);
     record_dialect(link);
     link_clear_message(link);
     link_watch(link, WATCH_SILENCE, false);
@@ -159,8 +166,13 @@ int pipeline_send(struct link *link, const struct request *request)
     struct pipeline *pipeline = &link->pipeline;
     if (request->kind == REQUEST_QUERY && link->pq->version >= NO_SIMPLE_QUERIES_SINCE)
         return request_send(link->pq, link->live, request);
-    if (pipeline_is_idle(pipeline) ? !start_batch(link) : link->state != LINK_UP)
+    if (pipeline_is_idle(pipeline) ? !start_batch(link, request) : link->state != LINK_UP)
         return fail_send(link, request);
+
+    /* The server tells of a new encoding or string style only at the end of the batch. */
+    if (link->session.is_lexing_in_flux && !pipeline_is_idle(pipeline) && request->sql &&
+        !literal_is_portable(request->sql, strlen(request->sql)))
+        link->session.held |= SQL_STATE_SETTING;
 
     struct command *command = pipeline_new_command(link, COMMAND_PROGRAM);
     if (command) {
@@ -188,7 +200,7 @@ int pipeline_send(struct link *link, const struct request *request)
 int pipeline_sync(struct link *link, int (*send)(PGconn *))
 {
     struct pipeline *pipeline = &link->pipeline;
-    if (pipeline_is_idle(pipeline) ? !start_batch(link) : link->state != LINK_UP) {
+    if (pipeline_is_idle(pipeline) ? !start_batch(link, NULL) : link->state != LINK_UP) {
         pipeline->is_unsynced = false;
         return 0;
     }

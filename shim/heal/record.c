@@ -20,6 +20,8 @@ static enum reason replay_obstacle(const struct record *record, struct transacti
         return REASON_REPLAY_COPY;
     if (outline->traits & SQL_LARGE_OBJECT)
         return REASON_REPLAY_LARGE_OBJECT;
+    if (outline->traits & SQL_IRREVOCABLE)
+        return REASON_REPLAY_IRREVOCABLE;
     if (outline->endings || (outline->kinds & KIND(SQL_PREPARE) && outline->statements > 1) ||
         (!before.in_block && before.worked))
         return REASON_REPLAY_MIXED_STRING;
@@ -57,7 +59,10 @@ void record_request(struct link *link, const struct record *record)
         session->may_search_temp |= strstr(link->identity.search_path, "pg_temp") != NULL;
     session_apply(session, record->plan, record->progress.completed, failed);
 
-    link->is_dialect_stale |= session->settings.changes.length ||
+    /* One that lasts only for a transaction is noted too, for the routines called under it. */
+    if (session->is_lexing_in_flux && !dialect_of(&session->dialects, link->pq, link->live))
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+    link->is_dialect_stale |= session->settings.changes.length || session->is_lexing_in_flux ||
                               outline->kinds & (KIND(SQL_SET) | KIND(SQL_DISCARD_ALL));
     link->may_have_currval = link->may_have_currval || plan_may_write(record->plan);
     if (outline->kinds == KIND(SQL_DISCARD_ALL) && !failed)
@@ -88,7 +93,7 @@ void record_dialect(struct link *link)
     if (!link->is_dialect_stale || session->transaction.worked || link->state == LINK_DOWN ||
         link->pipeline.is_broken)
         return;
-    link->is_dialect_stale = false;
+    link->is_dialect_stale = session->is_lexing_in_flux = false;
     session->dialect = dialect_of(&session->dialects, link->pq, link->live);
     if (!session->dialect)
         session_give_up(session, REASON_OUT_OF_MEMORY);

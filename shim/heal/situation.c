@@ -38,6 +38,7 @@ struct situation loss_situation(const struct link *link, bool sent)
         .transaction = session_transaction(&link->session),
         .unreplayable = link->session.journal.obstacle,
         .stop = link->loss.is_deliberate ? REASON_SHUT_DOWN : REASON_NONE,
+        .rolls_back = !call->attempt.is_recorded && loss_rolls_back(link),
     };
     if (!has_statement(call))
         return situation;
@@ -45,14 +46,14 @@ struct situation loss_situation(const struct link *link, bool sent)
         situation.stop = REASON_CANCELLED;
     situation.class = call->class;
     situation.hides_commit = outline->traits & SQL_MAY_COMMIT;
-    situation.rolls_back = loss_rolls_back(link);
-    situation.stays_in_block =
-        !outline->endings && outline_leaves_block(outline, link->session.transaction.in_block);
+    bool is_revocable = !(outline->traits & SQL_IRREVOCABLE);
+    situation.stays_in_block = is_revocable && !outline->endings &&
+                               outline_leaves_block(outline, link->session.transaction.in_block);
     situation.sent = sent;
     situation.resent = call->is_resent;
     situation.streamed = call->is_streamed;
     situation.kept = call->request != NULL;
-    situation.uncommitted = is_held_open(call);
+    situation.uncommitted = is_revocable && is_held_open(call);
     situation.traceable = is_traceable(link);
     return situation;
 }

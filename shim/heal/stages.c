@@ -74,7 +74,7 @@ static bool ask_dismissal(struct dial *dial)
     struct buffer sql = {0};
     bool may_hold_locks =
         link->call.attempt.is_sent || link->call.lock || link->session.transaction.worked;
-    if (!dial->queries && !dial->quest.resets && may_hold_locks)
+    if (!dial->queries && !dial->quest.resets && may_hold_locks && !link_is_disowned(link))
         outcome_add_dismissal(&sql, &link->identity, dial->quest.probe);
     return send_text(dial, &sql);
 }

@@ -63,10 +63,10 @@ static bool is_risky_after_idling(const struct link *link)
 }
 
 /* Unread input is most likely a goodbye. Drawn out by a query, it comes as the very result that the
- * program is owed if the heal fails. */
+ * program is owed if the heal fails. Any query would commit an implicit transaction. */
 static bool start_ping(struct link *link)
 {
-    if (link->call.attempt.is_checked ||
+    if (link->call.attempt.is_checked || link->session.transaction.is_implicit ||
         (!link_is_readable(link) && !is_risky_after_idling(link)) || !loss_would_heal(link, false))
         return false;
     link_watch(link, WATCH_PING, true);

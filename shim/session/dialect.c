@@ -13,6 +13,11 @@ enum {
     VALUE_SIZE = 256, /* the server's limit on a time zone, the longest of them */
 };
 
+bool dialect_lexes_by(const char *setting)
+{
+    return strcmp(setting, names[0]) == 0 || strcmp(setting, names[1]) == 0;
+}
+
 const char *dialect_encoding(const struct libpq *pq, PGconn *conn)
 {
     /* PQclientEncoding gives no answer once the connection is lost. */
@@ -54,6 +59,19 @@ const struct dialect *dialect_of(struct table *known, const struct libpq *pq, PG
         dialect->encoding = dialect_encoding(pq, conn);
     }
     return dialect;
+}
+
+bool dialects_lex_differently(const struct table *known)
+{
+    const struct sql_dialect *first = NULL;
+    TABLE_EACH(const struct dialect, dialect, known)
+    {
+        first = first ? first : &dialect->lexing;
+        if (dialect->lexing.encoding != first->encoding ||
+            dialect->lexing.backslash_escapes != first->backslash_escapes)
+            return true;
+    }
+    return false;
 }
 
 /* A new backend takes far longer over its first call of a function than over a SET. */

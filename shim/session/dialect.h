@@ -16,6 +16,11 @@ struct dialect {
 /* NULL without memory. */
 const struct dialect *dialect_of(struct table *known, const struct libpq *pq, PGconn *conn);
 
+bool dialects_lex_differently(const struct table *known);
+
+/* Whether this setting bears on where a token ends. */
+bool dialect_lexes_by(const char *setting);
+
 /* Static text. */
 const char *dialect_encoding(const struct libpq *pq, PGconn *conn);
 

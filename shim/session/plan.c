@@ -229,6 +229,9 @@ static void finish_statement(struct planner *planner, struct sql_statement *stat
         statement->acquires |= SQL_STATE_ANY & ~SQL_STATE_LIBRARY;
     if (statement->traits & SQL_NAMES_PG_TEMP)
         planner->session->may_search_temp = true;
+    if (statement->kind == SQL_RESET_ALL || statement->kind == SQL_DISCARD_ALL)
+        planner->session->is_lexing_in_flux |=
+            dialects_lex_differently(&planner->session->dialects);
     if (statement->acquires || statement->releases || statement->traits & SQL_CREATES)
         planner_add(planner, (struct effect){.kind = EFFECT_STATE,
                                              .acquires = statement->acquires,

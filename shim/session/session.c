@@ -56,7 +56,7 @@ static void end_transaction(struct session *session, bool committed, bool chains
         journal_clear(&session->journal);
 
     transaction->in_block = chains;
-    transaction->aborted = transaction->lost = false;
+    transaction->aborted = transaction->lost = transaction->is_implicit = false;
     transaction->worked = chains && transaction->opener_stale;
     if (transaction->worked)
         journal_obstruct(&session->journal, REASON_REPLAY_MIXED_STRING);
@@ -69,6 +69,7 @@ static void end_transaction(struct session *session, bool committed, bool chains
 static void extend_opener(struct session *session, const char *text, bool begins)
 {
     struct transaction *transaction = &session->transaction;
+    transaction->is_implicit &= !begins;
     if (begins && !transaction->in_block) {
         /* A SET TRANSACTION that came first in the string is not in the opener. */
         transaction->opener_stale = transaction->worked;
@@ -204,19 +205,21 @@ static void apply_effect(struct session *session, const struct plan *plan,
     }
 }
 
-/* Whether a statement that failed may have committed a part of its work first. */
-static bool may_have_committed(const struct session *session, const struct plan *plan)
+/* Whether a statement may commit or roll back by itself, with what came before it in a pipeline. */
+static bool may_end_transaction(const struct transaction *transaction, const struct plan *plan)
 {
-    if (session->transaction.in_block || plan->outline.statements != 1)
+    const struct outline *outline = &plan->outline;
+    if ((transaction->in_block && !transaction->is_implicit) || outline->statements != 1)
         return false;
-    return plan->outline.first_kind == SQL_CALL || plan->outline.traits & SQL_MAY_COMMIT;
+    return outline->first_kind == SQL_CALL || outline->traits & SQL_MAY_COMMIT ||
+           (outline->first_kind == SQL_OTHER && transaction->worked);
 }
 
 void session_apply(struct session *session, const struct plan *plan, unsigned completed,
                    bool failed)
 {
     struct transaction *transaction = &session->transaction;
-    bool may_commit = failed && may_have_committed(session, plan);
+    bool may_commit = may_end_transaction(transaction, plan);
     unsigned accounted = 0; /* statements before this are known to be work or not */
     session->used = true;
     if (plan->replaces_unnamed)
@@ -234,9 +237,11 @@ void session_apply(struct session *session, const struct plan *plan, unsigned co
         if (!this_failed || !transaction->aborted)
             apply_effect(session, plan, effect, this_failed, may_commit);
     }
-    transaction->worked |= failed || (plan->outline.kinds && completed > accounted);
-    if (may_commit)
+    if (may_commit) {
+        settings_doubt_changes(&session->settings);
         end_transaction(session, true, false);
+    }
+    transaction->worked |= failed || (plan->outline.kinds && completed > accounted);
     transaction->aborted |= failed;
 }
 
@@ -257,6 +262,7 @@ void session_settle(struct session *session, PGTransactionStatusType status)
     transaction->aborted = status == PQTRANS_INERROR;
     if (!transaction->in_block) {
         transaction->in_block = transaction->worked = transaction->opener_stale = true;
+        transaction->is_implicit = true;
         journal_obstruct(&session->journal, REASON_REPLAY_MIXED_STRING);
     }
 }

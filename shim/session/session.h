@@ -15,6 +15,7 @@ struct transaction {
     bool worked; /* also in the implicit transaction of a string or pipeline */
     bool aborted;
     bool lost;
+    bool is_implicit;     /* no BEGIN was seen, as when a pipeline is left without a sync */
     bool opener_stale;    /* its characteristics changed after it had worked */
     struct buffer opener; /* its BEGIN and SET TRANSACTION */
 };
@@ -36,6 +37,7 @@ struct session {
     unsigned stretches; /* counts the plans, and the transactions within each */
     bool used;          /* a statement has run */
     bool may_search_temp;
+    bool is_lexing_in_flux; /* a statement may change how SQL is read, and dialect lags behind */
     enum reason given_up;
 };
 

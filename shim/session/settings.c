@@ -193,6 +193,28 @@ void settings_commit(struct settings *settings)
     settings_rollback(settings);
 }
 
+static void forget_value(struct settings *settings, struct setting *setting)
+{
+    commit_set(settings, &(struct change){CHANGE_SET, SETTING_UNKNOWN, setting, NULL});
+}
+
+void settings_doubt_changes(struct settings *settings)
+{
+    for (size_t i = 0; i < change_count(settings); i++) {
+        const struct change *change = &changes_of(settings)[i];
+        if (change->kind == CHANGE_SET)
+            forget_value(settings, change->setting);
+        if (change->kind != CHANGE_RESET_ALL)
+            continue;
+        TABLE_EACH(struct setting, setting, &settings->committed)
+        {
+            if (setting->text && !setting_is_role(setting))
+                forget_value(settings, setting);
+        }
+    }
+    settings_rollback(settings);
+}
+
 void settings_discard(struct settings *settings)
 {
     settings_rollback(settings);

@@ -45,6 +45,8 @@ void settings_rollback_to(struct settings *settings, const char *name);
 bool settings_has_savepoint(const struct settings *settings);
 void settings_commit(struct settings *settings);
 void settings_rollback(struct settings *settings);
+/* The transaction has ended, and only the server knows how. */
+void settings_doubt_changes(struct settings *settings);
 
 /* DISCARD ALL: the role goes too. */
 void settings_discard(struct settings *settings);

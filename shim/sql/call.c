@@ -223,6 +223,14 @@ static bool may_make_temporary_slot(struct sql_cursor ahead)
     return truth_of(arguments.values[2], ahead.lexer.dialect) != TRUTH_FALSE;
 }
 
+static bool is_transactional_message(struct sql_cursor ahead)
+{
+    struct sql_constant value;
+    sql_move(&ahead);
+    return read_constant_argument(&ahead, &value) &&
+           truth_of(value, ahead.lexer.dialect) == TRUTH_TRUE;
+}
+
 /* Returns whether all is known of the function, so that its name is of no further use. */
 static bool note_built_in(struct sql_reader *reader, enum sql_symbol function)
 {
@@ -245,6 +253,14 @@ static bool note_built_in(struct sql_reader *reader, enum sql_symbol function)
     case SYM_REPLICATION_SLOT:
         if (may_make_temporary_slot(reader->cursor))
             statement->acquires |= SQL_STATE_LIBRARY;
+        statement->traits |= SQL_IRREVOCABLE;
+        return false;
+    case SYM_IRREVOCABLE:
+        statement->traits |= SQL_IRREVOCABLE;
+        return false;
+    case SYM_EMIT_MESSAGE:
+        if (!is_transactional_message(reader->cursor))
+            statement->traits |= SQL_IRREVOCABLE;
         return false;
     case SYM_CURRENT_SETTING:
         if (may_read_read_only(reader))

@@ -53,6 +53,7 @@ enum sql_trait {
     SQL_MAY_COMMIT = 1 << 9,      /* a body with COMMIT, ROLLBACK, CALL or DO; COMMIT PREPARED */
     SQL_RUNS_PREPARED = 1 << 10,  /* EXECUTE, also under EXPLAIN or CREATE TABLE AS; name */
     SQL_DYNAMIC = 1 << 11,        /* a body runs SQL that is partly computed */
+    SQL_IRREVOCABLE = 1 << 12,    /* calls a built-in whose effect no rollback undoes */
 };
 
 /* Past these limits a body is unreadable. Text in dollar quotes is read in place, at any size. */

@@ -3,6 +3,7 @@
 #include "live/outage/ways.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 #define WRITE "INSERT INTO t VALUES (1)"
 
@@ -239,4 +240,50 @@ TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, BOTH_FACES)
     assert_loss(reply);
     assert_string_equal(reply.sqlstate, "08007");
     assert_int_equal(settled_rows(scene), 1);
+}
+
+TEST(results_of_its_own_do_not_depend_on_the_environment, BOTH_FACES)
+{
+    struct scene scene = way_open(&ways[TRANSACTION], server_shared());
+    setenv("PGMAXPROTOCOLVERSION", "3.2", 1);
+    setenv("PGMINPROTOCOLVERSION", "3.2", 1);
+    setenv("PGSSLCERTMODE", "require", 1);
+    setenv("PGREQUIREAUTH", "password", 1);
+    setenv("PGCONNECT_TIMEOUT", "5", 1);
+    struct reply reply =
+        commit_through(scene, &ways[TRANSACTION], WRITE,
+                       (struct fault){.effect = CUT_WHEN_ANSWERED, .text = "COMMIT"});
+    assert_string_equal(reply.tag, "COMMIT");
+}
+
+static const struct {
+    const char *name;
+    const char *sql;
+    bool is_resent;
+} irrevocables[] = {
+    {"changes",
+     "SELECT count(*) FROM pg_logical_slot_get_binary_changes('s', NULL, NULL,"
+     " 'proto_version', '1', 'publication_names', 'p')",
+     false},
+    {"message", "SELECT pg_logical_emit_message(false, 'app', 'x')", false},
+    {"message_in_a_block", "DO $$BEGIN PERFORM pg_logical_emit_message(false, 'app', 'x'); END$$",
+     false},
+    {"message_in_a_transaction", "BEGIN; SELECT pg_logical_emit_message(false, 'app', 'x')", false},
+    {"transactional_message", "SELECT pg_logical_emit_message(true, 'app', 'x')", true},
+};
+
+TEST_ROWS(what_no_rollback_undoes_is_not_run_again, BOTH_FACES, irrevocables)
+{
+    struct server *server = server_new();
+    server_configure(server, "wal_level = logical");
+    server_restart(server);
+    server_query(server, "CREATE PUBLICATION p FOR TABLE t");
+    server_query(server, "SELECT pg_create_logical_replication_slot('s', 'pgoutput')");
+    server_query(server, WRITE);
+    struct scene scene = way_open(&ways[REPLAYED], server);
+    proxy_lose_reply(scene.proxy, MARK);
+    struct reply reply = client_query(scene.client, text_of("%s " MARK, row->sql).text);
+    assert_int_equal(reply.ok, row->is_resent);
+    assert_int_equal(reply.connection_bad, !row->is_resent);
+    assert_sends(scene.proxy, MARK, 1 + row->is_resent);
 }

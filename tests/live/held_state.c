@@ -142,6 +142,7 @@ TEST(idle_listener_learns_of_the_loss, BOTH_FACES)
 #define FUNCTION(name, body)                                                                       \
     "CREATE FUNCTION " name "() RETURNS void LANGUAGE plpgsql AS $f$BEGIN " body "; END$f$;"
 #define LOCKER FUNCTION("locker", "PERFORM pg_advisory_lock(1)")
+#define LEGACY_LOCKER FUNCTION("f", "PERFORM '\\'', pg_advisory_lock(1), '\\''")
 #define LOCKS "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
 #define TENANT "SELECT current_setting('app.tenant', true)"
 
@@ -163,6 +164,10 @@ static const struct routine {
     {"lock_then_rollback", LOCKER, "BEGIN\nSELECT locker()\nROLLBACK", LOCKS, "1"},
     {"lock_by_dynamic_sql", FUNCTION("f", "EXECUTE format('SELECT pg_advisory_lock(%s)', 1)"),
      "SELECT f()", LOCKS, "1"},
+    {"lock_behind_a_backslash", "SET standard_conforming_strings = off;" LEGACY_LOCKER,
+     "SET standard_conforming_strings = off\nSELECT f()", LOCKS, "1"},
+    {"lock_under_a_local_string_style", "SET standard_conforming_strings = off;" LEGACY_LOCKER,
+     "BEGIN\nSET LOCAL standard_conforming_strings = off\nSELECT f()\nCOMMIT", LOCKS, "1"},
     {"set_config", FUNCTION("f", "PERFORM set_config('app.tenant', 'acme', false)"), "SELECT f()",
      TENANT, "acme"},
     {"set_over_a_known_value", FUNCTION("f", "SET app.tenant = 'acme'"),

@@ -25,6 +25,10 @@ static const struct statement reads[] = {
     {"harmless_volatile", "",
      "SELECT random() < 1, clock_timestamp() > '2000-01-01' FROM pg_sleep(0)", "t|t"},
     {"view", "CREATE VIEW plain AS SELECT upper('a')", "TABLE plain", "A"},
+    {"partitions",
+     "CREATE TABLE whole (v int) PARTITION BY LIST (v); CREATE TABLE part PARTITION OF whole "
+     "DEFAULT",
+     "SELECT count(*) FROM whole", "0"},
     {"stable_functions",
      FUNCTION("callee", "IMMUTABLE", "RETURN 5") FUNCTION("caller", "STABLE", "RETURN callee()"),
      "SELECT caller()", "5"},
@@ -76,6 +80,12 @@ static const struct statement effects[] = {
      " AS 'SELECT 1 FROM pg_notify(''jobs'', '''')';"
      "CREATE OPERATOR <+> (FUNCTION = tell, LEFTARG = int, RIGHTARG = int)",
      "SELECT 1 <+> 2", ""},
+    {"foreign_partition",
+     "CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;"
+     "CREATE TABLE whole (v int) PARTITION BY LIST (v);"
+     "CREATE TABLE part PARTITION OF whole DEFAULT PARTITION BY LIST (v);"
+     "CREATE FOREIGN TABLE far PARTITION OF part DEFAULT SERVER files OPTIONS (program 'true')",
+     "TABLE whole", ""},
     {"writes_only_at_first",
      FUNCTION("claim", "VOLATILE",
               "IF EXISTS (TABLE t) THEN RETURN 0; END IF; INSERT INTO t VALUES (1); RETURN 1"),

@@ -87,6 +87,8 @@ static const struct {
     {"table_lock", "LOCK u", "", "replay_lock"},
     {"advisory_lock", "SELECT pg_advisory_xact_lock(1)", "", "replay_lock"},
     {"advisory_lock_in_a_function", "SELECT take_lock()", "", "replay_lock"},
+    {"message", "SELECT pg_logical_emit_message(false, 'app', 'x') IS NULL", "",
+     "replay_irrevocable"},
     {"large_object_function", "SELECT lo_from_bytea(0, 'x') > 0", "", "replay_large_object"},
 };
 

@@ -110,29 +110,70 @@ TEST(no_descriptor_leaks_and_finish_closes_the_link, BOTH_FACES)
     server_await(server, "SELECT count(*) = 0 FROM pg_stat_activity WHERE client_port > 0");
 }
 
+static PGconn *discard(const struct scene *scene)
+{
+    PGconn *conn = scene->client->conn;
+    REQUIRE(dup2(open("/dev/null", O_RDWR | O_CLOEXEC), PQsocket(conn)) >= 0);
+    return conn;
+}
+
 static struct text discard_as_rails_does(const void *scene)
 {
-    PGconn *conn = ((const struct scene *)scene)->client->conn;
-    REQUIRE(dup2(open("/dev/null", O_RDWR | O_CLOEXEC), PQsocket(conn)) >= 0);
-    PQfinish(conn);
+    PQfinish(discard(scene));
     return text_of("discarded");
 }
 
 static struct text discard_and_roll_back(const void *scene)
 {
-    PGconn *conn = ((const struct scene *)scene)->client->conn;
-    REQUIRE(dup2(open("/dev/null", O_RDWR | O_CLOEXEC), PQsocket(conn)) >= 0);
-    PQclear(PQexec(conn, "ROLLBACK"));
+    PQclear(PQexec(discard(scene), "ROLLBACK"));
     return text_of("rolled back");
 }
 
-TEST(child_that_uses_a_discarded_connection_leaves_the_parents_link_alone, BOTH_FACES)
+static struct text discard_and_commit(const void *scene)
 {
+    PQclear(PQexec(discard(scene), "COMMIT"));
+    return text_of("committed");
+}
+
+static const struct {
+    const char *name;
+    const char *policy;
+    struct text (*story)(const void *);
+} children[] = {
+    {"rollback", "", discard_and_roll_back},
+    {"rollback_under_exact", "RETRY=exact", discard_and_roll_back},
+    {"commit_under_replay", "RETRY=exact TRANSACTIONS=replay", discard_and_commit},
+};
+
+TEST_ROWS(child_that_uses_a_discarded_connection_leaves_the_parents_link_alone, BOTH_FACES,
+          children)
+{
+    set_policy(row->policy);
     struct server *server = server_shared();
     struct scene scene = {server, .client = client_connect("%s", server->conninfo)};
     assert_script(scene.client, "BEGIN\nINSERT INTO t VALUES (1)");
-    story_in_child(discard_and_roll_back, &scene);
+    story_in_child(row->story, &scene);
     assert_runs(scene.client, "COMMIT");
+    assert_table(server, "1");
+}
+
+static struct text discard_and_read(const void *scene)
+{
+    PGconn *conn = discard(scene);
+    PQconsumeInput(conn);
+    return text_of("%s", PQresStatus(PQresultStatus(PQgetResult(conn))));
+}
+
+TEST(child_does_not_resend_its_parents_write, ASYNC)
+{
+    set_policy("RETRY=exact");
+    struct server *server = server_shared();
+    struct scene scene = {server, .client = client_connect("%s", server->conninfo)};
+    assert_runs(scene.client, "SELECT 1");
+    assert_true(PQsendQuery(scene.client->conn, "INSERT INTO t VALUES (1)"));
+    struct text seen = story_in_child(discard_and_read, &scene);
+    assert_string_equal(seen.text, "PGRES_FATAL_ERROR");
+    assert_ok(client_collect(scene.client, 1));
     assert_table(server, "1");
 }
 

@@ -135,6 +135,82 @@ TEST(pipeline_left_without_a_sync_ends_as_the_server_ends_it, BOTH_FACES)
     assert_table(scene.server, commits ? "1,2" : "");
 }
 
+TEST(ping_does_not_commit_a_pipeline_that_was_left_without_a_sync, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("RETRY=unsent PING_AFTER=0", "SELECT 1");
+    leave_pipeline_without_a_sync(scene.client, "INSERT INTO t VALUES (1)");
+    assert_runs(scene.client, "ROLLBACK");
+    assert_table(scene.server, "");
+}
+
+static const struct {
+    const char *name;
+    const char *statements[5];
+} endings[] = {
+    {"failure", {"RESET ROLE", "SET app.x = 'new'", "CALL fail()"}},
+    {"failure_after_reset_all", {"RESET ALL", "CALL fail()"}},
+    {"commit_then_failure", {"SET app.x = 'new'", "CALL commit_()", "RESET ROLE", "SELECT 1/0"}},
+    {"rollback", {"RESET ROLE", "DO 'BEGIN ROLLBACK; END'", "SET app.x = 'new'"}},
+};
+
+TEST_ROWS(routine_may_end_the_transaction_of_its_batch, BOTH_FACES, endings)
+{
+    struct scene scene = scene_for_pipelines(
+        "", "CREATE PROCEDURE fail() LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END'\n"
+            "CREATE PROCEDURE commit_() LANGUAGE plpgsql AS 'BEGIN COMMIT; END'\n"
+            "SET ROLE tenant\nSET app.x = 'old'");
+    const char *probe = "SELECT current_user, current_setting('app.x')";
+    run_pipeline(scene.client, row->statements);
+    struct reply before = client_query(scene.client, probe);
+    assert_ok(before);
+    scene_terminate(scene);
+    assert_yields(scene.client, probe, before.rows.text);
+}
+
+static const struct {
+    const char *name;
+    const char *before;
+    const char *change;
+    const char *lock;
+} dialects[] = {
+    {"encoding", "SELECT 1", "SET client_encoding = sjis",
+     "SELECT E'\x95\\', pg_advisory_lock(1), ''"},
+    {"string_style", "SELECT 1", "SET standard_conforming_strings = off",
+     "SELECT '\\'', pg_advisory_lock(1), ''"},
+    {"reset", "SET standard_conforming_strings = off", "RESET ALL",
+     "SELECT '\\', pg_advisory_lock(1), ''"},
+};
+
+TEST_ROWS(lock_is_not_lost_behind_a_change_of_dialect_in_its_batch, BOTH_FACES, dialects)
+{
+    struct scene scene = scene_for_pipelines("", row->before);
+    assert_pipeline(scene.client, "oo", row->change, row->lock);
+    scene_terminate(scene);
+    assert_lost(scene.client, "INSERT INTO t VALUES (1)");
+    assert_table(scene.server, "");
+}
+
+TEST(change_of_dialect_before_a_batch_does_not_stop_healing, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "SET standard_conforming_strings = off\nBEGIN");
+    assert_pipeline(scene.client, "ooo", "SELECT 1", "COMMIT", "SELECT E'\\''");
+    scene_terminate(scene);
+    assert_yields(scene.client, "SHOW standard_conforming_strings", "off");
+}
+
+TEST(rollback_in_a_pipeline_heals_a_lost_transaction, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "SELECT 1");
+    for (int is_reported = 0; is_reported <= 1; is_reported++) {
+        assert_script(scene.client, "BEGIN\nINSERT INTO t VALUES (1)");
+        scene_terminate(scene);
+        if (is_reported)
+            assert_lost(scene.client, "SELECT 1");
+        assert_pipeline(scene.client, "oo", "ROLLBACK", "INSERT INTO t VALUES (2)");
+    }
+    assert_table(scene.server, "2,2");
+}
+
 TEST(loss_in_a_pipeline_is_reported_and_its_rest_never_runs_alone, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("RETRY=always", "SELECT 1");
