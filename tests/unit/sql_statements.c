@@ -150,11 +150,11 @@ TEST(locks_listeners_cursors_and_libraries_are_noticed)
             {"LOAD 'auto_explain'; SELECT ext.dblink_connect('')",
              "other +library | read dblink_connect() +library"},
             {"SELECT pg_create_physical_replication_slot('a', true, true)",
-             "read pg_create_physical_replication_slot() +library"},
+             "read pg_create_physical_replication_slot() irrevocable +library"},
             {"SELECT pg_create_logical_replication_slot('a', 'b', temporary => true)",
-             "read pg_create_logical_replication_slot() +library"},
+             "read pg_create_logical_replication_slot() irrevocable +library"},
             {"SELECT pg_create_physical_replication_slot('a', true)",
-             "read pg_create_physical_replication_slot()"},
+             "read pg_create_physical_replication_slot() irrevocable"},
             {"DISCARD ALL", "discard_all -lock -temp -cursor -listen"},
         });
 }
