@@ -62,11 +62,32 @@ PostgresPollingStatusType PQresetPoll(PGconn *conn)
     return route.pq ? poll_with(route, route.pq->PQresetPoll) : PGRES_POLLING_FAILED;
 }
 
+static bool holds_statement_back(const struct link *link)
+{
+    const struct attempt *attempt = &link->call.attempt;
+    bool awaits_commit = attempt->guard == GUARD_BLOCK || attempt->hold != HOLD_NONE;
+    return link->state == LINK_UP && !call_is_cancelled(link) &&
+           (!attempt->is_sent || (awaits_commit && !attempt->is_committing));
+}
+
+/* Without pgheal, a statement that was sent and never waited for would have run. */
+static void let_statement_go(struct link *link)
+{
+    if (!link->call.is_active || !holds_statement_back(link) || link_is_inherited(link) ||
+        link->call.request != link->call.copy)
+        return;
+    link->loss.is_deliberate = link->is_muted = link->call.is_blocking = true;
+    call_drop_results(link);
+    call_advance(link, PACE_INPUT);
+    call_advance_while(link, holds_statement_back, FINISH_PATIENCE);
+}
+
 void PQreset(PGconn *conn)
 {
     struct route route = route_of(conn, CALLER);
     if (route.link && route.link->state != LINK_CONNECTING) {
         KEEP_ERRNO;
+        let_statement_go(route.link);
         reset_now(route.link);
     } else if (route.pq) {
         int64_t started_at = clock_now();
@@ -93,25 +114,6 @@ int PQresetStart(PGconn *conn)
     return started;
 }
 
-static bool holds_statement_back(const struct link *link)
-{
-    const struct attempt *attempt = &link->call.attempt;
-    bool awaits_commit = attempt->guard == GUARD_BLOCK || attempt->hold != HOLD_NONE;
-    return link->state == LINK_UP && !call_is_cancelled(link) &&
-           (!attempt->is_sent || (awaits_commit && !attempt->is_committing));
-}
-
-/* Without pgheal, a statement that was sent and never waited for would have run. */
-static void let_statement_go(struct link *link)
-{
-    if (!link->call.is_active || link_is_inherited(link) || link->call.request != link->call.copy)
-        return;
-    link->loss.is_deliberate = link->is_muted = link->call.is_blocking = true;
-    call_drop_results(link);
-    call_advance(link, PACE_INPUT);
-    call_advance_while(link, holds_statement_back, FINISH_PATIENCE);
-}
-
 void PQfinish(PGconn *conn)
 {
     struct link *link = link_find(conn);
@@ -121,8 +123,7 @@ void PQfinish(PGconn *conn)
     libpq_enter(pq);
     if (link) {
         KEEP_ERRNO;
-        if (holds_statement_back(link))
-            let_statement_go(link);
+        let_statement_go(link);
         link_destroy(link);
     } else {
         pq->PQfinish(conn);

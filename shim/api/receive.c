@@ -52,8 +52,6 @@ HOT int PQconsumeInput(PGconn *conn)
     KEEP_ERRNO;
     if (link->pipeline.is_on && !pipeline_is_idle(&link->pipeline))
         return pipeline_consume(link);
-    if (link->state == LINK_UP && link_is_disowned(link))
-        link_sever(link);
     if (link->state == LINK_UP && route.pq->PQconsumeInput(route.conn)) {
         link->is_parsed = false;
         let_statement_leave(link);

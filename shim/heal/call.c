@@ -60,8 +60,8 @@ HOT void call_begin(struct link *link, enum purpose purpose, const struct reques
         record_dialect(link);
     }
     call->size = request ? request_size(request) : 0;
-    if (link->state == LINK_UP && (link->is_doomed || link_is_disowned(link) ||
-                                   link->pq->PQstatus(link->live) == CONNECTION_BAD))
+    if (link->state == LINK_UP &&
+        (link->is_doomed || link->pq->PQstatus(link->live) == CONNECTION_BAD))
         loss_collect(link, NULL);
     if (request && express_send(link))
         call->attempt.position = STATEMENT;

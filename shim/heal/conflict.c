@@ -1,11 +1,11 @@
 /* Runs a failed statement again: the victim of a deadlock or serialization failure, or one that
  * failed only because pgheal held it open or sent it to a standby. */
 #include "base/clock.h"
+#include "heal/loss.h"
 #include "heal/step.h"
 #include "heal/volatility.h"
+#include "session/literal.h"
 #include "session/result.h"
-
-#include <stdio.h>
 
 /* Milliseconds. */
 enum {
@@ -18,14 +18,22 @@ static bool is_conflict(const struct libpq *pq, const PGresult *error)
     return result_has_sqlstate(pq, error, "40001") || result_has_sqlstate(pq, error, "40P01");
 }
 
+/* On the same backend, a second run would double whatever the rollback has left in place. */
+static bool outlives_rollback(const struct session *session, const struct outline *outline)
+{
+    return outline->kinds & KINDS_PREPARING || outline->traits & SQL_IRREVOCABLE ||
+           outline->acquires & STATE_BEYOND_ROLLBACK ||
+           (outline->releases | session->released) & SQL_STATE_LOCK ||
+           session->held & SQL_STATE_CURSOR;
+}
+
 static bool can_run_again(const struct link *link)
 {
     const struct call *call = &link->call;
     const struct session *session = &link->session;
     const struct outline *outline = &call->plan.outline;
     if (!call->request || call->handed || call->is_streamed || session->given_up ||
-        outline->kinds & KINDS_PREPARING || outline->acquires & STATE_BEYOND_ROLLBACK ||
-        outline->traits & SQL_IRREVOCABLE)
+        outlives_rollback(session, outline))
         return false;
     if (!session->transaction.in_block)
         return !plan_may_commit_midway(&call->plan);
@@ -34,7 +42,7 @@ static bool can_run_again(const struct link *link)
     if (settings_has_savepoint(&session->settings) && outline->first_kind != SQL_COMMIT)
         return false;
     return link->policy->replay_transactions && outline_commits_last(outline) &&
-           !session->journal.obstacle && !session->journal.forgets_all &&
+           !session->journal.obstacle && !session->journal.forgets_unseen &&
            !(session->acquired & (STATE_BEYOND_ROLLBACK | SQL_STATE_TRANSACTION_LOCK));
 }
 
@@ -78,6 +86,23 @@ static bool start_recheck(struct link *link)
 
 const struct step recheck_step = {.start = start_recheck};
 
+/* A replay that stops midway has prepared again some that the program had deallocated. */
+static void add_deallocations(struct session *session, struct buffer *sql)
+{
+    for (size_t i = 0; i < journal_length(&session->journal); i++) {
+        for (struct prepared **use = journal_at(&session->journal, i)->uses; use && *use; use++) {
+            const char *name = (*use)->entry.key;
+            if (!*name || prepared_is_absent(&session->prepared, *use) ||
+                prepared_find(&session->prepared, name) == *use)
+                continue;
+            (*use)->backend = 0;
+            buffer_add(sql, "DEALLOCATE ");
+            literal_add_name(sql, name);
+            buffer_add(sql, ";");
+        }
+    }
+}
+
 /* The server does the waiting, so that no event loop has to. */
 static bool start_rewind(struct link *link)
 {
@@ -85,15 +110,17 @@ static bool start_rewind(struct link *link)
     if (call->conflict_stage == CONFLICT_NONE)
         return false;
     unsigned doublings = call->conflicts < MOST_DOUBLINGS ? call->conflicts : MOST_DOUBLINGS;
-    char sql[128];
-    const char *rollback = step_transaction_status(link) == PQTRANS_IDLE ? "" : "ROLLBACK;";
+    struct buffer sql = {0};
+    buffer_add(&sql, step_transaction_status(link) == PQTRANS_IDLE ? "" : "ROLLBACK;");
+    add_deallocations(&link->session, &sql);
     if (call->conflict_stage == CONFLICT_RETRYING)
-        (void)snprintf(sql, sizeof sql, "%sSELECT pg_catalog.pg_sleep(%de-3)", rollback,
-                       (int)clock_jitter(FIRST_PAUSE << doublings));
-    else
-        (void)snprintf(sql, sizeof sql, "%s%s", rollback,
-                       call->conflict_aborts ? "BEGIN;SELECT pg_catalog.int4div(1, 0)" : "");
-    return step_send_text(link, sql);
+        buffer_format(&sql, "SELECT pg_catalog.pg_sleep(%de-3)",
+                      (int)clock_jitter(FIRST_PAUSE << doublings));
+    else if (call->conflict_aborts)
+        buffer_add(&sql, "BEGIN;SELECT pg_catalog.int4div(1, 0)");
+    if (!step_send_buffer(link, &sql))
+        loss_report(link, REASON_OUT_OF_MEMORY, NULL);
+    return true;
 }
 
 static void finish_rewind(struct link *link)
@@ -103,13 +130,14 @@ static void finish_rewind(struct link *link)
     link->owes_transaction = session->transaction.in_block;
     if (call->conflict_stage == CONFLICT_CONCEDING) {
         link->owes_transaction = false;
-        journal_obstruct(&session->journal, REASON_REPLAY_DIFFERS);
+        if (session->transaction.in_block)
+            journal_obstruct(&session->journal, REASON_REPLAY_DIFFERS);
         step_fail_statement(link, call->conflict_error);
         call->attempt.is_disturbed = true;
         call->conflict_error = NULL;
-    } else if (link->owes_transaction) {
+    } else {
         inquiry_start(&call->inquiry, INQUIRY_STATE, session);
-        inquiry_add_transaction(&call->inquiry);
+        inquiry_add_rerun(&call->inquiry, &call->plan);
     }
 }
 

@@ -132,7 +132,7 @@ static void read_text(struct inquiry *inquiry, struct sql_lexer lexer)
     if (inquiry->is_stored) {
         sql_read_body(&lexer, &visitor, &statement);
         traits = statement.traits;
-        acquires = statement.acquires | (proving ? statement.releases : 0);
+        acquires = statement.acquires | (proving || inquiry->is_rerun ? statement.releases : 0);
     }
     while (!inquiry->is_stored && sql_next_statement(&lexer, &visitor, &statement)) {
         traits |= statement.traits;
@@ -140,8 +140,9 @@ static void read_text(struct inquiry *inquiry, struct sql_lexer lexer)
     }
     if (traits & SQL_CREATES && inquiry->session->may_search_temp)
         acquires |= SQL_STATE_TEMP;
-    find(inquiry,
-         traits & (SQL_UNREADABLE | (proving ? SQL_DYNAMIC : 0)) ? SQL_STATE_ANY : acquires);
+    unsigned stops =
+        SQL_UNREADABLE | (proving ? SQL_DYNAMIC : 0) | (inquiry->is_rerun ? SQL_IRREVOCABLE : 0);
+    find(inquiry, traits & stops ? SQL_STATE_ANY : acquires);
 }
 
 static void add_sql(struct inquiry *inquiry, PGconn *conn, const char *sql,
@@ -209,9 +210,18 @@ void inquiry_add_routines(struct inquiry *inquiry, bool replaying)
                  STATE_BEYOND_ROLLBACK | (replaying ? SQL_STATE_TRANSACTION_LOCK : 0));
 }
 
-void inquiry_add_transaction(struct inquiry *inquiry)
+void inquiry_add_rerun(struct inquiry *inquiry, const struct plan *failed)
 {
+    inquiry->is_rerun = true;
     add_routines(inquiry, 0, STATE_BEYOND_ROLLBACK | SQL_STATE_TRANSACTION_LOCK);
+    inquiry->states = STATE_BEYOND_ROLLBACK;
+    PLAN_EACH(effect, failed)
+    {
+        if (effect->kind != EFFECT_ROUTINE)
+            continue;
+        inquiry->encoding = effect->routine->encoding;
+        on_routine(inquiry, effect->routine->entry.key);
+    }
 }
 
 static unsigned add_leads(struct inquiry *inquiry, struct buffer *sql)

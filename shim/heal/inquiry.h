@@ -16,6 +16,7 @@ struct inquiry {
     const char *encoding; /* of the text being read */
     unsigned states;      /* enum sql_state that would matter in it */
     unsigned rounds;
+    bool is_rerun;
     bool is_stored;  /* that text is from the catalog */
     bool is_stopped; /* it found what it hoped not to, or could not look */
     unsigned found;  /* enum sql_state */
@@ -31,8 +32,9 @@ void inquiry_add_journal(struct inquiry *inquiry, PGconn *conn);
 /* For state: the session's routines, as far as they may have left any. */
 void inquiry_add_routines(struct inquiry *inquiry, bool replaying);
 
-/* For state: what the open transaction's routines may hold that doing it again would double. */
-void inquiry_add_transaction(struct inquiry *inquiry);
+/* For state: what the routines of the open transaction, and of a statement that failed, may have
+ * done that doing it again on the same backend would double. */
+void inquiry_add_rerun(struct inquiry *inquiry, const struct plan *failed);
 
 /* Writes the next query, for use outside any transaction. False once there is nothing to ask. */
 bool inquiry_ask(struct inquiry *inquiry, PGconn *conn, struct buffer *sql);

@@ -7,6 +7,7 @@
 #include "heal/loss.h"
 #include "heal/reset.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -63,11 +64,11 @@ static bool is_replication(const PQconninfoOption *options)
            strncasecmp(value, "off", length) != 0 && strcmp(value, "0") != 0;
 }
 
-static unsigned forks;
+unsigned link_forks;
 
 static void count_fork(void)
 {
-    forks++;
+    link_forks++;
 }
 
 static void start_counting_forks(void)
@@ -77,19 +78,29 @@ static void start_counting_forks(void)
 
 bool link_is_inherited(const struct link *link)
 {
-    return link->forks != forks;
+    return link->forks != link_forks;
 }
 
-HOT bool link_is_disowned(const struct link *link)
+bool link_is_disowned(const struct link *link)
 {
     return link_is_inherited(link) && socket_is_diverted(&link->socket);
+}
+
+void link_follow_diversion(struct link *link)
+{
+    int saved_errno = errno;
+    if (link->state == LINK_UP && !link->is_doomed && link_is_disowned(link)) {
+        link->is_doomed = true;
+        socket_cut(&link->socket, link->pq->PQsocket(link->live));
+    }
+    errno = saved_errno;
 }
 
 static void take_up_live(struct link *link, const PQconninfoOption *options)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_counting_forks);
-    link->forks = forks;
+    link->forks = link_forks;
     link->heard_at = clock_now();
     link->is_doomed = false;
     link->encryption = encryption_of(link->pq, link->live);

@@ -40,7 +40,7 @@ struct link {
     unsigned forks; /* that lay behind the process that opened the live connection */
 
     atomic_bool is_healing;
-    bool is_doomed;        /* the server has said that it is hanging up */
+    bool is_doomed;        /* the server has said that it is hanging up, or a child discarded it */
     bool is_muted;         /* the program's notice hook must not run */
     bool is_hiding;        /* the next result is pgheal's own */
     bool is_parsed;        /* libpq holds no whole message unread */
@@ -74,9 +74,17 @@ struct link {
 
 extern struct registry links;
 
+extern unsigned link_forks;
+
+/* In a forked child: if the program has diverted its descriptor, libpq's goes dead too. */
+void link_follow_diversion(struct link *link);
+
 static inline struct link *link_find(const PGconn *handle)
 {
-    return registry_find(&links, handle);
+    struct link *link = registry_find(&links, handle);
+    if (link && __builtin_expect(link->forks != link_forks, false))
+        link_follow_diversion(link);
+    return link;
 }
 
 /* started_at is when the connect began. Without memory the connection is left to libpq. */

@@ -48,8 +48,7 @@ int pipeline_exit(struct link *link)
 static bool is_sound(struct link *link)
 {
     const struct libpq *pq = link->pq;
-    if (link->state != LINK_UP || link->visit_until || link->owes_transaction ||
-        link_is_disowned(link))
+    if (link->state != LINK_UP || link->visit_until || link->owes_transaction)
         return false;
     while (!link->is_doomed && link_is_readable(link) && pq->PQconsumeInput(link->live))
         pq->PQisBusy(link->live);
@@ -114,6 +113,8 @@ static bool start_batch(struct link *link, const struct request *first)
         return false;
     plan_clear(&link->call.plan);
     record_dialect(link);
+    record_passing_dialect(link);
+    link->pipeline.changes_lexing = false;
     link_clear_message(link);
     link_watch(link, WATCH_SILENCE, false);
     if (!link->identity.known && !link->session.transaction.in_block)
@@ -135,7 +136,8 @@ static void send_preliminaries(struct link *link, struct command *command,
     link->pipeline.is_unnamed_displaced &= !pending || *pending->entry.key;
 
     /* An absent statement that a queued command removes must not block its name. */
-    if (request->kind == REQUEST_PREPARE && link->pipeline.forgets)
+    if ((request->kind == REQUEST_PREPARE || plan->outline.kinds == KIND(SQL_PREPARE)) &&
+        link->pipeline.forgets)
         return;
     bool for_its_name =
         request->kind == REQUEST_PARAMS && plan->outline.kinds == KIND(SQL_DEALLOCATE);
@@ -161,6 +163,16 @@ static int fail_send(struct link *link, const struct request *request)
     return link->message ? 0 : request_send(link->pq, link->live, request);
 }
 
+/* The server tells of a new encoding or string style only at the end of the batch. */
+static bool may_be_misread(const struct link *link, const struct request *request)
+{
+    const struct session *session = &link->session;
+    return !pipeline_is_idle(&link->pipeline) &&
+           (link->pipeline.changes_lexing ||
+            (session->is_lexing_in_flux && dialects_lex_differently(&session->dialects))) &&
+           request->sql && !literal_is_portable(request->sql, strlen(request->sql));
+}
+
 int pipeline_send(struct link *link, const struct request *request)
 {
     struct pipeline *pipeline = &link->pipeline;
@@ -169,9 +181,7 @@ int pipeline_send(struct link *link, const struct request *request)
     if (pipeline_is_idle(pipeline) ? !start_batch(link, request) : link->state != LINK_UP)
         return fail_send(link, request);
 
-    /* The server tells of a new encoding or string style only at the end of the batch. */
-    if (link->session.is_lexing_in_flux && !pipeline_is_idle(pipeline) && request->sql &&
-        !literal_is_portable(request->sql, strlen(request->sql)))
+    if (may_be_misread(link, request))
         link->session.held |= SQL_STATE_SETTING;
 
     struct command *command = pipeline_new_command(link, COMMAND_PROGRAM);
@@ -179,6 +189,7 @@ int pipeline_send(struct link *link, const struct request *request)
         struct prepared *pending = request->name ? pipeline_pending(link, request->name) : NULL;
         command->request_kind = request->kind;
         plan_build(&command->plan, &link->session, link->live, request, pending);
+        pipeline->changes_lexing |= command->plan.changes_lexing;
         send_preliminaries(link, command, request,
                            request->kind == REQUEST_PREPARE ? NULL : pending);
         if (pending && request->kind == REQUEST_EXECUTE)

@@ -108,6 +108,17 @@ static PGresult *take_for_program(struct link *link, struct command *command, PG
     return result;
 }
 
+/* An earlier batch was to prepare it again after a heal, but failed before it got that far. */
+static bool lacks_statement_for_a_heal(const struct link *link, const PGresult *result)
+{
+    const struct command *command = link->pipeline.first;
+    const struct prepared_set *set = &link->session.prepared;
+    if (!command || set->backend == 1 || !result_has_sqlstate(link->pq, result, "26000"))
+        return false;
+    const struct prepared *used = plan_prepared(&command->plan, EFFECT_USE);
+    return used && *used->entry.key && prepared_find(set, used->entry.key) == used;
+}
+
 static PGresult *receive(struct link *link)
 {
     const struct libpq *pq = link->pq;
@@ -117,6 +128,14 @@ static PGresult *receive(struct link *link)
         pipeline->error = NULL;
     else
         result = pq->PQgetResult(link->live);
+    if (link->state == LINK_UP && lacks_statement_for_a_heal(link, result)) {
+        pipeline->is_void = true;
+        link_sever(link);
+    }
+    if (pipeline->is_void && result) {
+        pq->PQclear(result);
+        result = pq->PQmakeEmptyPGresult(link->live, PGRES_FATAL_ERROR);
+    }
     if (link->state == LINK_UP && loss_shows_in(link, result))
         pipeline_break(link);
     note_end_of_file(link);

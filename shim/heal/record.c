@@ -22,7 +22,8 @@ static enum reason replay_obstacle(const struct record *record, struct transacti
         return REASON_REPLAY_LARGE_OBJECT;
     if (outline->traits & SQL_IRREVOCABLE)
         return REASON_REPLAY_IRREVOCABLE;
-    if (outline->endings || (outline->kinds & KIND(SQL_PREPARE) && outline->statements > 1) ||
+    if (outline->endings ||
+        (outline->kinds & (KIND(SQL_PREPARE) | KIND(SQL_DEALLOCATE)) && outline->statements > 1) ||
         (!before.in_block && before.worked))
         return REASON_REPLAY_MIXED_STRING;
     return REASON_NONE;
@@ -49,6 +50,13 @@ static void keep_in_journal(struct link *link, const struct record *record,
                 record->progress.row_mode);
 }
 
+void record_passing_dialect(struct link *link)
+{
+    struct session *session = &link->session;
+    if (session->is_lexing_in_flux && !dialect_of(&session->dialects, link->pq, link->live))
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+}
+
 void record_request(struct link *link, const struct record *record)
 {
     struct session *session = &link->session;
@@ -59,9 +67,8 @@ void record_request(struct link *link, const struct record *record)
         session->may_search_temp |= strstr(link->identity.search_path, "pg_temp") != NULL;
     session_apply(session, record->plan, record->progress.completed, failed);
 
-    /* One that lasts only for a transaction is noted too, for the routines called under it. */
-    if (session->is_lexing_in_flux && !dialect_of(&session->dialects, link->pq, link->live))
-        session_give_up(session, REASON_OUT_OF_MEMORY);
+    session->is_lexing_in_flux |= record->plan->changes_lexing;
+    record_passing_dialect(link);
     link->is_dialect_stale |= session->settings.changes.length || session->is_lexing_in_flux ||
                               outline->kinds & (KIND(SQL_SET) | KIND(SQL_DISCARD_ALL));
     link->may_have_currval = link->may_have_currval || plan_may_write(record->plan);

@@ -30,3 +30,6 @@ static inline bool record_wants_digest(const struct link *link, const struct pla
            (link->session.transaction.in_block || link->pipeline.is_on ||
             plan->outline.block == BLOCK_OPENED);
 }
+
+/* Notes one that may last only for the transaction, for the routines that are called under it. */
+void record_passing_dialect(struct link *link);

@@ -28,8 +28,10 @@ bool volatility_ask(const struct plan *plan, struct buffer *sql)
                                   "(pronamespace" EQUALS "'11' AND proname" EQUALS
                                   "ANY ('{" HARMLESS_VOLATILE_FUNCTIONS "}'))), "
                                   "pg_catalog.bool_or(prokind" EQUALS "'p' AND "
-                                  "pg_catalog.texticregexeq(prosrc, "
-                                  "'[[:<:]](commit|rollback|call|do)[[:>:]]')) "
+                                  "(pg_catalog.texticregexeq(prosrc, "
+                                  "'[[:<:]](commit|rollback|call|do)[[:>:]]') OR NOT prolang" EQUALS
+                                  "ANY (SELECT oid FROM pg_catalog.pg_language WHERE lanname" EQUALS
+                                  "ANY ('{sql,plpgsql}')))) "
                                   "FROM pg_catalog.unnest(ARRAY[");
         literal_add(sql, effect->routine->entry.key, effect->routine->encoding);
     }

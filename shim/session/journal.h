@@ -20,7 +20,7 @@ struct journal {
     enum reason obstacle; /* why it cannot be replayed */
     bool opens;           /* its first entry holds the BEGIN */
     bool may_write;
-    bool forgets_all;
+    bool forgets_unseen; /* it removes prepared statements that are not among its uses */
 };
 
 /* plan is NULL for a statement of pgheal's own. request is NULL if it was too large to keep. */

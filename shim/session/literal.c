@@ -49,3 +49,11 @@ char *literal_decode_hex(const char *digits)
     text[length] = '\0';
     return text;
 }
+
+void literal_add_name(struct buffer *sql, const char *name)
+{
+    buffer_add(sql, "\"");
+    for (; *name; name++)
+        buffer_append(sql, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
+    buffer_add(sql, "\"");
+}

@@ -20,3 +20,6 @@ char *literal_decode_hex(const char *digits);
 /* A time, WAL position or id as hex, which no setting of the session can change. */
 #define HEX_OF(type, value) "pg_catalog.encode(pg_catalog." type "send(" value "), 'hex')"
 #define HEX_OF_TIME(value) HEX_OF("timestamptz_", value)
+
+/* Adds a quoted name, in the bytes that it has. */
+void literal_add_name(struct buffer *sql, const char *name);

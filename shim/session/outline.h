@@ -28,6 +28,7 @@ struct outline {
     unsigned kinds; /* none for a prepare, describe or close */
     unsigned traits;
     unsigned acquires;
+    unsigned releases;
     unsigned endings; /* statements that end a transaction */
     enum sql_kind first_kind;
     enum sql_kind last_kind;

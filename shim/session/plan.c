@@ -218,6 +218,7 @@ HOT static void outline_add(struct outline *outline, const struct sql_statement 
     outline->kinds |= KIND(statement->kind);
     outline->traits |= statement->traits;
     outline->acquires |= statement->acquires;
+    outline->releases |= statement->releases;
 }
 
 static void finish_statement(struct planner *planner, struct sql_statement *statement)
@@ -230,8 +231,7 @@ static void finish_statement(struct planner *planner, struct sql_statement *stat
     if (statement->traits & SQL_NAMES_PG_TEMP)
         planner->session->may_search_temp = true;
     if (statement->kind == SQL_RESET_ALL || statement->kind == SQL_DISCARD_ALL)
-        planner->session->is_lexing_in_flux |=
-            dialects_lex_differently(&planner->session->dialects);
+        planner->plan->changes_lexing |= dialects_lex_differently(&planner->session->dialects);
     if (statement->acquires || statement->releases || statement->traits & SQL_CREATES)
         planner_add(planner, (struct effect){.kind = EFFECT_STATE,
                                              .acquires = statement->acquires,
@@ -357,7 +357,7 @@ HOT void plan_clear(struct plan *plan)
             prepared_release(effect->prepared);
     }
     plan->outline = (struct outline){0};
-    plan->replaces_unnamed = false;
+    plan->replaces_unnamed = plan->changes_lexing = false;
     plan->effect_kinds = 0;
     buffer_clear(&plan->effects);
     buffer_clear(&plan->strings);

@@ -45,6 +45,7 @@ struct effect {
 struct plan {
     struct outline outline;
     bool replaces_unnamed;
+    bool changes_lexing;   /* perhaps the encoding or the string style */
     unsigned effect_kinds; /* a bit for each that it has */
     struct buffer effects;
     struct buffer strings;

@@ -118,7 +118,7 @@ void planner_on_setting(void *context, const struct sql_setting *setting)
         planner->acquires |= SQL_STATE_SETTING;
         return;
     }
-    planner->session->is_lexing_in_flux |= dialect_lexes_by(name);
+    planner->plan->changes_lexing |= dialect_lexes_by(name);
     effect.encoding = dialect_encoding(planner->session->pq, planner->conn);
     effect.form = local ? SETTING_NAMED : form_of(planner, setting, &effect);
     planner_add(planner, effect);

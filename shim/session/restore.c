@@ -96,12 +96,10 @@ static void add_channels(struct script *script, const struct buffer *channels,
                          const struct dialect *found)
 {
     struct buffer sql = {0};
-    for (size_t at = 0; at < channels->length; at++) {
-        buffer_add(&sql, "LISTEN \"");
-        for (; channels->data[at]; at++)
-            buffer_append(&sql, channels->data[at] == '"' ? "\"\"" : channels->data + at,
-                          channels->data[at] == '"' ? 2 : 1);
-        buffer_add(&sql, "\";");
+    for (size_t at = 0; at < channels->length; at += strlen(channels->data + at) + 1) {
+        buffer_add(&sql, "LISTEN ");
+        literal_add_name(&sql, channels->data + at);
+        buffer_add(&sql, ";");
     }
     if (sql.length && !literal_is_portable(sql.data, sql.length)) {
         add_request(script, &(struct request){REQUEST_QUERY,

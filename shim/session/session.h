@@ -37,7 +37,7 @@ struct session {
     unsigned stretches; /* counts the plans, and the transactions within each */
     bool used;          /* a statement has run */
     bool may_search_temp;
-    bool is_lexing_in_flux; /* a statement may change how SQL is read, and dialect lags behind */
+    bool is_lexing_in_flux; /* the end of the transaction may change how SQL is read */
     enum reason given_up;
 };
 

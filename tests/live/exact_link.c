@@ -232,6 +232,17 @@ TEST_ROWS(statement_that_commits_by_itself_is_not_run_twice, BOTH_FACES, unwrapp
     assert_table(scene.server, row->rows);
 }
 
+/* Other languages have words of their own for COMMIT, and report a refused one in their own way. */
+TEST(procedure_in_another_language_is_not_held_open, BOTH_FACES)
+{
+    struct scene scene = way_open(&ways[STANDALONE], server_shared());
+    server_query(scene.server, "CREATE OR REPLACE LANGUAGE other HANDLER plpgsql_call_handler;"
+                               "CREATE PROCEDURE p() LANGUAGE other AS 'BEGIN " WRITE "; END'");
+    assert_runs(scene.client, "CALL p()");
+    assert_sends(scene.proxy, "BEGIN", 0);
+    assert_table(scene.server, "1");
+}
+
 TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, BOTH_FACES)
 {
     struct scene scene = way_open(&ways[STANDALONE], server_shared());

@@ -1,5 +1,6 @@
 /* PGHEAL_CONFLICT_RETRIES: the victim of a deadlock or a serialization failure runs again. */
 #include "live/outage/pending.h"
+#include "support/newer.h"
 
 /* conflict(n, code) fails its first n calls. The sequence counts them through rollbacks. */
 static struct scene scene_with_conflicts(const char *policy)
@@ -153,4 +154,70 @@ TEST(procedure_runs_again_only_while_it_cannot_commit, BOTH_FACES)
                                "ALTER PROCEDURE two_steps RENAME TO job");
     assert_error(client_query(scene.client, "CALL job()"), "40001");
     assert_table(scene.server, "1,5");
+}
+
+#define FUNCTION(name, body)                                                                       \
+    "CREATE FUNCTION " name "() RETURNS void LANGUAGE plpgsql AS $$BEGIN PERFORM " body "; "       \
+                                                                                        "END$$\n"
+#define LOCK "pg_advisory_lock(1)"
+#define UNLOCK "pg_advisory_unlock(1)"
+#define CONFLICT "conflict(1, '40001')"
+
+static const struct {
+    const char *name;
+    const char *script;
+    const char *probe;
+    const char *rows;
+} remnants[] = {
+    {"held_cursor",
+     "DECLARE c CURSOR WITH HOLD FOR VALUES (1), (2), (3)\nBEGIN\nFETCH c\n!SELECT " CONFLICT,
+     "FETCH c", "2"},
+    {"unlock", "SELECT " LOCK ", " LOCK "\nBEGIN\nSELECT " UNLOCK "\n!SELECT " CONFLICT,
+     "SELECT " UNLOCK, "t"},
+    {"standalone_unlock", "SELECT " LOCK ", " LOCK "\n!SELECT " UNLOCK ", " CONFLICT,
+     "SELECT " UNLOCK, "t"},
+    {"unlock_by_function",
+     FUNCTION("f", UNLOCK) "SELECT " LOCK ", " LOCK "\nBEGIN\nSELECT f()\n!SELECT " CONFLICT,
+     "SELECT " UNLOCK, "t"},
+    {"lock_by_standalone_victim", FUNCTION("f", LOCK ", " CONFLICT) "!SELECT f()",
+     "SELECT " UNLOCK ", " UNLOCK, "t|f"},
+    {"lock_by_victim", FUNCTION("f", LOCK ", " CONFLICT) "BEGIN\n!SELECT f()",
+     "SELECT " UNLOCK ", " UNLOCK, "t|f"},
+    {"deallocated_statement",
+     "BEGIN\nPREPARE \"a\"\"b\" AS SELECT now()\nEXECUTE \"a\"\"b\"\nDEALLOCATE "
+     "\"a\"\"b\"\n!SELECT " CONFLICT,
+     "SELECT count(*) FROM pg_prepared_statements", "0"},
+    {"string_that_deallocates",
+     "PREPARE a AS SELECT 1\nPREPARE b AS SELECT 2\nBEGIN\nDEALLOCATE b; EXECUTE a\nEXECUTE "
+     "a\n!SELECT " CONFLICT,
+     "EXECUTE a", "1"},
+};
+
+TEST_ROWS(what_outlives_the_rollback_is_not_done_twice, BOTH_FACES, remnants)
+{
+    struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=2 TRANSACTIONS=replay");
+    assert_script(scene.client, row->script);
+    assert_runs(scene.client, "ROLLBACK");
+    assert_yields(scene.client, row->probe, row->rows);
+    assert_connections(scene.proxy, 1);
+}
+
+TEST(transaction_that_deallocates_runs_again, BOTH_FACES)
+{
+    struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=2 TRANSACTIONS=replay");
+    assert_script(scene.client,
+                  "BEGIN\nPREPARE a AS INSERT INTO t VALUES (2)\nEXECUTE a\nDEALLOCATE a\n" FAILING(
+                      2, "40001") "\nCOMMIT");
+    assert_table(scene.server, "1,2");
+    assert_yields(scene.client, "SELECT count(*) FROM pg_prepared_statements", "0");
+}
+
+TEST(closing_of_a_name_is_not_repeated_on_its_next_bearer, BOTH_FACES)
+{
+    require_libpq(17);
+    struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=2 TRANSACTIONS=replay");
+    assert_script(scene.client, "BEGIN\nSELECT 1");
+    PQclear(PQclosePrepared(scene.client->conn, "a"));
+    assert_script(scene.client, "PREPARE a AS SELECT 5\n!SELECT " CONFLICT "\nROLLBACK");
+    assert_yields(scene.client, "EXECUTE a", "5");
 }

@@ -47,8 +47,7 @@ static struct scene begin(void)
                  "CREATE TABLE u (id serial, n int UNIQUE); INSERT INTO u (n) VALUES (1);"
                  "CREATE FUNCTION take_lock() RETURNS void LANGUAGE plpgsql AS"
                  "  $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$");
-    assert_runs(scene.client, "BEGIN");
-    assert_runs(scene.client, "INSERT INTO t VALUES (1)");
+    assert_script(scene.client, "PREPARE p AS SELECT 1\nBEGIN\nINSERT INTO t VALUES (1)");
     return scene;
 }
 
@@ -84,6 +83,7 @@ static const struct {
     {"time_that_was_read", "SELECT now()", "", "replay_differs"},
     {"sequence_value_that_was_read", "INSERT INTO u (n) VALUES (2) RETURNING id", "",
      "replay_differs"},
+    {"string_that_deallocates", "SELECT 1; DEALLOCATE p", "", "replay_mixed_string"},
     {"table_lock", "LOCK u", "", "replay_lock"},
     {"advisory_lock", "SELECT pg_advisory_xact_lock(1)", "", "replay_lock"},
     {"advisory_lock_in_a_function", "SELECT take_lock()", "", "replay_lock"},

@@ -177,6 +177,25 @@ TEST(child_does_not_resend_its_parents_write, ASYNC)
     assert_table(server, "1");
 }
 
+static struct text discard_and_end_copy(const void *scene)
+{
+    PGconn *conn = discard(scene);
+    PQputCopyEnd(conn, NULL);
+    PQclear(PQexec(conn, "SELECT 1"));
+    return text_of("ended");
+}
+
+TEST(child_cannot_end_its_parents_copy, BOTH_FACES)
+{
+    struct server *server = server_shared();
+    struct scene scene = {server, .client = client_connect("%s", server->conninfo)};
+    assert_int_equal(client_query(scene.client, "COPY t FROM STDIN").status, PGRES_COPY_IN);
+    story_in_child(discard_and_end_copy, &scene);
+    assert_int_equal(PQputCopyData(scene.client->conn, "7\n", 2), 1);
+    assert_ok(client_collect(scene.client, PQputCopyEnd(scene.client->conn, NULL)));
+    assert_table(server, "7");
+}
+
 static const struct {
     const char *name;
     bool is_healed;

@@ -198,6 +198,43 @@ TEST(change_of_dialect_before_a_batch_does_not_stop_healing, BOTH_FACES)
     assert_yields(scene.client, "SHOW standard_conforming_strings", "off");
 }
 
+TEST(setting_that_changed_no_dialect_does_not_stop_healing, BOTH_FACES)
+{
+    struct scene scene =
+        scene_for_pipelines("", "BEGIN\nSET LOCAL standard_conforming_strings = on");
+    assert_pipeline(scene.client, "ooo", "SELECT 1", "SELECT '\\'", "COMMIT");
+    scene_terminate(scene);
+    assert_runs(scene.client, "SELECT 1");
+}
+
+TEST(pipeline_gives_a_name_to_another_statement_after_a_heal, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "PREPARE p AS SELECT 'old'");
+    scene_terminate(scene);
+    assert_pipeline(scene.client, "oo", "DEALLOCATE ALL", "PREPARE p AS SELECT 'new'");
+    assert_yields(scene.client, "EXECUTE p", "new");
+}
+
+TEST(statement_that_a_failed_batch_kept_from_being_prepared_again_is_a_loss, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "PREPARE p AS INSERT INTO t VALUES (1)");
+    PGconn *conn = scene.client->conn;
+    scene_terminate(scene);
+    assert_true(PQenterPipelineMode(conn));
+    queue(scene.client, "SELECT 1/0");
+    for (int batch = 0; batch < 2; batch++) {
+        queue(scene.client, "EXECUTE p");
+        assert_true(PQpipelineSync(conn));
+    }
+    assert_error(client_collect(scene.client, 1), "22012");
+    assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_ABORTED);
+    assert_synced(scene.client);
+    assert_loss(client_collect(scene.client, 1));
+    assert_true(PQexitPipelineMode(conn));
+    assert_runs(scene.client, "EXECUTE p");
+    assert_table(scene.server, "1");
+}
+
 TEST(rollback_in_a_pipeline_heals_a_lost_transaction, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "SELECT 1");
