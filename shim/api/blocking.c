@@ -23,7 +23,7 @@ static void abandon_copy(struct link *link, const PGresult *result)
 static void finish_previous_call(struct link *link)
 {
     struct call *call = &link->call;
-    call->request = call->copy; /* a notice hook may have jumped out of a blocking call */
+    call_take_up(call);
     while (call_is_pending(call)) {
         call_advance(link, PACE_WAIT);
         PGresult *result = call_fetch(link);
@@ -130,6 +130,7 @@ int PQendcopy(PGconn *conn)
     if (!route.link || !route.link->call.attempt.is_copying)
         return failed;
     KEEP_ERRNO;
+    call_take_up(&route.link->call);
     struct attempt *attempt = &route.link->call.attempt;
     attempt->progress.completed += !failed;
     attempt->progress.failed |= failed && *route.pq->PQerrorMessage(route.conn);

@@ -52,6 +52,7 @@ HOT int PQconsumeInput(PGconn *conn)
     KEEP_ERRNO;
     if (link->pipeline.is_on && !pipeline_is_idle(&link->pipeline))
         return pipeline_consume(link);
+    call_take_up(&link->call);
     if (link->state == LINK_UP && route.pq->PQconsumeInput(route.conn)) {
         link->is_parsed = false;
         let_statement_leave(link);
@@ -77,6 +78,7 @@ HOT int PQisBusy(PGconn *conn)
     KEEP_ERRNO;
     if (link->pipeline.is_on)
         return pipeline_is_busy(link);
+    call_take_up(&link->call);
     call_advance(link, PACE_INPUT);
     return (link->call.is_active && !link->call.results.released) ||
            (link->loss.awaits_read && link->call.results.count == 1);
@@ -93,7 +95,7 @@ HOT PGresult *PQgetResult(PGconn *conn)
         return pipeline_next_result(link);
     if (!call_is_pending(&link->call))
         return link->state == LINK_UP ? route.pq->PQgetResult(route.conn) : NULL;
-    link->call.request = link->call.copy; /* a notice hook may have jumped out of a blocking call */
+    call_take_up(&link->call);
     link->call.is_blocking = false;
     call_advance(link, PACE_WAIT);
     return call_fetch(link);

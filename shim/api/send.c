@@ -17,7 +17,7 @@ HOT bool send_finds_idle(struct link *link, const char *complaint)
     struct call *call = &link->call;
     if (!call_is_pending(call))
         return true;
-    call->request = call->copy;
+    call_take_up(call);
     if (!call->attempt.is_copying || link->pq->PQstatus(link->live) == CONNECTION_BAD)
         call_advance(link, PACE_INPUT);
     if (link->loss.is_reported || link->state == LINK_DOWN)

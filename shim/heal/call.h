@@ -173,6 +173,13 @@ bool call_run(struct link *link, enum purpose purpose);
 
 bool call_is_cancelled(const struct link *link);
 
+/* A later call takes it up. If a signal handler or a notice hook jumped out of a blocking call, the
+ * program's arguments are gone. */
+static inline void call_take_up(struct call *call)
+{
+    call->request = call->copy;
+}
+
 static inline bool call_is_pending(const struct call *call)
 {
     return call->is_active || call->results.count;

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool dial_init(struct dial *dial, struct link *link)
 {
@@ -33,6 +34,9 @@ static bool prefers_standby(const struct dial *dial)
 
 bool dial_needs_primary(const struct dial *dial)
 {
+    /* A reset may land on a standby, but only on one that the program named. */
+    if (dial->quest.resets)
+        return dial->link->identity.primary && dial->hosts.current.from_policy;
     return began_on_primary(dial) && !dial->is_second_round;
 }
 
@@ -59,16 +63,29 @@ static void ignore_notice(void *argument, const PGresult *notice)
     (void)notice;
 }
 
+/* A program may drop its privileges, or remove its password file, once it has connected. */
+static void add_last_password(const struct dial *dial, struct buffer *conninfo)
+{
+    const struct libpq *pq = dial->link->pq;
+    const struct target *target = &dial->hosts.current;
+    const PGconn *last = dial->link->live;
+    if (*pq->PQpass(last) && (!*target->host || strcmp(target->host, pq->PQhost(last)) == 0) &&
+        (!*target->port || strcmp(target->port, pq->PQport(last)) == 0) &&
+        euidaccess(options_value(dial->options, "passfile"), R_OK) != 0)
+        options_add(conninfo, "password", pq->PQpass(last));
+}
+
 static void start_candidate(struct dial *dial)
 {
     const struct libpq *pq = dial->link->pq;
     const struct target *target = &dial->hosts.current;
     struct buffer conninfo = {0};
-    options_add_all(&conninfo, dial->options, dial->link->encryption);
+    options_add_all(&conninfo, pq, dial->options, dial->link->encryption);
     options_add(&conninfo, "host", target->host);
     options_add(&conninfo, "hostaddr", target->address);
     options_add(&conninfo, "port", target->port);
     add_kind_of_server(dial, &conninfo);
+    add_last_password(dial, &conninfo);
     dial->attempts++;
     dial->started_at = clock_now();
     dial->stage = STAGE_CONNECT;

@@ -28,16 +28,32 @@ void interrupt_unwatch(struct interrupt_watch watch)
         mask_sigint(SIG_UNBLOCK);
 }
 
+/* Their handlers run under the program's own mask, since one may jump out and never come back. */
+static void let_other_signals_in(sigset_t mask)
+{
+    sigset_t pending;
+    sigdelset(&mask, SIGINT);
+    if (sigpending(&pending) == 0 && !sigisemptyset(&pending) && !sigismember(&pending, SIGINT))
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
 enum wakeup interrupt_poll(struct interrupt_watch watch, struct pollfd awaited,
                            int64_t milliseconds)
 {
-    /* Only SIGINT can get in, so an interruption means Ctrl-C. */
-    sigset_t mask;
-    sigfillset(&mask);
-    sigdelset(&mask, SIGINT);
     struct timespec span = {.tv_nsec = milliseconds * 1000000};
-    int ready = ppoll(&awaited, 1, &span, watch.holds_sigint ? &mask : NULL);
-    if (ready < 0 && errno == EINTR && watch.holds_sigint)
+    if (!watch.holds_sigint)
+        return ppoll(&awaited, 1, &span, NULL) > 0 ? WAKEUP_READY : WAKEUP_TIMEOUT;
+
+    /* Only SIGINT can get in, so an interruption means Ctrl-C. */
+    sigset_t mask, before;
+    sigfillset(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, &before);
+    sigdelset(&mask, SIGINT);
+    int ready = ppoll(&awaited, 1, &span, &mask);
+    bool is_interrupted = ready < 0 && errno == EINTR;
+    let_other_signals_in(before);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (is_interrupted)
         return WAKEUP_INTERRUPT;
     return ready > 0 ? WAKEUP_READY : WAKEUP_TIMEOUT;
 }

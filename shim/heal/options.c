@@ -67,9 +67,20 @@ static const char *pinned_value(const PQconninfoOption *option, const struct enc
     return value;
 }
 
-void options_add_all(struct buffer *conninfo, const PQconninfoOption *options,
-                     struct encryption encryption)
+/* Whether libpq would fill in an option that was unset. Some have no value that means unset. */
+static bool needs_unsetting(const PQconninfoOption *option, const PQconninfoOption *from_service)
 {
+    if (option->envvar && getenv(option->envvar))
+        return true;
+    return from_service && *options_value(from_service, option->keyword) &&
+           !strstr(option->keyword, "keepalives") &&
+           strcmp(option->keyword, "tcp_user_timeout") != 0;
+}
+
+void options_add_all(struct buffer *conninfo, const struct libpq *pq,
+                     const PQconninfoOption *options, struct encryption encryption)
+{
+    PQconninfoOption *from_service = getenv("PGSERVICE") ? pq->PQconndefaults() : NULL;
     for (const PQconninfoOption *option = options; option->keyword; option++) {
         /* What the service file said is already in the other options. */
         if (strcmp(option->keyword, "service") == 0)
@@ -77,7 +88,8 @@ void options_add_all(struct buffer *conninfo, const PQconninfoOption *options,
         const char *value = pinned_value(option, &encryption);
         if (option->val || *value)
             options_add(conninfo, option->keyword, value);
-        else if (option->envvar && getenv(option->envvar))
+        else if (needs_unsetting(option, from_service))
             options_add(conninfo, option->keyword, unset_value(option->keyword));
     }
+    pq->PQconninfoFree(from_service);
 }

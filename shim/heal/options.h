@@ -20,5 +20,5 @@ const char *options_value(const PQconninfoOption *options, const char *keyword);
 void options_add(struct buffer *conninfo, const char *keyword, const char *value);
 
 /* Adds every option as it was, whatever the environment says now, and demands the encryption. */
-void options_add_all(struct buffer *conninfo, const PQconninfoOption *options,
-                     struct encryption encryption);
+void options_add_all(struct buffer *conninfo, const struct libpq *pq,
+                     const PQconninfoOption *options, struct encryption encryption);

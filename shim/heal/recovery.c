@@ -26,8 +26,7 @@ static void adopt(struct link *link, struct dial *dial, struct decision decision
 {
     struct call *call = &link->call;
     bool was_visiting = link->visit_until;
-    bool visits = dial->is_second_round && dial->quest.accepts_standby && link->identity.primary &&
-                  !dial->identity.primary;
+    bool visits = dial->is_second_round && dial->quest.accepts_standby && link->identity.primary;
     link->visit_until = visits ? clock_now() + SHORTEST_VISIT + VISIT_PER_SEARCH * call->waited : 0;
     link->owes_transaction = link->session.transaction.in_block;
     link->lost_currval |= link->may_have_currval;

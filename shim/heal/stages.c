@@ -68,6 +68,19 @@ static bool ask_identity(struct dial *dial)
     return false;
 }
 
+static void take_identity(struct dial *dial, const PGresult *answer)
+{
+    const struct link *link = dial->link;
+    /* A standby answers nothing where SERIALIZABLE is the default. It may yet be promoted. */
+    if (link->identity.login &&
+        result_field_is(link->pq, answer, PG_DIAG_SOURCE_FUNCTION,
+                        "GetSerializableTransactionSnapshot") &&
+        !dial->quest.resets)
+        dial_reject(dial, REASON_NO_PRIMARY, false);
+    else
+        identity_take(&dial->identity, link->pq, dial->conn, answer);
+}
+
 static bool ask_dismissal(struct dial *dial)
 {
     const struct link *link = dial->link;
@@ -174,7 +187,9 @@ static void write_script(struct dial *dial)
     if (!dial->quest.resets && link->session.used) {
         restoration.found = dialect_of(&link->session.dialects, link->pq, dial->conn);
         restoration.channels = link->policy->resume_listen;
-        restoration.search_path = path && found_path && strcmp(path, found_path) != 0 ? path : NULL;
+        /* A pooler may lend this backend to others, who must have the new default. */
+        if (path && found_path && strcmp(path, found_path) != 0 && !dial->identity.pooled)
+            restoration.search_path = path;
         dial->script.failed = !restoration.found;
     }
     restore_write(&dial->script, &link->session, restoration);
@@ -229,7 +244,7 @@ bool stage_ask(struct dial *dial)
 void stage_take(struct dial *dial, const PGresult *answer)
 {
     if (dial->stage == STAGE_VERIFY)
-        identity_take(&dial->identity, dial->link->pq, dial->conn, answer);
+        take_identity(dial, answer);
     else if (dial->stage == STAGE_OUTCOME)
         take_outcome(dial, answer);
     else if (dial->stage == STAGE_RESTORE)

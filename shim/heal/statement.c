@@ -60,7 +60,9 @@ static bool start_statement(struct link *link)
     struct call *call = &link->call;
     struct attempt *attempt = &call->attempt;
     if (!call->request) {
-        loss_report(link, REASON_STATEMENT_TOO_LARGE, NULL);
+        loss_report(
+            link, call->size > REQUEST_COPY_LIMIT ? REASON_STATEMENT_TOO_LARGE : REASON_INTERRUPTED,
+            NULL);
         return true;
     }
     struct request request = *call->request;

@@ -53,13 +53,31 @@ static PGconn *by_service(const char *port)
     return conn;
 }
 
+static PGconn *by_service_that_overrides_another(const char *port)
+{
+    struct text path = scratch_path("services");
+    file_write(path.text, "w",
+               text_of("[other]\napplication_name=other\nkeepalives_idle=9\nreplication=true\n"
+                       "[shop]\nhost=127.0.0.1\nport=%s\nuser=tenant\ndbname=postgres\n"
+                       "options=" OPTIONS "\n",
+                       port)
+                   .text);
+    setenv("PGSERVICEFILE", path.text, 1);
+    setenv("PGSERVICE", "other", 1);
+    return PQconnectdb("service=shop");
+}
+
 static const struct {
     const char *name;
     PGconn *(*connect)(const char *port);
 } sources[] = {
-    {"string", by_string},           {"uri", by_uri},
-    {"keywords", by_keywords},       {"login", by_login},
-    {"environment", by_environment}, {"service_file", by_service},
+    {"string", by_string},
+    {"uri", by_uri},
+    {"keywords", by_keywords},
+    {"login", by_login},
+    {"environment", by_environment},
+    {"service_file", by_service},
+    {"overriding_service", by_service_that_overrides_another},
 };
 
 TEST_ROWS(options_are_the_same_although_their_source_has_changed, BLOCKING, sources)

@@ -263,3 +263,44 @@ TEST(read_write_session_passes_over_a_primary_that_was_made_read_only, BOTH_FACE
     assert_runs(client, "INSERT INTO t VALUES (1)");
     assert_table(pair.standby, "1");
 }
+
+TEST(read_write_session_only_visits_a_primary_that_was_made_read_only, BOTH_FACES)
+{
+    set_policy("STANDBY=reads");
+    struct server *server = server_new();
+    struct client *client = client_connect("%s target_session_attrs=read-write", server->conninfo);
+    assert_runs(client, "SELECT 1");
+    struct observer admin = observer_open(server);
+    observer_query(admin, "ALTER DATABASE postgres SET default_transaction_read_only = on");
+    server_terminate(server);
+    assert_yields(client, "SELECT count(*) FROM t", "0");
+    observer_query(admin, "ALTER DATABASE postgres RESET ALL");
+    assert_runs(client, "INSERT INTO t VALUES (1)");
+    assert_table(server, "1");
+}
+
+TEST(reset_passes_over_a_standby_that_only_the_policy_names, BOTH_FACES)
+{
+    struct pair pair = pair_new();
+    set_policy(text_of("HOSTS=127.0.0.1:%d", pair.standby->port).text);
+    struct client *client = client_connect("%s", pair.primary->conninfo);
+    assert_runs(client, "SET app.tenant = 'blue'");
+    server_stop(pair.primary);
+    assert_false(client_reset(client));
+    server_promote(pair.standby);
+    assert_true(client_reset(client));
+    assert_session_is_on(client, pair.standby);
+}
+
+TEST(promotion_is_waited_for_where_the_default_is_serializable, BOTH_FACES)
+{
+    struct pair pair = pair_new();
+    struct client *client = connect_to_both(pair.primary->port, proxy_port(pair.to_standby),
+                                            "options=-cdefault_transaction_isolation=serializable");
+    server_stop(pair.primary);
+    struct pending *write = pending_query(client, "INSERT INTO t VALUES (1)");
+    pending_await_retries(write, pair.to_standby);
+    server_promote(pair.standby);
+    assert_ok(pending_reply(write));
+    assert_table(pair.standby, "1");
+}

@@ -185,3 +185,18 @@ TEST_ROWS(transaction_is_replayed_through_the_pooler, BOTH_FACES, modes)
     assert_runs(scene.client, "COMMIT");
     assert_table(scene.server, "1,2");
 }
+
+TEST(old_search_path_is_kept_except_on_a_backend_that_others_share, BOTH_FACES)
+{
+    struct server *server = server_new();
+    struct pooler *pooler = pooler_new(server, "transaction", "");
+    struct scene scene = scene_behind(pooler, server);
+    struct client *direct = client_connect("%s", server->conninfo);
+    struct reply old = client_query(direct, "SHOW search_path");
+    server_query(server, "ALTER ROLE postgres SET search_path = newer");
+    pooler_restart(pooler);
+    server_terminate(server);
+    proxy_await_closed(scene.proxy);
+    assert_yields(scene.client, "SHOW search_path", "newer");
+    assert_yields(direct, "SHOW search_path", old.rows.text);
+}

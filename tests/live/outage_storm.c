@@ -201,3 +201,13 @@ TEST(changed_password_file_is_used, BOTH_FACES)
     assert_yields(scene.client, "SELECT current_user", "tenant");
     assert_logged("secret", 0);
 }
+
+TEST(password_outlives_its_file, BOTH_FACES)
+{
+    struct scene scene = log_in_with_password_file();
+    REQUIRE(remove(scratch_path("pgpass").text) == 0);
+    scene_terminate(scene);
+    assert_yields(scene.client, "SELECT current_user", "tenant");
+    assert_true(client_reset(scene.client));
+    assert_yields(scene.client, "SELECT current_user", "tenant");
+}
