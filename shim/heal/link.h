@@ -65,6 +65,7 @@ struct link {
     struct canceller *canceller;
     struct loss loss;
     struct dial *reset;
+    struct dial *searching; /* of a heal, while it waits */
 
     char *message;            /* answers PQerrorMessage */
     uint64_t covered_message; /* a hash of libpq's, whose change ends that */

@@ -6,6 +6,8 @@
 #include "heal/search.h"
 #include "heal/step.h"
 
+#include <stdlib.h>
+
 enum {
     MOST_HEALS_IN_A_CALL = 8,
     /* A visit to a standby lasts this long, and ten times the search that led to it. */
@@ -125,6 +127,7 @@ static enum reason recover(struct link *link, struct dial *dial, struct situatio
 
 void loss_handle(struct link *link)
 {
+    search_abandon(link);
     /* The statement is done, so this loss belongs to the next call. */
     if (link->call.attempt.is_recorded) {
         call_end(link);
@@ -140,14 +143,16 @@ void loss_handle(struct link *link)
         loss_report(link, obstacle ? obstacle : decision.reason, NULL);
         return;
     }
-    struct dial dial;
+    struct dial *dial = malloc(sizeof *dial);
     canceller_suspend(link->canceller, true);
     link->is_healing = true;
     enum reason reason =
-        dial_init(&dial, link) ? recover(link, &dial, situation) : REASON_OUT_OF_MEMORY;
+        dial && dial_init(dial, link) ? recover(link, dial, situation) : REASON_OUT_OF_MEMORY;
     link->is_healing = false;
     canceller_suspend(link->canceller, link->state == LINK_BROKEN);
     if (reason)
-        loss_report(link, reason, &dial);
-    dial_free(&dial);
+        loss_report(link, reason, dial);
+    if (dial)
+        dial_free(dial);
+    free(dial);
 }

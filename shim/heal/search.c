@@ -182,11 +182,23 @@ enum reason search_server(struct dial *dial)
     struct call *call = &dial->link->call;
     int64_t timeout = dial->link->policy->timeout, started_at = clock_now();
     struct search search = {dial, .host_timeout = first_host_timeout(dial, timeout)};
+    dial->link->searching = dial;
     search.watch = interrupt_watch();
     enum reason reason = search_until(&search, started_at + timeout - call->waited);
     interrupt_unwatch(search.watch);
+    dial->link->searching = NULL;
     call->waited += clock_now() - started_at;
     return reason;
+}
+
+void search_abandon(struct link *link)
+{
+    if (!link->searching)
+        return;
+    dial_free(link->searching);
+    free(link->searching);
+    link->searching = NULL;
+    link->is_healing = false;
 }
 
 enum reason search_once(struct dial *dial)

@@ -156,9 +156,7 @@ TEST(procedure_runs_again_only_while_it_cannot_commit, BOTH_FACES)
     assert_table(scene.server, "1,5");
 }
 
-#define FUNCTION(name, body)                                                                       \
-    "CREATE FUNCTION " name "() RETURNS void LANGUAGE plpgsql AS $$BEGIN PERFORM " body "; "       \
-                                                                                        "END$$\n"
+#define FUNCTION(body) "CREATE FUNCTION f() RETURNS void LANGUAGE sql AS $$SELECT " body "$$\n"
 #define LOCK "pg_advisory_lock(1)"
 #define UNLOCK "pg_advisory_unlock(1)"
 #define CONFLICT "conflict(1, '40001')"
@@ -177,11 +175,11 @@ static const struct {
     {"standalone_unlock", "SELECT " LOCK ", " LOCK "\n!SELECT " UNLOCK ", " CONFLICT,
      "SELECT " UNLOCK, "t"},
     {"unlock_by_function",
-     FUNCTION("f", UNLOCK) "SELECT " LOCK ", " LOCK "\nBEGIN\nSELECT f()\n!SELECT " CONFLICT,
+     FUNCTION(UNLOCK) "SELECT " LOCK ", " LOCK "\nBEGIN\nSELECT f()\n!SELECT " CONFLICT,
      "SELECT " UNLOCK, "t"},
-    {"lock_by_standalone_victim", FUNCTION("f", LOCK ", " CONFLICT) "!SELECT f()",
+    {"lock_by_standalone_victim", FUNCTION(LOCK ", " CONFLICT) "!SELECT f()",
      "SELECT " UNLOCK ", " UNLOCK, "t|f"},
-    {"lock_by_victim", FUNCTION("f", LOCK ", " CONFLICT) "BEGIN\n!SELECT f()",
+    {"lock_by_victim", FUNCTION(LOCK ", " CONFLICT) "BEGIN\n!SELECT f()",
      "SELECT " UNLOCK ", " UNLOCK, "t|f"},
     {"deallocated_statement",
      "BEGIN\nPREPARE \"a\"\"b\" AS SELECT now()\nEXECUTE \"a\"\"b\"\nDEALLOCATE "
