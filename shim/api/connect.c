@@ -104,6 +104,7 @@ int PQresetStart(PGconn *conn)
     struct route route = route_of(conn, CALLER);
     if (route.link && route.link->state != LINK_CONNECTING) {
         KEEP_ERRNO;
+        let_statement_go(route.link);
         return reset_start(route.link);
     }
     int started = REAL(int, route.pq, PQresetStart, conn);

@@ -260,11 +260,10 @@ HOT void call_release(struct link *link)
 {
     struct call *call = &link->call;
     clear_attempt(link);
-    if (call->conflict_error)
-        link->pq->PQclear(call->conflict_error);
+    if (call->conflicts)
+        results_drop_held(&call->conflict_results, link->pq);
     free(call->copy);
     free(call->lock);
-    call->conflict_error = NULL;
     call->request = call->copy = call->lock = NULL;
     call->is_active = false;
     call->results.released = call->results.count;

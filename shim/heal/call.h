@@ -117,7 +117,6 @@ struct call {
     unsigned conflicts;
     enum conflict_stage conflict_stage;
     bool conflict_aborts; /* the error left the transaction open */
-    PGresult *conflict_error;
     struct request *lock; /* of PGHEAL_SERIALIZE */
     struct attempt attempt;
 
@@ -127,6 +126,8 @@ struct call {
     struct buffer hidden; /* unsigned: the ordinals of pgheal's own results, ascending */
     struct inquiry inquiry;
     struct results results;
+    struct results conflict_results; /* of the victim's run, in case its error has to stand */
+    struct progress conflict_progress;
 };
 
 enum pace {

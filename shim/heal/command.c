@@ -110,8 +110,10 @@ void pipeline_finish_first(struct link *link)
     else if (command->kind == COMMAND_PROGRAM && ran)
         record_request(link, &(struct record){command->request_kind, command->request,
                                               command->lock, &command->plan, command->progress});
-    else if (command->prepared && (!ran || command->progress.failed))
+    if (command->prepared && (!ran || command->progress.failed)) {
         command->prepared->backend = 0;
+        pipeline->missed_prepare = true;
+    }
     if (pipeline->is_unnamed_displaced && !pipeline->first) {
         prepared_displace_unnamed(&link->session.prepared);
         pipeline->is_unnamed_displaced = false;

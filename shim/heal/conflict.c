@@ -35,12 +35,12 @@ static bool can_run_again(const struct link *link)
     if (!call->request || call->handed || call->is_streamed || session->given_up ||
         outlives_rollback(session, outline))
         return false;
+    /* A retry that is given up would take from the program a savepoint to go back to. */
+    if (outline->kinds & KIND(SQL_SAVEPOINT) ||
+        (settings_has_savepoint(&session->settings) && outline->first_kind != SQL_COMMIT))
+        return false;
     if (!session->transaction.in_block)
         return !plan_may_commit_midway(&call->plan);
-    /* A replay that fails would take from the program a savepoint that it could have gone back to.
-     */
-    if (settings_has_savepoint(&session->settings) && outline->first_kind != SQL_COMMIT)
-        return false;
     return link->policy->replay_transactions && outline_commits_last(outline) &&
            !session->journal.obstacle && !session->journal.forgets_unseen &&
            !(session->acquired & (STATE_BEYOND_ROLLBACK | SQL_STATE_TRANSACTION_LOCK));
@@ -57,8 +57,9 @@ bool conflict_retry(struct link *link, const PGresult *error)
               LOG_TEXT("sqlstate", link->pq->PQresultErrorField(error, PG_DIAG_SQLSTATE)),
               LOG_NUMBER("attempts", call->conflicts));
     if (error == results_last_held(&call->results)) {
-        link->pq->PQclear(call->conflict_error);
-        call->conflict_error = results_take_last_held(&call->results);
+        results_drop_held(&call->conflict_results, link->pq);
+        results_move(&call->conflict_results, &call->results);
+        call->conflict_progress = call->attempt.progress;
         call->conflict_aborts = step_transaction_status(link) == PQTRANS_INERROR;
     }
     if (call->plan.outline.first_kind == SQL_CALL)
@@ -132,9 +133,9 @@ static void finish_rewind(struct link *link)
         link->owes_transaction = false;
         if (session->transaction.in_block)
             journal_obstruct(&session->journal, REASON_REPLAY_DIFFERS);
-        step_fail_statement(link, call->conflict_error);
-        call->attempt.is_disturbed = true;
-        call->conflict_error = NULL;
+        results_move(&call->results, &call->conflict_results);
+        call->attempt.progress = call->conflict_progress;
+        call->attempt.is_over = call->attempt.is_disturbed = true;
     } else {
         inquiry_start(&call->inquiry, INQUIRY_STATE, session);
         inquiry_add_rerun(&call->inquiry, &call->plan);

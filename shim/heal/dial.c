@@ -69,7 +69,9 @@ static void add_last_password(const struct dial *dial, struct buffer *conninfo)
     const struct libpq *pq = dial->link->pq;
     const struct target *target = &dial->hosts.current;
     const PGconn *last = dial->link->live;
-    if (*pq->PQpass(last) && (!*target->host || strcmp(target->host, pq->PQhost(last)) == 0) &&
+    const char *host = *target->host ? target->host : target->address;
+    bool is_same = *host ? strcmp(host, pq->PQhost(last)) == 0 : *pq->PQhost(last) == '/';
+    if (*pq->PQpass(last) && is_same &&
         (!*target->port || strcmp(target->port, pq->PQport(last)) == 0) &&
         euidaccess(options_value(dial->options, "passfile"), R_OK) != 0)
         options_add(conninfo, "password", pq->PQpass(last));

@@ -12,8 +12,8 @@ enum column {
     ROLE,
     IN_RECOVERY,
     SEARCH_PATH,
-    PID,
     CLUSTER,
+    PID,
     CLOCK,
     SERVER_START,
     STATISTICS_RESET,
@@ -23,12 +23,13 @@ enum column {
 /* clang-format off */
 #define BASICS \
     "SELECT pg_catalog.current_database(), session_user, pg_catalog.pg_is_in_recovery(), " \
-    "pg_catalog.current_setting('search_path'), pg_catalog.pg_backend_pid(), "
+    "pg_catalog.current_setting('search_path'), "
 #define SYSTEM_IDENTIFIER "(pg_catalog.pg_control_system()).system_identifier"
 
 /* A probe that fails would abort the program's transaction, so its functions are tried here, and
  * must be open to whichever role the session takes on. */
 #define BACKEND \
+    ", " HEX_OF("int4", "pg_catalog.pg_backend_pid()") \
     ", " HEX_OF_TIME("pg_catalog.clock_timestamp()") \
     ", " HEX_OF_TIME("pg_catalog.pg_postmaster_start_time()") \
     ", " HEX_OF_TIME("pg_catalog.pg_stat_get_bgwriter_stat_reset_time()") \
@@ -64,13 +65,15 @@ const char *identity_query(const struct identity *identity)
     }
 }
 
-static void take_backend(struct identity *identity, const struct libpq *pq, uint64_t pid,
+static void take_backend(struct identity *identity, const struct libpq *pq, PGconn *conn,
                          const PGresult *result)
 {
-    identity->backend = (struct backend){pid, result_hex_number(pq, result, CLOCK),
-                                         result_hex_number(pq, result, SERVER_START)};
+    identity->backend =
+        (struct backend){result_hex_number(pq, result, PID), result_hex_number(pq, result, CLOCK),
+                         result_hex_number(pq, result, SERVER_START)};
     identity->statistics_reset = result_hex_number(pq, result, STATISTICS_RESET);
     identity->can_probe = result_is_true(pq, result, 0, CAN_PROBE);
+    identity->pooled = identity->backend.pid != (uint64_t)pq->PQbackendPID(conn);
 }
 
 void identity_take(struct identity *identity, const struct libpq *pq, PGconn *conn,
@@ -87,10 +90,8 @@ void identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
     identity->primary = !result_is_true(pq, result, 0, IN_RECOVERY);
     identity->search_path = strdup(pq->PQgetvalue(result, 0, SEARCH_PATH));
     identity->cluster = (uint64_t)strtoll(pq->PQgetvalue(result, 0, CLUSTER), NULL, 10);
-    uint64_t pid = strtoull(pq->PQgetvalue(result, 0, PID), NULL, 10);
-    identity->pooled = pid != (uint64_t)pq->PQbackendPID(conn);
     if (identity->detail & IDENTITY_BACKEND)
-        take_backend(identity, pq, pid, result);
+        take_backend(identity, pq, conn, result);
 }
 
 enum reason identity_compare(const struct identity *expected, const struct identity *found,

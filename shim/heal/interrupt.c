@@ -1,7 +1,6 @@
 #include "heal/interrupt.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stddef.h>
 
 /* Returns whether it was blocked before. */
@@ -14,12 +13,21 @@ static bool mask_sigint(int how)
     return sigismember(&before, SIGINT);
 }
 
-struct interrupt_watch interrupt_watch(void)
+static bool has_handler(int signal)
 {
     struct sigaction action;
-    bool has_handler = sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-                       action.sa_handler != SIG_IGN;
-    return (struct interrupt_watch){has_handler && !mask_sigint(SIG_BLOCK)};
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+           action.sa_handler != SIG_IGN;
+}
+
+struct interrupt_watch interrupt_watch(void)
+{
+    struct interrupt_watch watch = {.holds_sigint = has_handler(SIGINT) && !mask_sigint(SIG_BLOCK)};
+    sigemptyset(&watch.handled);
+    for (int signal = 1; watch.holds_sigint && signal < NSIG; signal++)
+        if (has_handler(signal))
+            sigaddset(&watch.handled, signal);
+    return watch;
 }
 
 void interrupt_unwatch(struct interrupt_watch watch)
@@ -44,10 +52,10 @@ enum wakeup interrupt_poll(struct interrupt_watch watch, struct pollfd awaited,
     if (!watch.holds_sigint)
         return ppoll(&awaited, 1, &span, NULL) > 0 ? WAKEUP_READY : WAKEUP_TIMEOUT;
 
-    /* Only SIGINT can get in, so an interruption means Ctrl-C. */
+    /* Only SIGINT's handler can run, so an interruption means Ctrl-C. */
     sigset_t mask, before;
-    sigfillset(&mask);
-    pthread_sigmask(SIG_SETMASK, &mask, &before);
+    pthread_sigmask(SIG_BLOCK, &watch.handled, &before);
+    sigorset(&mask, &watch.handled, &before);
     sigdelset(&mask, SIGINT);
     int ready = ppoll(&awaited, 1, &span, &mask);
     bool is_interrupted = ready < 0 && errno == EINTR;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <poll.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 struct interrupt_watch {
     bool holds_sigint;
+    sigset_t handled; /* the signals that could end a poll */
 };
 
 /* From here to interrupt_unwatch, the program's handler for SIGINT runs only in interrupt_poll,

@@ -114,7 +114,7 @@ static bool start_batch(struct link *link, const struct request *first)
     plan_clear(&link->call.plan);
     record_dialect(link);
     record_passing_dialect(link);
-    link->pipeline.changes_lexing = false;
+    link->pipeline.changes_lexing = link->pipeline.missed_prepare = false;
     link_clear_message(link);
     link_watch(link, WATCH_SILENCE, false);
     if (!link->identity.known && !link->session.transaction.in_block)

@@ -11,6 +11,7 @@ struct pipeline {
     bool is_broken;      /* the program has met a loss, and has yet to leave the mode */
     bool forgets;        /* a queued command removes prepared statements */
     bool changes_lexing; /* a command since it was last idle may have */
+    bool missed_prepare; /* one of pgheal's own was skipped or failed, since it was last idle */
     bool is_void;  /* it was broken on purpose, so what has arrived since is not to be shown */
     bool is_blind; /* memory ran out, and later commands are not in the queue */
     bool is_unnamed_displaced; /* a command of pgheal's own follows the one that makes it */

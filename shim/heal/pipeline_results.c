@@ -113,7 +113,8 @@ static bool lacks_statement_for_a_heal(const struct link *link, const PGresult *
 {
     const struct command *command = link->pipeline.first;
     const struct prepared_set *set = &link->session.prepared;
-    if (!command || set->backend == 1 || !result_has_sqlstate(link->pq, result, "26000"))
+    if (!command || !link->pipeline.missed_prepare ||
+        !result_has_sqlstate(link->pq, result, "26000"))
         return false;
     const struct prepared *used = plan_prepared(&command->plan, EFFECT_USE);
     return used && *used->entry.key && prepared_find(set, used->entry.key) == used;

@@ -39,6 +39,13 @@ static inline void results_drop_held(struct results *results, const struct libpq
         pq->PQclear(results->items[--results->count]);
 }
 
+/* to must be empty. */
+static inline void results_move(struct results *to, struct results *from)
+{
+    *to = *from;
+    from->count = from->released = 0;
+}
+
 /* The oldest released one, or NULL. */
 static inline PGresult *results_fetch(struct results *results)
 {

@@ -187,9 +187,8 @@ static void write_script(struct dial *dial)
     if (!dial->quest.resets && link->session.used) {
         restoration.found = dialect_of(&link->session.dialects, link->pq, dial->conn);
         restoration.channels = link->policy->resume_listen;
-        /* A pooler may lend this backend to others, who must have the new default. */
-        if (path && found_path && strcmp(path, found_path) != 0 && !dial->identity.pooled)
-            restoration.search_path = path;
+        restoration.search_path = path && found_path && strcmp(path, found_path) != 0 ? path : NULL;
+        restoration.pid = link->pq->PQbackendPID(dial->conn);
         dial->script.failed = !restoration.found;
     }
     restore_write(&dial->script, &link->session, restoration);

@@ -2,6 +2,7 @@
 
 #include "session/literal.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,13 +112,24 @@ static void add_channels(struct script *script, const struct buffer *channels,
     flush_query(script, &sql);
 }
 
+/* A pooler, which gives out pids of its own, may lend the backend to others, who must have the new
+ * default. */
+static void add_search_path(struct script *script, struct restoration restoration)
+{
+    char pid[16];
+    (void)snprintf(pid, sizeof pid, "%d", restoration.pid);
+    add_request(script,
+                &(struct request){
+                    REQUEST_PARAMS, 2, .values = (const char *[]){restoration.search_path, pid},
+                    .sql = "SELECT pg_catalog.set_config('search_path', $1, false) "
+                           "WHERE pg_catalog.int4eq(pg_catalog.pg_backend_pid(), $2)"});
+}
+
 void restore_write(struct script *script, const struct session *session,
                    struct restoration restoration)
 {
     if (restoration.search_path)
-        add_request(script, &(struct request){REQUEST_PARAMS, 1, .values = &restoration.search_path,
-                                              .sql = "SELECT pg_catalog.set_config('search_path', "
-                                                     "$1, false)"});
+        add_search_path(script, restoration);
     if (restoration.channels && restoration.found)
         add_channels(script, &session->channels, restoration.found);
     if (restoration.found && session->dialect && restoration.found != session->dialect) {

@@ -250,3 +250,17 @@ TEST(replication_connection_passes_through_untouched, BOTH_FACES)
     assert_lost(scene.client, "IDENTIFY_SYSTEM");
     assert_connections(scene.proxy, 1);
 }
+
+TEST(cluster_is_checked_where_the_backend_is_kept_secret, BOTH_FACES)
+{
+    struct server *server = server_new();
+    struct server *stranger = server_new_cluster();
+    server_query(server, "REVOKE EXECUTE ON FUNCTION pg_backend_pid FROM PUBLIC");
+    struct proxy *proxy = proxy_start(server->port);
+    struct scene scene = {server, proxy, client_connect("%s user=tenant", proxy_conninfo(proxy))};
+    assert_runs(scene.client, "SELECT 1");
+    proxy_retarget(proxy, stranger->port);
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT 1");
+    assert_logged("reason=other_cluster", 1);
+}

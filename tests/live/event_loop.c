@@ -68,7 +68,7 @@ TEST(statement_runs_although_the_program_finishes_without_reading, BOTH_FACES)
     server_await(scene.server, "SELECT count(*) = 1 FROM t");
 }
 
-TEST(held_write_commits_although_the_program_resets_without_reading, BLOCKING)
+TEST(held_write_commits_although_the_program_resets_without_reading, BOTH_FACES)
 {
     struct scene scene = scene_after("RETRY=exact", "SELECT 1");
     assert_true(PQsendQuery(scene.client->conn, "INSERT INTO t VALUES (1)"));

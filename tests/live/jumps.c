@@ -46,22 +46,32 @@ TEST(statement_that_had_not_left_is_reported_and_never_sent, BLOCKING)
     assert_table(scene.server, "2");
 }
 
+/* pgheal holds signals back only while it sleeps. */
 static bool caller_is_asleep(void)
 {
     char *status = file_read("/proc/self/status");
-    bool holds_signals_back = strstr(status, "SigBlk:\tff") != NULL;
+    uint64_t blocked = strtoull(strstr(status, "SigBlk:") + strlen("SigBlk:"), NULL, 16);
     free(status);
-    return holds_signals_back;
+    return blocked >> (SIGUSR1 - 1) & 1;
 }
+
+static int jumping_signal;
 
 static void interrupt_the_wait(void *proxy)
 {
     AWAIT(proxy_counts(proxy).held > 0 && caller_is_asleep());
-    pthread_kill(caller, SIGUSR1);
+    pthread_kill(caller, jumping_signal);
 }
 
-TEST(control_c_still_works_after_a_jump_out_of_a_heal, BLOCKING)
+static const struct {
+    const char *name;
+    int signal;
+    int must_still_work;
+} jumpers[] = {{"timeout", SIGUSR1, SIGINT}, {"control_c", SIGINT, SIGTERM}};
+
+TEST_ROWS(program_can_still_be_stopped_after_a_jump_out_of_a_heal, BLOCKING, jumpers)
 {
+    jumping_signal = row->signal;
     struct scene scene = scene_after("TIMEOUT=1min", "SELECT 1");
     signal(SIGINT, jump);
     scene_terminate(scene);
@@ -71,7 +81,7 @@ TEST(control_c_still_works_after_a_jump_out_of_a_heal, BLOCKING)
     task_join(task);
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    assert_false(sigismember(&mask, SIGINT));
+    assert_false(sigismember(&mask, row->must_still_work));
     assert_runs(scene.client, "INSERT INTO t VALUES (2)");
     assert_table(scene.server, "2");
 }

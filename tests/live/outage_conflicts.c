@@ -219,3 +219,28 @@ TEST(closing_of_a_name_is_not_repeated_on_its_next_bearer, BOTH_FACES)
     assert_script(scene.client, "PREPARE a AS SELECT 5\n!SELECT " CONFLICT "\nROLLBACK");
     assert_yields(scene.client, "EXECUTE a", "5");
 }
+
+TEST(string_whose_retry_is_given_up_keeps_its_results_and_its_lock, BOTH_FACES)
+{
+    struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=2");
+    assert_script(scene.client, FUNCTION(LOCK) "SELECT 1");
+    assert_true(PQsendQuery(scene.client->conn, "SELECT 1; SELECT f(); SELECT " CONFLICT));
+    for (int i = 0; i < 2; i++) {
+        PGresult *result = client_next_result(scene.client);
+        assert_int_equal(PQresultStatus(result), PGRES_TUPLES_OK);
+        PQclear(result);
+    }
+    assert_error(client_collect(scene.client, 1), "40001");
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT 1");
+    assert_logged("reason=routine_state", 1);
+}
+
+TEST(savepoint_in_the_victims_own_string_is_still_there, BOTH_FACES)
+{
+    struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=1 TRANSACTIONS=replay");
+    assert_script(scene.client,
+                  "BEGIN\nINSERT INTO t VALUES (7) RETURNING now()\n!SAVEPOINT s; SELECT " CONFLICT
+                  "\nROLLBACK TO s\nCOMMIT");
+    assert_table(scene.server, "7");
+}

@@ -211,3 +211,15 @@ TEST(password_outlives_its_file, BOTH_FACES)
     assert_true(client_reset(scene.client));
     assert_yields(scene.client, "SELECT current_user", "tenant");
 }
+
+TEST(last_password_is_not_offered_to_another_host, BOTH_FACES)
+{
+    struct scene scene = log_in_with_password_file();
+    struct client *client = client_connect(
+        "hostaddr=127.0.0.1,127.0.0.1 port=%d,%d dbname=postgres user=tenant passfile=%s",
+        proxy_port(scene.proxy), scene.server->port, scratch_path("pgpass").text);
+    REQUIRE(remove(scratch_path("pgpass").text) == 0);
+    proxy_retarget(scene.proxy, 0);
+    assert_false(client_reset(client));
+    assert_logged("reason=login_refused", 1);
+}

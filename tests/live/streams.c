@@ -235,6 +235,16 @@ TEST(statement_that_a_failed_batch_kept_from_being_prepared_again_is_a_loss, BOT
     assert_table(scene.server, "1");
 }
 
+TEST(statement_that_a_routine_deallocated_is_the_programs_own_error, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "SELECT 1");
+    scene_terminate(scene);
+    assert_script(scene.client, "PREPARE p AS SELECT 1\nDO 'BEGIN DEALLOCATE ALL; END'");
+    assert_pipeline(scene.client, "e", "EXECUTE p");
+    assert_runs(scene.client, "SELECT 1");
+    assert_connections(scene.proxy, 2);
+}
+
 TEST(rollback_in_a_pipeline_heals_a_lost_transaction, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "SELECT 1");
