@@ -93,6 +93,8 @@ static void prepare_environment(void)
         else
             entry++;
     }
+    /* Freed chunks in a thread's cache would count as heap in use. */
+    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
     setenv("LIBPGHEAL", BUILT_LIBRARY, 0);
     const char *library = getenv("LIBPGHEAL");
     REQUIRE(library);
