@@ -25,9 +25,18 @@ static void write_until_the_jump(PGconn *conn)
     }
 }
 
+/* libpq itself does not survive a jump out of the middle of a send. */
+static bool caller_is_asleep(void)
+{
+    char *status = file_read("/proc/self/status");
+    bool is_asleep = strstr(status, "State:\tS") != NULL;
+    free(status);
+    return is_asleep;
+}
+
 static void interrupt_once_held(void *proxy)
 {
-    AWAIT(proxy_counts(proxy).held > 0);
+    AWAIT(proxy_counts(proxy).held > 0 && caller_is_asleep());
     pthread_kill(caller, SIGUSR1);
 }
 
@@ -47,7 +56,7 @@ TEST(statement_that_had_not_left_is_reported_and_never_sent, BLOCKING)
 }
 
 /* pgheal holds signals back only while it sleeps. */
-static bool caller_is_asleep(void)
+static bool caller_holds_signals(void)
 {
     char *status = file_read("/proc/self/status");
     uint64_t blocked = strtoull(strstr(status, "SigBlk:") + strlen("SigBlk:"), NULL, 16);
@@ -59,7 +68,7 @@ static int jumping_signal;
 
 static void interrupt_the_wait(void *proxy)
 {
-    AWAIT(proxy_counts(proxy).held > 0 && caller_is_asleep());
+    AWAIT(proxy_counts(proxy).held > 0 && caller_is_asleep() && caller_holds_signals());
     pthread_kill(caller, jumping_signal);
 }
 
