@@ -277,8 +277,11 @@ void dial_adopt(struct dial *dial)
 
 void dial_free(struct dial *dial)
 {
+    if (!dial)
+        return;
     close_candidate(dial);
     hosts_free(&dial->hosts);
     buffer_free(&dial->errors);
     dial->link->pq->PQconninfoFree(dial->options);
+    free(dial);
 }

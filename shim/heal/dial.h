@@ -88,6 +88,7 @@ bool dial_needs_primary(const struct dial *dial);
 /* Hands the candidate to the link. */
 void dial_adopt(struct dial *dial);
 
+/* Frees the dial itself too, which is on the heap. Ignores NULL. */
 void dial_free(struct dial *dial);
 
 /* stages.c: the first sends the stage's next query, or returns false if it has none. */

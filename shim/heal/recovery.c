@@ -152,7 +152,5 @@ void loss_handle(struct link *link)
     canceller_suspend(link->canceller, link->state == LINK_BROKEN);
     if (reason)
         loss_report(link, reason, dial);
-    if (dial)
-        dial_free(dial);
-    free(dial);
+    dial_free(dial);
 }

@@ -15,9 +15,7 @@ PGconn *reset_candidate(const struct link *link)
 void reset_abandon(struct link *link)
 {
     search_abandon(link);
-    if (link->reset)
-        dial_free(link->reset);
-    free(link->reset);
+    dial_free(link->reset);
     link->reset = NULL;
 }
 

@@ -196,7 +196,6 @@ void search_abandon(struct link *link)
     if (!link->searching)
         return;
     dial_free(link->searching);
-    free(link->searching);
     link->searching = NULL;
     link->is_healing = false;
 }

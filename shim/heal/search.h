@@ -11,5 +11,5 @@ enum reason search_server(struct dial *dial);
 /* A single pass, whatever the other connections have found. */
 enum reason search_once(struct dial *dial);
 
-/* Clears up after a signal handler that jumped out of search_server, whose dial is on the heap. */
+/* Clears up after a signal handler that jumped out of search_server. */
 void search_abandon(struct link *link);

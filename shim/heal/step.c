@@ -31,19 +31,13 @@ bool step_send_buffer(struct link *link, struct buffer *sql)
     return sent;
 }
 
-void step_fail_statement(struct link *link, PGresult *error)
-{
-    struct call *call = &link->call;
-    results_add(&call->results, error);
-    call->attempt.progress.failed = call->attempt.is_over = true;
-}
-
 bool step_pass_on_error(struct link *link)
 {
     struct attempt *attempt = &link->call.attempt;
     if (!result_is_error(link->pq, attempt->answer))
         return false;
-    step_fail_statement(link, attempt->answer);
+    results_add(&link->call.results, attempt->answer);
+    attempt->progress.failed = attempt->is_over = true;
     attempt->answer = NULL;
     return true;
 }

@@ -49,10 +49,7 @@ bool step_send_text(struct link *link, const char *sql);
 /* Frees the text. Returns false, having stopped healing, if there was no memory for it. */
 bool step_send_buffer(struct link *link, struct buffer *sql);
 
-/* Ends the statement with this error, which it takes. */
-void step_fail_statement(struct link *link, PGresult *error);
-
-/* Does that with the step's answer, if it is an error. Returns whether it was. */
+/* Ends the statement with the step's answer, if it is an error. Returns whether it was. */
 bool step_pass_on_error(struct link *link);
 
 /* What the server said last. */
