@@ -70,15 +70,16 @@ END
 run_postgres() {
     local control=(env -C / "${@:2}" "${unprivileged[@]}" "$bindir/pg_ctl" -s -D "$1/data")
     create_cluster "$@" 2>&1
+    # A process that the stop catches at work logs a FATAL: start no worker, and wait for the backend.
     printf '%s\n' "listen_addresses = ''" "log_line_prefix = ''" "log_min_messages = fatal" \
-        >>"$1/data/postgresql.conf"
+        "autovacuum = off" "max_logical_replication_workers = 0" >>"$1/data/postgresql.conf"
     "${control[@]}" -l "$1/log" start
     "$bindir/psql" -XAt -h "$1" -U postgres 2>&1 <<'END' || true
 DO $$ BEGIN CREATE TABLE t AS SELECT generate_series(1, 1000) AS n; END $$;
 SELECT sum(n) FROM t;
 SELECT 'loaded ' || (pg_read_file('/proc/self/maps') LIKE '%libpgheal%') \g loaded
 END
-    "${control[@]}" stop
+    "${control[@]}" stop -m smart
     cat "$1/log"
     rm -rf "$1"
 }
