@@ -55,8 +55,8 @@ static void assert_only_this_transaction_is_refused(struct scene scene, const ch
 {
     assert_lost(scene.client, "INSERT INTO t VALUES (2)");
     assert_int_equal(log_count(text_of("event=refused reason=%s", reason).text), 1);
-    assert_server(scene.server, "SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass",
-                  "0");
+    /* The backend of a replacement that was closed takes a moment to leave. */
+    server_await(scene.server, "SELECT count(*) = 0 FROM pg_locks WHERE relation = 't'::regclass");
     assert_false(client_query(scene.client, "COMMIT").ok);
     assert_table(scene.server, "");
 
