@@ -21,7 +21,7 @@ static inline block load(const char *at)
 }
 
 /* Marks each byte past the look-back that ends something the classifier must see: a call, a second
- * statement, a name with Unicode escapes, INTO, a locking clause, or a name that starts with pg_.
+ * statement, a name with Unicode escapes, INTO, a locking clause, or the pg_ of a name.
  * Quotes and comments are not told apart, so nothing can hide in or behind them. */
 static inline block find_clues(const char *window)
 {
@@ -30,9 +30,9 @@ static inline block find_clues(const char *window)
     block back3 = load(window) | CASE_BIT;
     block starts_word = (block)(back3 - 'a' > 'z' - 'a');
     return (block)((last == '(') | (last == ';') | (last == '&') |
-                   ((back3 == 'i') & (back2 == 'n') & (back1 == 't') & (folded == 'o'))) |
-           (starts_word & (block)(((back2 == 'f') & (back1 == 'o') & (folded == 'r')) |
-                                  ((back2 == 'p') & (back1 == 'g') & (last == '_'))));
+                   ((back3 == 'i') & (back2 == 'n') & (back1 == 't') & (folded == 'o')) |
+                   ((back2 == 'p') & (back1 == 'g') & (last == '_'))) |
+           (starts_word & (block)((back2 == 'f') & (back1 == 'o') & (folded == 'r')));
 }
 
 static inline bool starts_with_select(const char *sql)

@@ -23,17 +23,10 @@ TEST(everyday_reads_are_told)
 
 TEST(clue_is_found_wherever_it_stands)
 {
-    static const char *const clues[] = {"f()",
-                                        "; DELETE FROM t",
-                                        ";;",
-                                        "InTo t",
-                                        "1into t",
-                                        "FOR UPDATE",
-                                        "'a'fOr SHARE",
-                                        "/**/for key share",
-                                        "PG_TEMP.t",
-                                        "\"pg_settings\"",
-                                        "U&\"\\0070g_temp\""};
+    static const char *const clues[] = {"f()",           "; DELETE FROM t",   ";;",
+                                        "InTo t",        "1into t",           "FOR UPDATE",
+                                        "'a'fOr SHARE",  "/**/for key share", "PG_TEMP.t",
+                                        "0xFFpg_temp.t", "\"pg_settings\"",   "U&\"\\0070g_temp\""};
     for (size_t i = 0; i < COUNT(clues); i++) {
         for (int before = 0; before < 50; before++) {
             for (int after = 0; after < 50; after++) {
