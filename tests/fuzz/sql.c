@@ -14,14 +14,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static _Thread_local size_t allocations;
 
-static void on_malloc(const volatile void *memory, size_t size)
+/* libFuzzer's own thread calls these too, at moments that no seed repeats. */
+__attribute__((no_sanitize("coverage"))) static void on_malloc(const volatile void *memory,
+                                                               size_t size)
 {
     (void)memory;
     (void)size;
     allocations++;
 }
 
-static void on_free(const volatile void *memory)
+__attribute__((no_sanitize("coverage"))) static void on_free(const volatile void *memory)
 {
     (void)memory;
 }
