@@ -51,7 +51,10 @@ static void note_definitions(struct link *link, const struct command *command)
             definition->prepared = effect->prepared;
         else
             session_give_up(&link->session, REASON_OUT_OF_MEMORY);
-        pipeline->is_unnamed_displaced &= *effect->prepared->entry.key != '\0';
+        if (*effect->prepared->entry.key)
+            continue;
+        pipeline->is_unnamed_displaced = false;
+        pipeline->risks_unnamed |= link->session.prepared.backend > 1; /* left by a restore */
     }
 }
 
@@ -86,7 +89,8 @@ static struct command *dequeue(struct pipeline *pipeline)
 {
     struct command *command = pipeline->first;
     pipeline->first = command->next;
-    pipeline->forgets &= pipeline->first != NULL;
+    if (!pipeline->first)
+        pipeline->forgets = pipeline->risks_unnamed = false;
     return command;
 }
 

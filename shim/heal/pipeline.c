@@ -81,6 +81,7 @@ static bool send_own(struct link *link, enum command_kind kind, const struct req
     if (prepared) {
         command->prepared = prepared_retain(prepared);
         prepared->backend = link->session.prepared.backend;
+        link->pipeline.risks_unnamed |= !*prepared->entry.key;
     }
     pipeline_queue(link, command);
     return true;
@@ -183,6 +184,9 @@ int pipeline_send(struct link *link, const struct request *request)
 
     if (may_be_misread(link, request))
         link->session.held |= SQL_STATE_SETTING;
+    /* A new batch cannot count on what an unfinished one was to prepare. */
+    if (pipeline->risks_unnamed && !pipeline->is_unsynced)
+        pipeline_displace_unnamed(link);
 
     struct command *command = pipeline_new_command(link, COMMAND_PROGRAM);
     if (command) {

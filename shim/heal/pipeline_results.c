@@ -117,7 +117,7 @@ static bool lacks_statement_for_a_heal(const struct link *link, const PGresult *
         !result_has_sqlstate(link->pq, result, "26000"))
         return false;
     const struct prepared *used = plan_prepared(&command->plan, EFFECT_USE);
-    return used && *used->entry.key && prepared_find(set, used->entry.key) == used;
+    return used && *used->entry.key && prepared_find(set, used->entry.key);
 }
 
 static PGresult *receive(struct link *link)

@@ -235,6 +235,66 @@ TEST(statement_that_a_failed_batch_kept_from_being_prepared_again_is_a_loss, BOT
     assert_table(scene.server, "1");
 }
 
+TEST(statement_that_a_failed_batch_was_to_replace_is_a_loss, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "PREPARE p AS SELECT 1");
+    PGconn *conn = scene.client->conn;
+    scene_terminate(scene);
+    assert_true(PQenterPipelineMode(conn));
+    queue(scene.client, "SELECT 1/0");
+    queue(scene.client, "DEALLOCATE p");
+    assert_true(PQsendPrepare(conn, "p", "SELECT 2", 0, NULL) && PQpipelineSync(conn));
+    assert_true(PQsendQueryPrepared(conn, "p", 0, NULL, NULL, NULL, 0) && PQpipelineSync(conn));
+    assert_error(client_collect(scene.client, 1), "22012");
+    for (int skipped = 0; skipped < 2; skipped++)
+        assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_ABORTED);
+    assert_synced(scene.client);
+    assert_loss(client_collect(scene.client, 1));
+}
+
+static const struct {
+    const char *name;
+    bool heals;
+    bool prepares_in_batch;
+} displacements[] = {
+    {"by_a_restore", true, false},
+    {"by_a_restore_before_it_is_prepared", true, true},
+    {"by_a_readback", false, false},
+};
+
+TEST_ROWS(failed_batch_leaves_no_query_of_pgheals_for_the_unnamed_statement, BOTH_FACES,
+          displacements)
+{
+    static const char insert[] = "INSERT INTO t VALUES ($1)";
+    struct scene scene = scene_for_pipelines(
+        "", "PREPARE fail AS SELECT 1 / (random() * 0)::int\n"
+            "PREPARE enter AS SELECT set_config('app.x', lower('KEPT'), false)");
+    PGconn *conn = scene.client->conn;
+    if (!row->prepares_in_batch)
+        assert_ok(client_collect(scene.client, PQsendPrepare(conn, "", insert, 0, NULL)));
+    assert_true(PQenterPipelineMode(conn));
+    assert_true(PQsendQueryPrepared(conn, "enter", 0, NULL, NULL, NULL, 0) && PQpipelineSync(conn));
+    assert_ok(client_collect(scene.client, 1));
+    assert_synced(scene.client);
+    if (row->heals)
+        scene_terminate(scene);
+
+    assert_true(PQsendQueryPrepared(conn, "fail", 0, NULL, NULL, NULL, 0));
+    assert_true(!row->prepares_in_batch || PQsendPrepare(conn, "", insert, 0, NULL));
+    for (int batch = 0; batch < 2; batch++)
+        assert_true(PQsendQueryPrepared(conn, "", 1, PARAMETERS("7"), NULL, NULL, 0) &&
+                    PQpipelineSync(conn));
+    assert_error(client_collect(scene.client, 1), "22012");
+    for (int skipped = 0; skipped <= row->prepares_in_batch; skipped++)
+        assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_ABORTED);
+    assert_synced(scene.client);
+    assert_string_equal(client_collect(scene.client, 1).tag, "INSERT 0 1");
+    assert_synced(scene.client);
+    assert_true(PQexitPipelineMode(conn));
+    assert_yields(scene.client, "SHOW app.x", "kept");
+    assert_table(scene.server, "7");
+}
+
 TEST(statement_that_a_routine_deallocated_is_the_programs_own_error, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "SELECT 1");
