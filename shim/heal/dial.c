@@ -9,7 +9,7 @@
 
 bool dial_init(struct dial *dial, struct link *link)
 {
-    *dial = (struct dial){link, .options = link->pq->PQconninfo(link->handle)};
+    *dial = (struct dial){link, .options = link->pq->PQconninfo(link->handle), .forks = link_forks};
     return dial->options &&
            hosts_init(&dial->hosts, dial->options, link->policy, link->identity.cluster != 0);
 }

@@ -43,6 +43,7 @@ struct dial {
     struct quest quest;
     PQconninfoOption *options;
     struct hosts hosts;
+    unsigned forks; /* link_forks in the process that dials */
 
     /* The pass. */
     unsigned first_host;

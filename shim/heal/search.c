@@ -195,7 +195,9 @@ void search_abandon(struct link *link)
 {
     if (!link->searching)
         return;
-    dial_free(link->searching);
+    /* One that a fork copied goes on in the parent, which may adopt its candidate. */
+    if (link->searching->forks == link_forks)
+        dial_free(link->searching);
     link->searching = NULL;
     link->is_healing = false;
 }

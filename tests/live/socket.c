@@ -1,5 +1,5 @@
 /* The number from PQsocket stays valid across a heal, and acts as the real socket does. */
-#include "support/case.h"
+#include "live/outage/pending.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static bool wait_by_select(int socket, int epoll)
@@ -211,6 +212,34 @@ TEST_ROWS(child_that_discards_the_connection_leaves_the_parents_link_alone, BOTH
     assert_runs(scene.client, "COMMIT");
     assert_table(scene.server, "1");
     assert_connections(scene.proxy, 1 + row->is_healed);
+}
+
+TEST(child_forked_during_a_heal_leaves_the_replacement_alone, BLOCKING)
+{
+    struct scene scene = scene_after("TIMEOUT=1min", "SELECT 1");
+    scene_terminate(scene);
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, HOLD, .type = 'T'});
+    struct pending *write = pending_query(scene.client, "INSERT INTO t VALUES (1)");
+    AWAIT(proxy_counts(scene.proxy).held > 0);
+    int cue[2];
+    REQUIRE(pipe(cue) == 0);
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+        close(cue[1]);
+        REQUIRE(read(cue[0], &(char){0}, 1) == 0);
+        discard_as_rails_does(&scene);
+        _exit(0);
+    }
+    proxy_release(scene.proxy);
+    assert_ok(pending_reply(write));
+
+    assert_script(scene.client, "BEGIN\nINSERT INTO t VALUES (2)");
+    close(cue[1]);
+    int status;
+    assert_true(waitpid(child, &status, 0) == child && status == 0);
+    assert_runs(scene.client, "COMMIT");
+    assert_table(scene.server, "1,2");
 }
 
 static struct text heal_a_connection_of_its_own(const void *server)
