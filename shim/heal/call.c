@@ -103,7 +103,7 @@ static void finish_step(struct link *link)
     struct attempt *attempt = &link->call.attempt;
     const struct step *step = attempt->step;
     attempt->step = NULL;
-    attempt->position += !step->repeats;
+    attempt->position += !step->repeats && !(step->insists && step_was_cancelled(link));
     attempt->is_checked = true;
     if (step->finish)
         step->finish(link);

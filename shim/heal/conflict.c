@@ -128,9 +128,13 @@ static void finish_rewind(struct link *link)
 {
     struct call *call = &link->call;
     struct session *session = &link->session;
-    link->owes_transaction = session->transaction.in_block;
-    if (call->conflict_stage == CONFLICT_CONCEDING) {
-        link->owes_transaction = false;
+    bool concedes = call->conflict_stage == CONFLICT_CONCEDING;
+    PGTransactionStatusType aim =
+        concedes && call->conflict_aborts ? PQTRANS_INERROR : PQTRANS_IDLE;
+    link->owes_transaction = session->transaction.in_block && !concedes;
+    if (step_was_cancelled(link) && step_transaction_status(link) != aim) {
+        call_restart(link);
+    } else if (concedes) {
         if (session->transaction.in_block)
             journal_obstruct(&session->journal, REASON_REPLAY_DIFFERS);
         results_move(&call->results, &call->conflict_results);

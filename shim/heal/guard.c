@@ -139,7 +139,7 @@ static void finish_probe(struct link *link)
 {
     struct attempt *attempt = &link->call.attempt;
     if (result_is_error(link->pq, attempt->answer)) {
-        link->identity.can_probe = result_has_sqlstate(link->pq, attempt->answer, "57014");
+        link->identity.can_probe = step_was_cancelled(link);
         attempt->guard = GUARD_BLOCK;
         fail_held_statement(link);
     } else {
@@ -173,7 +173,7 @@ static void finish_close(struct link *link)
         step_pass_on_error(link);
 }
 
-const struct step close_step = {start_close, NULL, finish_close, .is_quiet = false};
+const struct step close_step = {start_close, NULL, finish_close, .insists = true};
 
 static bool start_split_commit(struct link *link)
 {

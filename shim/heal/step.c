@@ -42,6 +42,11 @@ bool step_pass_on_error(struct link *link)
     return true;
 }
 
+bool step_was_cancelled(const struct link *link)
+{
+    return result_has_sqlstate(link->pq, link->call.attempt.answer, "57014");
+}
+
 PGTransactionStatusType step_transaction_status(const struct link *link)
 {
     return link->pq->PQtransactionStatus(link->live);

@@ -11,6 +11,7 @@ struct step {
     void (*take)(struct link *link, PGresult *result);
     void (*finish)(struct link *link);
     bool repeats;
+    bool insists;  /* it repeats if it was cancelled */
     bool is_quiet; /* its notices are not the program's */
     bool is_brief; /* it waits for no lock, and a failure does not end the call */
 };
@@ -51,6 +52,9 @@ bool step_send_buffer(struct link *link, struct buffer *sql);
 
 /* Ends the statement with the step's answer, if it is an error. Returns whether it was. */
 bool step_pass_on_error(struct link *link);
+
+/* A cancel that is meant for the program's statement may strike any step. */
+bool step_was_cancelled(const struct link *link);
 
 /* What the server said last. */
 PGTransactionStatusType step_transaction_status(const struct link *link);

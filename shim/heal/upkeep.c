@@ -15,8 +15,7 @@ static bool may_ask(const struct link *link)
 /* A cancel that was meant for the program's statement says nothing about the question. */
 static bool was_cancelled(const struct link *link)
 {
-    return call_is_cancelled(link) &&
-           result_has_sqlstate(link->pq, link->call.attempt.answer, "57014");
+    return call_is_cancelled(link) && step_was_cancelled(link);
 }
 
 static bool start_identity(struct link *link)

@@ -15,8 +15,10 @@ enum effect {
     CUT_MIDWAY,        /* half of it is forwarded */
     CUT_WHEN_ANSWERED, /* TO_SERVER: the server finishes the request; the client sees no reply */
     CUT_AND_HOLD,      /* TO_SERVER: the client is cut off; the request arrives at proxy_release */
-    HOLD,              /* it and those behind it wait for proxy_release */
-    PASS,              /* only the action runs, and delays the message for as long as it takes */
+    /* These leave the link up. */
+    HOLD,   /* it and those behind it wait for proxy_release */
+    PASS,   /* only the action runs, and delays the message for as long as it takes */
+    CANCEL, /* a simple query: its backend is cancelled just before it reaches the text */
 };
 
 /* Strikes a message that meets every condition given. The messages of a login, up to the first

@@ -126,7 +126,7 @@ static enum verdict judge(const struct stream *stream, const char *message, stru
     link->requests += is_request && (message[0] == 'Q' || message[0] == 'S' || message[0] == 'F');
     link->answers += ends_answer && link->is_logged_in;
     link->is_logged_in |= ends_answer;
-    link->is_cut = is_struck && fault->effect != HOLD && fault->effect != PASS;
+    link->is_cut = is_struck && fault->effect < HOLD;
     return is_struck ? STRIKE : FORWARD;
 }
 
@@ -145,6 +145,20 @@ static void await_release(struct proxy *proxy)
         pthread_cond_wait(&proxy->released, &proxy->lock);
 }
 
+/* No signal from outside can be timed so closely, so the backend sends itself one. */
+static void forward_with_cancel(struct stream *stream, size_t size, const char *text)
+{
+    static const char cancel[] = "SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(60);";
+    int server = stream->link->sockets[TO_SERVER];
+    char *message = stream->bytes + stream->sent;
+    size_t end = stream->sent + size;
+    uint32_t length = htonl(wire_number(message + 1) + (uint32_t)strlen(cancel));
+    memcpy(message + 1, &length, sizeof length);
+    forward(stream, (size_t)(strstr(message + WIRE_HEADER, text) - stream->bytes));
+    wire_send(server, cancel, strlen(cancel));
+    forward(stream, end);
+}
+
 /* The message is the next to be sent. */
 static void strike(struct stream *stream, size_t size, const struct fault *fault)
 {
@@ -155,7 +169,9 @@ static void strike(struct stream *stream, size_t size, const struct fault *fault
         forward(stream, start + passing);
     if (fault->action)
         fault->action(fault->argument);
-    if (fault->effect == PASS)
+    if (fault->effect == CANCEL)
+        forward_with_cancel(stream, size, fault->text);
+    if (fault->effect == PASS || fault->effect == CANCEL)
         return;
 
     forward(stream, start + passing);
