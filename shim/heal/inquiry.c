@@ -98,7 +98,11 @@ static void find(struct inquiry *inquiry, unsigned states)
 
 static void on_routine(void *context, const char *name)
 {
-    follow(context, ROLE_CALLED, name);
+    struct inquiry *inquiry = context;
+    /* These would tell of numbers that the first run drew. */
+    if (inquiry->is_rerun && (strcmp(name, "currval") == 0 || strcmp(name, "lastval") == 0))
+        find(inquiry, SQL_STATE_ANY);
+    follow(inquiry, ROLE_CALLED, name);
 }
 
 static void on_mention(void *context, enum sql_mention kind, const char *name)

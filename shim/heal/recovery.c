@@ -52,6 +52,9 @@ static enum reason replace(struct link *link, struct dial *dial, struct decision
         return reason;
     if ((decision.replays && call->is_replayed) || call->heals == MOST_HEALS_IN_A_CALL)
         return REASON_SECOND_LOSS;
+    /* A conflict's victim has run, and is not yet known to be fit to run again. */
+    if (call->conflict_stage != CONFLICT_NONE && !call->attempt.is_sent)
+        return REASON_SECOND_LOSS;
     dial->quest = (struct quest){STAGE_READY, .replays = decision.replays,
                                  .proves_statement = decision.verdict == VERDICT_PROVE,
                                  .accepts_standby = loss_accepts_standby(link)};

@@ -55,8 +55,8 @@ void journal_add(struct journal *journal, const struct request *request, const s
         .forgets =
             request->kind == REQUEST_CLOSE || (plan && plan->outline.kinds & KIND(SQL_DEALLOCATE)),
     };
-    journal->forgets_unseen |=
-        request->kind == REQUEST_CLOSE || (plan && plan->outline.kinds & KIND(SQL_DEALLOCATE_ALL));
+    journal->forgets_unseen |= plan && (plan->outline.kinds & KIND(SQL_DEALLOCATE_ALL) ||
+                                        (entry.forgets && !plan_prepared(plan, EFFECT_USE)));
     if (!entry.request || !keep_uses(&entry, plan) ||
         !buffer_append(&journal->entries, &entry, sizeof entry)) {
         free_entry(&entry);

@@ -144,7 +144,12 @@ TEST(victim_inside_a_savepoint_can_still_roll_back_to_it, BOTH_FACES)
     assert_table(scene.server, "7");
 }
 
-TEST(procedure_runs_again_only_while_it_cannot_commit, BOTH_FACES)
+static const struct {
+    const char *name;
+    bool is_lost;
+} pauses[] = {{"healthy", false}, {"lost_in_the_pause", true}};
+
+TEST_ROWS(procedure_runs_again_only_while_it_cannot_commit, BOTH_FACES, pauses)
 {
     struct scene scene = scene_with_conflicts("CONFLICT_RETRIES=1");
     server_query(scene.server, "CREATE PROCEDURE job() LANGUAGE plpgsql AS"
@@ -152,7 +157,12 @@ TEST(procedure_runs_again_only_while_it_cannot_commit, BOTH_FACES)
     assert_runs(scene.client, "CALL job()");
     server_query(scene.server, "ALTER SEQUENCE calls RESTART; DROP PROCEDURE job;"
                                "ALTER PROCEDURE two_steps RENAME TO job");
-    assert_error(client_query(scene.client, "CALL job()"), "40001");
+    if (row->is_lost) {
+        proxy_lose_request(scene.proxy, "pg_sleep(");
+        assert_lost(scene.client, "CALL job()");
+    } else {
+        assert_error(client_query(scene.client, "CALL job()"), "40001");
+    }
     assert_table(scene.server, "1,5");
 }
 
@@ -189,6 +199,19 @@ static const struct {
      "PREPARE a AS SELECT 1\nPREPARE b AS SELECT 2\nBEGIN\nDEALLOCATE b; EXECUTE a\nEXECUTE "
      "a\n!SELECT " CONFLICT,
      "EXECUTE a", "1"},
+    {"deallocate_that_failed",
+     "BEGIN\nSAVEPOINT s\n!DEALLOCATE a\nROLLBACK TO s\nRELEASE s\nPREPARE a AS SELECT "
+     "7\n!SELECT " CONFLICT,
+     "EXECUTE a", "7"},
+    {"lastval",
+     "CREATE SEQUENCE s\nSELECT nextval('s')\n"
+     "!INSERT INTO t VALUES (lastval()); SELECT nextval('s'), " CONFLICT,
+     "TABLE t", ""},
+    {"currval_by_function",
+     "CREATE SEQUENCE s\n" FUNCTION(
+         "currval('s')") "SELECT nextval('s')\n"
+                         "BEGIN\nSELECT f()\n!SELECT nextval('s'), " CONFLICT,
+     "SELECT currval('s')", "2"},
 };
 
 TEST_ROWS(what_outlives_the_rollback_is_not_done_twice, BOTH_FACES, remnants)
