@@ -69,8 +69,9 @@ static void note_on(struct sql_reader *reader)
 static void note_verb(struct sql_reader *reader)
 {
     const struct sql_place *place = &reader->place;
-    if (reader->clues.after_with && (place->previous == SYM_OPEN || place->previous == SYM_CLOSE ||
-                                     (place->previous_roles & SQL_ROLE_NAME)))
+    if (reader->clues.after_with && reader->clues.after_group &&
+        (place->previous == SYM_OPEN || place->previous == SYM_CLOSE ||
+         (place->previous_roles & SQL_ROLE_NAME)))
         note_write(reader);
 }
 

@@ -65,6 +65,7 @@ static void note_token(struct sql_reader *reader)
     switch (reader->cursor.symbol) {
     case SYM_OPEN:
         reader->depth++;
+        reader->clues.after_group = true;
         break;
     case SYM_CLOSE:
         reader->depth -= reader->depth > 0;

@@ -28,6 +28,7 @@ struct sql_clues {
     bool creates;        /* CREATE */
     bool transient;      /* ON COMMIT DROP */
     bool temporary;      /* makes something temporary */
+    bool after_group;    /* a parenthesis has opened */
     bool after_with;     /* a data-modifying query may follow */
     bool prefix_group;   /* an expression may follow a closing parenthesis */
     bool setting_values; /* strings may be the values of settings */

@@ -61,6 +61,7 @@ TEST(classifier_agrees_on_generated_text)
         compared +=
             compare("SELECT ", generate_fragments(seed)) + compare("", generate_statements(seed));
     assert_in_range(compared, 2000, 40000);
+    assert_true(compare("SELECT ", strdup("a::time with time zone, b, c with d delete")));
 }
 
 int main(void)
