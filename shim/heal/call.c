@@ -15,8 +15,8 @@
 
 /* Make the backend fit to be used. */
 #define FITTING_STEPS                                                                              \
-    &rewind_step, &visit_step, &inquiry_step, &identity_step, &readback_step, &ping_step,          \
-        &reopen_step, &replay_step
+    &deallocate_step, &rewind_step, &visit_step, &inquiry_step, &identity_step, &readback_step,    \
+        &ping_step, &reopen_step, &replay_step
 /* Preparing comes last, as the others destroy an unnamed statement. */
 #define LEADING_STEPS                                                                              \
     &lookup_step, &recheck_step, &guard_step, &lock_step, &commit_probe_step, &prepare_step,       \

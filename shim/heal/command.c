@@ -51,10 +51,7 @@ static void note_definitions(struct link *link, const struct command *command)
             definition->prepared = effect->prepared;
         else
             session_give_up(&link->session, REASON_OUT_OF_MEMORY);
-        if (*effect->prepared->entry.key)
-            continue;
-        pipeline->is_unnamed_displaced = false;
-        pipeline->risks_unnamed |= link->session.prepared.backend > 1; /* left by a restore */
+        pipeline->is_unnamed_displaced &= *effect->prepared->entry.key != '\0';
     }
 }
 

@@ -9,6 +9,7 @@ enum command_kind {
     /* pgheal's own, whose results the program does not see */
     COMMAND_IDENTITY,
     COMMAND_READBACK,
+    COMMAND_COVER,
     COMMAND_OWN_SYNC,
     /* those whose error is the error of the program's next */
     COMMAND_PREPARE,

@@ -87,22 +87,48 @@ static bool start_recheck(struct link *link)
 
 const struct step recheck_step = {.start = start_recheck};
 
+static const char *rollback_if_due(const struct link *link)
+{
+    return step_transaction_status(link) == PQTRANS_IDLE ? "" : "ROLLBACK;";
+}
+
 /* A replay that stops midway has prepared again some that the program had deallocated. */
-static void add_deallocations(struct session *session, struct buffer *sql)
+static struct prepared *first_revived(const struct session *session)
 {
     for (size_t i = 0; i < journal_length(&session->journal); i++) {
         for (struct prepared **use = journal_at(&session->journal, i)->uses; use && *use; use++) {
             const char *name = (*use)->entry.key;
-            if (!*name || prepared_is_absent(&session->prepared, *use) ||
-                prepared_find(&session->prepared, name) == *use)
-                continue;
-            (*use)->backend = 0;
-            buffer_add(sql, "DEALLOCATE ");
-            literal_add_name(sql, name);
-            buffer_add(sql, ";");
+            if (*name && !prepared_is_absent(&session->prepared, *use) &&
+                prepared_find(&session->prepared, name) != *use)
+                return *use;
         }
     }
+    return NULL;
 }
+
+static bool start_deallocate(struct link *link)
+{
+    const struct prepared *revived =
+        link->call.conflict_stage == CONFLICT_NONE ? NULL : first_revived(&link->session);
+    if (!revived)
+        return false;
+    struct buffer sql = {0};
+    buffer_format(&sql, "%sDEALLOCATE ", rollback_if_due(link));
+    literal_add_name(&sql, revived->entry.key);
+    if (!step_send_buffer(link, &sql))
+        loss_report(link, REASON_OUT_OF_MEMORY, NULL);
+    return true;
+}
+
+static void finish_deallocate(struct link *link)
+{
+    struct prepared *revived = first_revived(&link->session);
+    if (revived && !step_was_cancelled(link))
+        revived->backend = 0;
+}
+
+const struct step deallocate_step = {start_deallocate, NULL, finish_deallocate, .repeats = true,
+                                     .is_quiet = true};
 
 /* The server does the waiting, so that no event loop has to. */
 static bool start_rewind(struct link *link)
@@ -112,8 +138,7 @@ static bool start_rewind(struct link *link)
         return false;
     unsigned doublings = call->conflicts < MOST_DOUBLINGS ? call->conflicts : MOST_DOUBLINGS;
     struct buffer sql = {0};
-    buffer_add(&sql, step_transaction_status(link) == PQTRANS_IDLE ? "" : "ROLLBACK;");
-    add_deallocations(&link->session, &sql);
+    buffer_add(&sql, rollback_if_due(link));
     if (call->conflict_stage == CONFLICT_RETRYING)
         buffer_format(&sql, "SELECT pg_catalog.pg_sleep(%de-3)",
                       (int)clock_jitter(FIRST_PAUSE << doublings));

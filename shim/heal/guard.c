@@ -29,7 +29,7 @@ static bool start_lookup(struct link *link)
 
 static void finish_lookup(struct link *link)
 {
-    if (!link->session.transaction.in_block || !step_pass_on_error(link))
+    if (link->session.transaction.in_block ? !step_pass_on_error(link) : !step_was_cancelled(link))
         volatility_take(&link->call.plan, link->pq, link->call.attempt.answer);
 }
 
@@ -167,7 +167,7 @@ static void finish_close(struct link *link)
     if (!result_is_error(link->pq, link->call.attempt.answer) || link->call.attempt.progress.failed)
         return;
     /* The extended protocol gives the statement's result before the error of its commit. */
-    if (link->call.kind == REQUEST_QUERY)
+    if (link->call.kind == REQUEST_QUERY || step_was_cancelled(link))
         fail_held_statement(link);
     else
         step_pass_on_error(link);

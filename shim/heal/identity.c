@@ -80,6 +80,8 @@ void identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
                    const PGresult *result)
 {
     int last_column = identity->detail & IDENTITY_BACKEND ? CAN_PROBE : CLUSTER;
+    if (result_is_cancellation(pq, result))
+        return;
     if (!result_has_row(pq, result) || pq->PQnfields(result) <= last_column) {
         identity->known = --identity->detail == IDENTITY_NOTHING;
         return;

@@ -150,6 +150,7 @@ void link_adopt(struct link *link, PGconn *conn, struct identity *identity, int6
     *identity = (struct identity){0};
     link->connect_time = connect_time;
     link->session.prepared.backend++;
+    link->has_leftover = true;
     link->is_dialect_stale = true;
     link->failed_to_restore = false;
     link->last_refusal = REASON_NONE;

@@ -49,6 +49,7 @@ struct link {
     bool may_have_currval;
     bool lost_currval;
     bool failed_to_restore;
+    bool has_leftover; /* the server's unnamed statement may be a query of pgheal's */
     enum reason last_refusal;
     int64_t heard_at;
     int64_t connect_time;

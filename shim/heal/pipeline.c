@@ -78,6 +78,7 @@ static bool send_own(struct link *link, enum command_kind kind, const struct req
     }
     if (request && (extended.kind == REQUEST_PARAMS || !*extended.name))
         pipeline_displace_unnamed(link);
+    link->has_leftover |= request && extended.kind == REQUEST_PARAMS;
     if (prepared) {
         command->prepared = prepared_retain(prepared);
         prepared->backend = link->session.prepared.backend;
@@ -87,10 +88,9 @@ static bool send_own(struct link *link, enum command_kind kind, const struct req
     return true;
 }
 
-static void send_own_batch(struct link *link, enum command_kind kind, const char *sql)
+static void send_own_batch(struct link *link, enum command_kind kind, struct request request)
 {
-    if (pipeline_reserve(link, 2) &&
-        send_own(link, kind, &(struct request){REQUEST_PARAMS, .sql = sql}, NULL))
+    if (pipeline_reserve(link, 2) && send_own(link, kind, &request, NULL))
         send_own(link, COMMAND_OWN_SYNC, NULL, NULL);
 }
 
@@ -101,8 +101,17 @@ void pipeline_read_back(struct link *link)
     struct buffer sql = {0};
     readback_ask(&link->session, &sql);
     if (!sql.failed)
-        send_own_batch(link, COMMAND_READBACK, sql.data);
+        send_own_batch(link, COMMAND_READBACK, (struct request){REQUEST_PARAMS, .sql = sql.data});
     buffer_free(&sql);
+}
+
+/* Should the server skip the program's own prepare, a later batch would run pgheal's query. */
+static void cover_leftover(struct link *link)
+{
+    const struct prepared_set *set = &link->session.prepared;
+    if (link->has_leftover && (!set->unnamed || prepared_is_absent(set, set->unnamed)))
+        send_own_batch(link, COMMAND_COVER, prepare_placeholder(""));
+    link->has_leftover = false;
 }
 
 /* first is NULL for a sync. If it is a ROLLBACK, it lets a lost transaction heal. */
@@ -118,11 +127,35 @@ static bool start_batch(struct link *link, const struct request *first)
     link->pipeline.changes_lexing = link->pipeline.missed_prepare = false;
     link_clear_message(link);
     link_watch(link, WATCH_SILENCE, false);
-    if (!link->identity.known && !link->session.transaction.in_block)
-        send_own_batch(link, COMMAND_IDENTITY, identity_query(&link->identity));
+    if (link->session.transaction.in_block)
+        return true;
+    if (!link->identity.known)
+        send_own_batch(link, COMMAND_IDENTITY,
+                       (struct request){REQUEST_PARAMS, .sql = identity_query(&link->identity)});
+    cover_leftover(link);
     return true;
 }
 
+static void send_absent_statements(struct link *link, const struct request *request,
+                                   const struct plan *plan)
+{
+    /* An absent statement that a queued command removes must not block its name. */
+    if ((request->kind == REQUEST_PREPARE || plan->outline.kinds == KIND(SQL_PREPARE)) &&
+        link->pipeline.forgets)
+        return;
+    bool for_its_name =
+        request->kind == REQUEST_PARAMS && plan->outline.kinds == KIND(SQL_DEALLOCATE);
+    for (struct prepared *prepared;
+         (prepared = plan_first_absent(plan, &link->session.prepared));) {
+        struct request placeholder = prepare_placeholder(prepared->entry.key);
+        bool has_text = prepared->definition && !for_its_name;
+        if (!send_own(link, COMMAND_PREPARE, has_text ? prepared->definition : &placeholder,
+                      prepared))
+            return;
+    }
+}
+
+/* A pending unnamed statement comes last, as the others may take its place. */
 static void send_preliminaries(struct link *link, struct command *command,
                                const struct request *request, struct prepared *pending)
 {
@@ -131,24 +164,11 @@ static void send_preliminaries(struct link *link, struct command *command,
     if (link->policy->serialize &&
         (command->lock = serialize_lock_for(link, request, plan, prepared)))
         send_own(link, COMMAND_LOCK, command->lock, NULL);
+    send_absent_statements(link, request, plan);
     if (pending && !*pending->entry.key && link->pipeline.is_unnamed_displaced &&
         pending->definition)
         send_own(link, COMMAND_PREPARE, pending->definition, pending);
     link->pipeline.is_unnamed_displaced &= !pending || *pending->entry.key;
-
-    /* An absent statement that a queued command removes must not block its name. */
-    if ((request->kind == REQUEST_PREPARE || plan->outline.kinds == KIND(SQL_PREPARE)) &&
-        link->pipeline.forgets)
-        return;
-    bool for_its_name =
-        request->kind == REQUEST_PARAMS && plan->outline.kinds == KIND(SQL_DEALLOCATE);
-    while ((prepared = plan_first_absent(plan, &link->session.prepared))) {
-        struct request placeholder = prepare_placeholder(prepared);
-        bool has_text = prepared->definition && !for_its_name;
-        if (!send_own(link, COMMAND_PREPARE, has_text ? prepared->definition : &placeholder,
-                      prepared))
-            return;
-    }
 }
 
 /* The program may go on as if a BEGIN among these had worked. */
@@ -185,7 +205,7 @@ int pipeline_send(struct link *link, const struct request *request)
     if (may_be_misread(link, request))
         link->session.held |= SQL_STATE_SETTING;
     /* A new batch cannot count on what an unfinished one was to prepare. */
-    if (pipeline->risks_unnamed && !pipeline->is_unsynced)
+    if (pipeline->risks_unnamed && !pipeline->is_unsynced && !pipeline_pending(link, ""))
         pipeline_displace_unnamed(link);
 
     struct command *command = pipeline_new_command(link, COMMAND_PROGRAM);

@@ -15,7 +15,7 @@ struct pipeline {
     bool is_void;  /* it was broken on purpose, so what has arrived since is not to be shown */
     bool is_blind; /* memory ran out, and later commands are not in the queue */
     bool is_unnamed_displaced; /* a command of pgheal's own follows the one that makes it */
-    bool risks_unnamed; /* if a queued prepare is skipped, a statement of pgheal's has its place */
+    bool risks_unnamed;        /* pgheal has queued its prepare, which the server may yet skip */
     struct command *first;
     struct command *last;
     struct command *spare;

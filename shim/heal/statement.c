@@ -164,9 +164,9 @@ static void take_error(struct link *link, PGresult *error, bool is_hidden)
     struct call *call = &link->call;
     struct attempt *attempt = &call->attempt;
     if (is_hidden && attempt->hold &&
-        attempt->progress.completed == call->plan.outline.statements &&
-        attempt->next_hidden == BUFFER_COUNT(&call->hidden, unsigned)) {
-        link->identity.can_probe = result_has_sqlstate(link->pq, error, "57014");
+        attempt->progress.completed == call->plan.outline.statements) {
+        if (attempt->next_hidden == BUFFER_COUNT(&call->hidden, unsigned))
+            link->identity.can_probe = result_is_cancellation(link->pq, error);
         link->pq->PQclear(results_take_last_held(&call->results));
     }
     attempt->progress.failed = true;

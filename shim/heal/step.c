@@ -44,7 +44,7 @@ bool step_pass_on_error(struct link *link)
 
 bool step_was_cancelled(const struct link *link)
 {
-    return result_has_sqlstate(link->pq, link->call.attempt.answer, "57014");
+    return result_is_cancellation(link->pq, link->call.attempt.answer);
 }
 
 PGTransactionStatusType step_transaction_status(const struct link *link)

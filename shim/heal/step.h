@@ -33,7 +33,7 @@ extern const struct step lookup_step, guard_step, lock_step, commit_probe_step, 
 extern const struct step cancel_step, statement_step, record_step;
 
 /* conflict.c */
-extern const struct step rewind_step, recheck_step, retry_step;
+extern const struct step deallocate_step, rewind_step, recheck_step, retry_step;
 
 enum {
     /* More than this may fill the peer's window, which the kernel's user timeout takes for death.
@@ -71,8 +71,8 @@ static inline bool step_must_not_defer(const struct call *call)
 bool prepare_continue(struct link *link, struct prepared *absent, bool for_its_name);
 bool prepare_finish(struct link *link);
 
-/* What to prepare in the place of a statement that is only going to be deallocated. */
-struct request prepare_placeholder(const struct prepared *prepared);
+/* What to prepare under a name that is not to be run. */
+struct request prepare_placeholder(const char *name);
 
 /* Makes a conflict's victim start over, if the policy allows one more try. */
 bool conflict_retry(struct link *link, const PGresult *error);

@@ -12,12 +12,6 @@ static bool may_ask(const struct link *link)
            !link->call.attempt.progress.copied && !link->session.given_up;
 }
 
-/* A cancel that was meant for the program's statement says nothing about the question. */
-static bool was_cancelled(const struct link *link)
-{
-    return call_is_cancelled(link) && step_was_cancelled(link);
-}
-
 static bool start_identity(struct link *link)
 {
     return !link->identity.known && may_ask(link) &&
@@ -26,8 +20,9 @@ static bool start_identity(struct link *link)
 
 static void finish_identity(struct link *link)
 {
-    if (!was_cancelled(link))
-        identity_take(&link->identity, link->pq, link->live, link->call.attempt.answer);
+    identity_take(&link->identity, link->pq, link->live, link->call.attempt.answer);
+    /* A statement_timeout may strike every time, so that question waits for the next occasion. */
+    link->call.attempt.position += step_was_cancelled(link);
 }
 
 const struct step identity_step = {
@@ -44,8 +39,7 @@ static bool start_readback(struct link *link)
 
 static void finish_readback(struct link *link)
 {
-    if (!was_cancelled(link))
-        readback_take(&link->session, link->call.attempt.answer);
+    readback_take(&link->session, link->call.attempt.answer);
 }
 
 const struct step readback_step = {start_readback, NULL, finish_readback, .is_quiet = true,
@@ -75,6 +69,8 @@ static bool start_ping(struct link *link)
 static void finish_ping(struct link *link)
 {
     link_watch(link, WATCH_ALL, true);
+    if (link->session.transaction.in_block) /* which an error has aborted */
+        step_pass_on_error(link);
 }
 
 const struct step ping_step = {start_ping, NULL, finish_ping, .is_brief = true};

@@ -102,6 +102,8 @@ static void keep_doubts(struct session *session)
 
 void readback_take(struct session *session, const PGresult *result)
 {
+    if (result_is_cancellation(session->pq, result))
+        return;
     if (result_has_row(session->pq, result))
         take_answers(session, result);
     else

@@ -11,5 +11,5 @@ static inline bool readback_is_due(const struct session *session)
 
 void readback_ask(const struct session *session, struct buffer *sql);
 
-/* After an error the doubts stay as obstacles, and are not asked about again. */
+/* After an error the doubts stay as obstacles. Only a cancelled question is asked again. */
 void readback_take(struct session *session, const PGresult *result);

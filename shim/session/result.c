@@ -48,6 +48,11 @@ bool result_has_sqlstate(const struct libpq *pq, const PGresult *result, const c
     return result_field_is(pq, result, PG_DIAG_SQLSTATE, sqlstate);
 }
 
+bool result_is_cancellation(const struct libpq *pq, const PGresult *result)
+{
+    return result_has_sqlstate(pq, result, "57014");
+}
+
 bool result_is_true(const struct libpq *pq, const PGresult *result, int row, int column)
 {
     const char *value = pq->PQgetvalue(result, row, column);

@@ -16,6 +16,8 @@ bool result_is_partial(const struct libpq *pq, const PGresult *result);
 bool result_has_row(const struct libpq *pq, const PGresult *result);
 bool result_field_is(const struct libpq *pq, const PGresult *result, int field, const char *value);
 bool result_has_sqlstate(const struct libpq *pq, const PGresult *result, const char *sqlstate);
+/* By the program, an operator or statement_timeout. */
+bool result_is_cancellation(const struct libpq *pq, const PGresult *result);
 
 bool result_is_true(const struct libpq *pq, const PGresult *result, int row, int column);
 

@@ -288,11 +288,22 @@ TEST_ROWS(failed_batch_leaves_no_query_of_pgheals_for_the_unnamed_statement, BOT
     for (int skipped = 0; skipped <= row->prepares_in_batch; skipped++)
         assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_ABORTED);
     assert_synced(scene.client);
-    assert_string_equal(client_collect(scene.client, 1).tag, "INSERT 0 1");
+    assert_int_equal(client_collect(scene.client, 1).ok, !row->prepares_in_batch);
     assert_synced(scene.client);
     assert_true(PQexitPipelineMode(conn));
     assert_yields(scene.client, "SHOW app.x", "kept");
-    assert_table(scene.server, "7");
+    assert_table(scene.server, row->prepares_in_batch ? "" : "7");
+}
+
+TEST(unnamed_statement_outlasts_the_return_of_one_that_it_runs, BOTH_FACES)
+{
+    struct scene scene = scene_for_pipelines("", "PREPARE p AS SELECT 7");
+    PGconn *conn = scene.client->conn;
+    scene_terminate(scene);
+    assert_true(PQenterPipelineMode(conn) && PQsendPrepare(conn, "", "EXECUTE p", 0, NULL));
+    assert_true(PQsendQueryPrepared(conn, "", 0, NULL, NULL, NULL, 0) && PQpipelineSync(conn));
+    assert_ok(client_collect(scene.client, 1));
+    assert_rows(client_collect(scene.client, 1), "7");
 }
 
 TEST(statement_that_a_routine_deallocated_is_the_programs_own_error, BOTH_FACES)

@@ -55,3 +55,71 @@ TEST_ROWS(conflict_retry_leaves_the_transaction_aborted, BOTH_FACES, rewinds)
     assert_runs(scene.client, "ROLLBACK");
     assert_table(scene.server, "");
 }
+
+TEST(conflict_retry_revives_no_deallocated_statement, BOTH_FACES)
+{
+    struct scene scene =
+        scene_after("CONFLICT_RETRIES=1 TRANSACTIONS=replay",
+                    "PREPARE a AS SELECT clock_timestamp()\nBEGIN\nEXECUTE a\nDEALLOCATE a");
+    cancel_at(scene, "DEALLOCATE \"");
+    assert_script(scene.client,
+                  "!DO 'BEGIN RAISE serialization_failure; END'\nROLLBACK\nPREPARE a AS SELECT 2");
+    assert_int_equal(proxy_counts(scene.proxy).faults, 1);
+    assert_yields(scene.client, "EXECUTE a", "2");
+}
+
+TEST(write_that_is_rolled_back_reports_no_success_first, BOTH_FACES)
+{
+    struct scene scene = scene_after("RETRY=exact", "SELECT 1");
+    cancel_at(scene, "BEGIN;");
+    assert_true(PQsendQuery(scene.client->conn, WRITE));
+    PGresult *first = client_next_result(scene.client);
+    assert_int_equal(PQresultStatus(first), PGRES_FATAL_ERROR);
+    PQclear(first);
+    assert_table(scene.server, "");
+}
+
+TEST(commit_behind_a_cancelled_ping_fails, BOTH_FACES)
+{
+    struct scene scene = scene_after("TRANSACTIONS=replay PING_AFTER=0", "BEGIN\n" WRITE);
+    cancel_at(scene, "");
+    assert_error(client_query(scene.client, "COMMIT"), "57014");
+    assert_sends(scene.proxy, "COMMIT", 0);
+    assert_runs(scene.client, "ROLLBACK");
+    assert_table(scene.server, "");
+}
+
+TEST(cancelled_identity_query_lets_no_other_cluster_in, BOTH_FACES)
+{
+    struct server *stranger = server_new_cluster();
+    struct scene scene = scene_after("", "");
+    cancel_at(scene, "SELECT pg_catalog.current_database");
+    assert_runs(scene.client, "SELECT 1");
+    assert_int_equal(proxy_counts(scene.proxy).faults, 1);
+    proxy_retarget(scene.proxy, stranger->port);
+    scene_terminate(scene);
+    assert_lost(scene.client, WRITE);
+    assert_logged("reason=other_cluster", 1);
+}
+
+TEST(cancelled_readback_is_asked_again, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "SELECT 1");
+    cancel_at(scene, "SELECT pg_catalog.unnest");
+    assert_script(scene.client, "SELECT set_config('app.x', lower('KEPT'), false)\nSELECT 1");
+    assert_int_equal(proxy_counts(scene.proxy).faults, 1);
+    scene_terminate(scene);
+    assert_yields(scene.client, "SHOW app.x", "kept");
+}
+
+TEST(cancelled_lookup_is_asked_again, BOTH_FACES)
+{
+    struct scene scene =
+        scene_after("RETRY=exact", "CREATE PROCEDURE add() LANGUAGE sql AS '" WRITE "'");
+    cancel_at(scene, "SELECT pg_catalog.bool_or");
+    assert_runs(scene.client, "CALL add()");
+    assert_int_equal(proxy_counts(scene.proxy).faults, 1);
+    proxy_lose_reply(scene.proxy, MARK);
+    assert_runs(scene.client, "CALL add() " MARK);
+    assert_table(scene.server, "1,1");
+}
