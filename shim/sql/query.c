@@ -24,11 +24,13 @@ static void note_into(struct sql_reader *reader)
         sql_move_over_word(&target, "unlogged");
         sql_move_over(&target, SYM_TABLE);
         bool qualified = false;
-        do {
+        while (!sql_at_terminator(&target)) {
             reader->clues.temporary |= target.symbol == SYM_PG_TEMP;
             sql_move(&target);
-            qualified |= target.symbol == SYM_DOT;
-        } while (sql_move_over(&target, SYM_DOT) && sql_at_name(&target));
+            if (!sql_move_over(&target, SYM_DOT))
+                break;
+            qualified = true;
+        }
         if (!qualified)
             reader->statement->traits |= SQL_CREATES;
     }

@@ -13,3 +13,4 @@ DO $$<<a>> DECLARE b int := f(); BEGIN IF b[1] THEN SET a = 1; ELSE COMMIT; END 
 DO 'BEGIN FOR r IN EXECUTE ''SELECT '' || f(''g()'') USING 1 LOOP LISTEN a; END LOOP; END'
 BEGIN RETURN QUERY EXECUTE format('SET %I = ''%1$L''' || E'\n', a) || 'b'::text; EXECUTE 'DO $$$$'; END
 DELETE FROM t WHERE a = -(5)::numeric(3, 1)[] AND b != $1::timestamp with time zone
+SELECT 1 INTO ;. pg_temp
