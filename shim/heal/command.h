@@ -9,10 +9,10 @@ enum command_kind {
     /* pgheal's own, whose results the program does not see */
     COMMAND_IDENTITY,
     COMMAND_READBACK,
-    COMMAND_COVER,
     COMMAND_OWN_SYNC,
     /* those whose error is the error of the program's next */
     COMMAND_PREPARE,
+    COMMAND_COVER,
     COMMAND_LOCK,
 };
 
@@ -45,8 +45,8 @@ void pipeline_finish_first(struct link *link);
 struct prepared *pipeline_pending(const struct link *link, const char *name);
 void pipeline_displace_unnamed(struct link *link);
 
-/* Between batches: asks the server what the last one left in doubt. */
-void pipeline_read_back(struct link *link);
+/* Between batches: asks the server who it is, and what the last one left in doubt. */
+void pipeline_ask(struct link *link);
 
 /* The connection is lost in the middle of a batch. */
 void pipeline_break(struct link *link);

@@ -36,7 +36,7 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
 
 const char *identity_query(const struct identity *identity);
 
-/* After an error it is still unknown, and the next query asks for less. */
+/* After an error it is still unknown. Unless that was a cancel, the next query asks for less. */
 void identity_take(struct identity *identity, const struct libpq *pq, PGconn *conn,
                    const PGresult *result);
 

@@ -10,7 +10,8 @@
 #include <string.h>
 
 enum {
-    NO_SIMPLE_QUERIES_SINCE = 150000
+    NO_SIMPLE_QUERIES_SINCE = 150000,
+    LARGEST_PID = 1 << 22,
 };
 
 int pipeline_enter(struct link *link)
@@ -88,30 +89,48 @@ static bool send_own(struct link *link, enum command_kind kind, const struct req
     return true;
 }
 
-static void send_own_batch(struct link *link, enum command_kind kind, struct request request)
+static void send_own_batch(struct link *link, enum command_kind kind, const char *sql)
 {
-    if (pipeline_reserve(link, 2) && send_own(link, kind, &request, NULL))
+    if (pipeline_reserve(link, 2) &&
+        send_own(link, kind, &(struct request){REQUEST_PARAMS, .sql = sql}, NULL))
         send_own(link, COMMAND_OWN_SYNC, NULL, NULL);
 }
 
-void pipeline_read_back(struct link *link)
+static void ask_identity(struct link *link)
 {
+    if (record_wants_identity(link) && !link->session.transaction.in_block)
+        send_own_batch(link, COMMAND_IDENTITY, identity_query(&link->identity));
+}
+
+void pipeline_ask(struct link *link)
+{
+    ask_identity(link);
     if (!readback_is_due(&link->session) || link->session.transaction.in_block)
         return;
     struct buffer sql = {0};
     readback_ask(&link->session, &sql);
     if (!sql.failed)
-        send_own_batch(link, COMMAND_READBACK, (struct request){REQUEST_PARAMS, .sql = sql.data});
+        send_own_batch(link, COMMAND_READBACK, sql.data);
     buffer_free(&sql);
 }
 
-/* Should the server skip the program's own prepare, a later batch would run pgheal's query. */
-static void cover_leftover(struct link *link)
+/* Should the server skip the program's own prepare, a later batch would run pgheal's query. The
+ * cover is part of the program's batch, so it must take no snapshot. */
+static void cover_leftover(struct link *link, const struct request *first)
 {
+    static const struct request cover = {REQUEST_PREPARE, .name = "",
+                                         .sql = "DEALLOCATE \"pgheal none\""};
     const struct prepared_set *set = &link->session.prepared;
-    if (link->has_leftover && (!set->unnamed || prepared_is_absent(set, set->unnamed)))
-        send_own_batch(link, COMMAND_COVER, prepare_placeholder(""));
+    if (link->has_leftover && first->kind > REQUEST_PARAMS &&
+        (!set->unnamed || prepared_is_absent(set, set->unnamed)))
+        send_own(link, COMMAND_COVER, &cover, NULL);
     link->has_leftover = false;
+}
+
+/* A pooler makes up a random one. */
+static bool has_real_pid(const struct link *link)
+{
+    return (unsigned)link->pq->PQbackendPID(link->live) <= LARGEST_PID;
 }
 
 /* first is NULL for a sync. If it is a ROLLBACK, it lets a lost transaction heal. */
@@ -127,12 +146,11 @@ static bool start_batch(struct link *link, const struct request *first)
     link->pipeline.changes_lexing = link->pipeline.missed_prepare = false;
     link_clear_message(link);
     link_watch(link, WATCH_SILENCE, false);
-    if (link->session.transaction.in_block)
-        return true;
-    if (!link->identity.known)
-        send_own_batch(link, COMMAND_IDENTITY,
-                       (struct request){REQUEST_PARAMS, .sql = identity_query(&link->identity)});
-    cover_leftover(link);
+    /* PgBouncer may take the backend away at our sync, with the program's next commands on it. */
+    if (!link->identity.known && has_real_pid(link))
+        ask_identity(link);
+    if (first && !link->session.transaction.in_block)
+        cover_leftover(link, first);
     return true;
 }
 

@@ -33,7 +33,7 @@ static void take_own(struct link *link, struct command *command, PGresult *resul
     if (is_loss)
         pipeline_break(link);
     else if (command->kind == COMMAND_IDENTITY && !link->identity.known)
-        identity_take(&link->identity, pq, link->live, result);
+        record_identity(link, result);
     else if (command->kind == COMMAND_READBACK)
         readback_take(&link->session, result);
     if (is_loss || (command->progress.failed && command->kind >= COMMAND_PREPARE))
@@ -168,7 +168,7 @@ static void look_ahead(struct link *link, bool waits)
         return;
     pipeline->last_sync = receive(link);
     if (pipeline_is_idle(pipeline))
-        pipeline_read_back(link);
+        pipeline_ask(link);
     pass_own_commands(link, waits);
 }
 

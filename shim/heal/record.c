@@ -2,6 +2,7 @@
 
 #include "heal/volatility.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Prepared statements come back at their first use, and not by replay. */
@@ -80,6 +81,28 @@ void record_request(struct link *link, const struct record *record)
     if (session->transaction.in_block && session->transaction.worked &&
         record_keeps_journal(link->policy))
         keep_in_journal(link, record, before);
+}
+
+bool record_wants_identity(const struct link *link)
+{
+    if (link->identity.known)
+        return false;
+    /* It would pass for the login role. */
+    const struct setting *user =
+        table_find(&link->session.settings.committed, "session_authorization");
+    return !user || user->form == SETTING_UNTOUCHED;
+}
+
+void record_identity(struct link *link, const PGresult *answer)
+{
+    struct identity *identity = &link->identity;
+    identity_take(identity, link->pq, link->live, answer);
+    /* By now the path may be the program's own, and no default. */
+    if (link->session.used && identity->search_path) {
+        link->session.may_search_temp |= strstr(identity->search_path, "pg_temp") != NULL;
+        free(identity->search_path);
+        identity->search_path = NULL;
+    }
 }
 
 void record_server_call(struct link *link)

@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_IDENTITY_QUERIES = 4 /* to one candidate that keeps cancelling them */
+};
+
 static bool send_request(struct dial *dial, const struct request *request)
 {
     if (request_send(dial->link->pq, dial->conn, request))
@@ -77,6 +81,8 @@ static void take_identity(struct dial *dial, const PGresult *answer)
                         "GetSerializableTransactionSnapshot") &&
         !dial->quest.resets)
         dial_reject(dial, REASON_NO_PRIMARY, false);
+    else if (result_is_cancellation(link->pq, answer) && dial->queries >= MOST_IDENTITY_QUERIES)
+        dial_reject(dial, REASON_TIMEOUT, false);
     else
         identity_take(&dial->identity, link->pq, dial->conn, answer);
 }

@@ -1,6 +1,7 @@
 /* The steps that keep pgheal's knowledge of a healthy connection up to date. */
 #include "base/clock.h"
 #include "heal/loss.h"
+#include "heal/record.h"
 #include "heal/step.h"
 #include "heal/volatility.h"
 #include "session/readback.h"
@@ -14,13 +15,13 @@ static bool may_ask(const struct link *link)
 
 static bool start_identity(struct link *link)
 {
-    return !link->identity.known && may_ask(link) &&
+    return record_wants_identity(link) && may_ask(link) &&
            step_send_text(link, identity_query(&link->identity));
 }
 
 static void finish_identity(struct link *link)
 {
-    identity_take(&link->identity, link->pq, link->live, link->call.attempt.answer);
+    record_identity(link, link->call.attempt.answer);
     /* A statement_timeout may strike every time, so that question waits for the next occasion. */
     link->call.attempt.position += step_was_cancelled(link);
 }

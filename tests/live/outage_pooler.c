@@ -1,5 +1,6 @@
 /* A real PgBouncer. The proxy stands between the client and the pooler. */
 #include "live/outage/pending.h"
+#include "support/newer.h"
 #include "support/pooler.h"
 
 static const struct {
@@ -199,4 +200,40 @@ TEST(old_search_path_is_kept_except_on_a_backend_that_others_share, BOTH_FACES)
     proxy_await_closed(scene.proxy);
     assert_yields(scene.client, "SHOW search_path", "newer");
     assert_yields(direct, "SHOW search_path", old.rows.text);
+}
+
+static const struct {
+    const char *name;
+    bool is_healed;
+} beginnings[] = {{"first_use", false}, {"after_a_heal", true}};
+
+/* PgBouncer 1.18 takes the backend away at any sync that is not followed by another. */
+TEST_ROWS(unsynced_batch_keeps_its_pooled_backend, BOTH_FACES, beginnings)
+{
+    require_libpq(14);
+    struct server *server = server_shared();
+    struct proxy *proxy = proxy_start(pooler_new(server, "transaction", "")->port);
+    struct client *client = client_connect("%s", proxy_conninfo(proxy));
+    /* One in a thousand of its made-up pids could be a real one. */
+    while ((unsigned)PQbackendPID(client->conn) <= 1U << 22)
+        client = client_connect("%s", proxy_conninfo(proxy));
+    if (row->is_healed) {
+        assert_runs(client, "SELECT 1");
+        proxy_cut(proxy);
+    }
+    PGconn *conn = client->conn;
+    proxy_arm(proxy, (struct fault){TO_SERVER, PASS, 'S', .times = 100});
+    assert_true(PQenterPipelineMode(conn));
+    assert_true(PQsendPrepare(conn, "", "INSERT INTO t VALUES (1)", 0, NULL));
+    assert_true(PQsendQueryPrepared(conn, "", 0, NULL, NULL, NULL, 0) && PQsendFlushRequest(conn));
+    assert_ok(client_collect(client, 1));
+    assert_ok(client_collect(client, 1));
+    assert_int_equal(proxy_counts(proxy).faults, 0);
+    assert_table(server, "");
+
+    assert_true(PQpipelineSync(conn));
+    assert_int_equal(client_collect(client, 1).status, RESULT_PIPELINE_SYNC);
+    assert_true(PQexitPipelineMode(conn));
+    proxy_cut(proxy);
+    assert_yields(client, "TABLE t", "1");
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define WRITE "INSERT INTO t VALUES (1)"
+#define IDENTITY "SELECT pg_catalog.current_database"
 
 static void cancel_at(struct scene scene, const char *text)
 {
@@ -93,7 +94,7 @@ TEST(cancelled_identity_query_lets_no_other_cluster_in, BOTH_FACES)
 {
     struct server *stranger = server_new_cluster();
     struct scene scene = scene_after("", "");
-    cancel_at(scene, "SELECT pg_catalog.current_database");
+    cancel_at(scene, IDENTITY);
     assert_runs(scene.client, "SELECT 1");
     assert_int_equal(proxy_counts(scene.proxy).faults, 1);
     proxy_retarget(scene.proxy, stranger->port);
@@ -122,4 +123,33 @@ TEST(cancelled_lookup_is_asked_again, BOTH_FACES)
     proxy_lose_reply(scene.proxy, MARK);
     assert_runs(scene.client, "CALL add() " MARK);
     assert_table(scene.server, "1,1");
+}
+
+TEST(late_identity_does_not_take_the_programs_path_for_the_default, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "");
+    struct text usual = server_query(scene.server, "SHOW search_path");
+    cancel_at(scene, IDENTITY);
+    assert_script(scene.client, "SET search_path = elsewhere\nRESET ALL");
+    scene_terminate(scene);
+    assert_yields(scene.client, "SHOW search_path", usual.text);
+}
+
+TEST(late_identity_does_not_take_the_programs_user_for_the_login, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "");
+    cancel_at(scene, IDENTITY);
+    assert_runs(scene.client, "SET SESSION AUTHORIZATION tenant");
+    assert_true(client_reset(scene.client));
+    assert_yields(scene.client, "SELECT session_user", "tenant");
+}
+
+TEST(replacement_that_cancels_every_question_is_left_for_another, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "SELECT 1");
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, CANCEL, 'Q', .text = IDENTITY, .times = 8});
+    scene_terminate(scene);
+    assert_runs(scene.client, WRITE);
+    assert_true(proxy_counts(scene.proxy).connections > 2);
+    assert_table(scene.server, "1");
 }
