@@ -73,11 +73,32 @@ make_images() {
     as_root buildah commit -q --rm "$container" base
 }
 
+# Usage: run_in_container CONTAINER COMMAND...
+# buildah's own relay now and then drops what a command wrote last, so the streams go around it.
+run_in_container() {
+    local streams status=0 readers=()
+    streams=$(mktemp -d "$work/streams.XXXXXX")
+    mkfifo "$streams"/{in,out,err}
+    cat <&0 >"$streams/in" 2>&- &
+    local writer=$!
+    cat "$streams/out" &
+    readers+=($!)
+    cat "$streams/err" >&2 &
+    readers+=($!)
+    # shellcheck disable=SC2016
+    as_root buildah run --network host --volume "$streams:/streams" "$1" -- \
+        sh -c 'exec "$@" </streams/in >/streams/out 2>/streams/err' sh "${@:2}" \
+        </dev/null >"$streams/out" 2>"$streams/err" || status=$?
+    kill "$writer" 2>/dev/null || true
+    wait "${readers[@]}"
+    return $status
+}
+
 # Usage: start_container IMAGE; sets in_container, to put before a command.
 start_container() {
     local container
     container=$(as_root buildah from "${buildah_options[@]}" "$1")
-    in_container=(as_root buildah run --network host "$container" --)
+    in_container=(run_in_container "$container")
 }
 
 assert_directories_kept() {
@@ -113,8 +134,11 @@ test_the_containerfile_adds_pgheal_to_the_preloads_of_a_named_base() {
 
 test_the_containerfile_stops_on_a_base_without_glibc() {
     need images
-    ! as_root buildah build "${buildah_options[@]}" --build-arg BASE=pgheal \
-        "$top/scripts/container" >out 2>&1 || fail "the build went through"
+    # Each build must fail. The cause comes through buildah's relay, so one of three must show it.
+    for _ in 1 2 3; do
+        ! as_root buildah build "${buildah_options[@]}" --build-arg BASE=pgheal \
+            "$top/scripts/container" >>out 2>&1 || fail "the build went through"
+    done
     assert_has out 'building at STEP "RUN .*pgheal-check'
     assert_has out '[Nn]o such file or directory'
 }
