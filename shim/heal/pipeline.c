@@ -165,7 +165,7 @@ static void send_absent_statements(struct link *link, const struct request *requ
         request->kind == REQUEST_PARAMS && plan->outline.kinds == KIND(SQL_DEALLOCATE);
     for (struct prepared *prepared;
          (prepared = plan_first_absent(plan, &link->session.prepared));) {
-        struct request placeholder = prepare_placeholder(prepared->entry.key);
+        struct request placeholder = prepare_placeholder(prepared);
         bool has_text = prepared->definition && !for_its_name;
         if (!send_own(link, COMMAND_PREPARE, has_text ? prepared->definition : &placeholder,
                       prepared))

@@ -4,10 +4,10 @@
 #include "heal/step.h"
 #include "session/result.h"
 
-struct request prepare_placeholder(const char *name)
+struct request prepare_placeholder(const struct prepared *prepared)
 {
     /* Should it be run after all, it fails. */
-    return (struct request){REQUEST_PREPARE, .name = name,
+    return (struct request){REQUEST_PREPARE, .name = prepared->entry.key,
                             .sql = "SELECT pg_catalog.int4div(1, 0)"};
 }
 
@@ -45,7 +45,7 @@ bool prepare_continue(struct link *link, struct prepared *absent, bool for_its_n
         return send_dialect(link, attempt->dialect_to_restore, prepared->dialect);
     if (attempt->preparing_stage == PREPARING_DIALECT_BACK)
         return send_dialect(link, prepared->dialect, attempt->dialect_to_restore);
-    struct request placeholder = prepare_placeholder(prepared->entry.key);
+    struct request placeholder = prepare_placeholder(prepared);
     return step_send(link,
                      for_its_name || !prepared->definition ? &placeholder : prepared->definition);
 }

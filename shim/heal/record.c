@@ -58,14 +58,20 @@ void record_passing_dialect(struct link *link)
         session_give_up(session, REASON_OUT_OF_MEMORY);
 }
 
+static void note_search_path(struct link *link)
+{
+    const char *path = link->identity.search_path;
+    link->session.may_search_temp |= path && strstr(path, "pg_temp");
+}
+
 void record_request(struct link *link, const struct record *record)
 {
     struct session *session = &link->session;
     const struct outline *outline = &record->plan->outline;
     struct transaction before = session->transaction;
     bool failed = record->progress.failed;
-    if (!session->used && link->identity.search_path)
-        session->may_search_temp |= strstr(link->identity.search_path, "pg_temp") != NULL;
+    if (!session->used)
+        note_search_path(link);
     session_apply(session, record->plan, record->progress.completed, failed);
 
     session->is_lexing_in_flux |= record->plan->changes_lexing;
@@ -98,8 +104,8 @@ void record_identity(struct link *link, const PGresult *answer)
     struct identity *identity = &link->identity;
     identity_take(identity, link->pq, link->live, answer);
     /* By now the path may be the program's own, and no default. */
-    if (link->session.used && identity->search_path) {
-        link->session.may_search_temp |= strstr(identity->search_path, "pg_temp") != NULL;
+    if (link->session.used) {
+        note_search_path(link);
         free(identity->search_path);
         identity->search_path = NULL;
     }

@@ -71,8 +71,8 @@ static inline bool step_must_not_defer(const struct call *call)
 bool prepare_continue(struct link *link, struct prepared *absent, bool for_its_name);
 bool prepare_finish(struct link *link);
 
-/* What to prepare under a name that is not to be run. */
-struct request prepare_placeholder(const char *name);
+/* What to prepare in the place of a statement that is only going to be deallocated. */
+struct request prepare_placeholder(const struct prepared *prepared);
 
 /* Makes a conflict's victim start over, if the policy allows one more try. */
 bool conflict_retry(struct link *link, const PGresult *error);
