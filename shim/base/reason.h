@@ -11,6 +11,19 @@
     X(WEAKER_ENCRYPTION, "weaker_encryption", NULL)                                                \
     X(NO_PRIMARY, "no_primary", "PGHEAL_STANDBY")                                                  \
     X(UNIDENTIFIED, "unidentified", NULL)                                                          \
+    X(OLDER_TIMELINE, "older_timeline", "PGHEAL_IDENTITY")                                         \
+    X(LOST_COMMIT, "lost_commit", "PGHEAL_IDENTITY")                                               \
+    X(UNLOGGED_TABLE, "unlogged_table", "PGHEAL_IDENTITY")                                         \
+    X(STANDBY_BEHIND, "standby_behind", "PGHEAL_TIMEOUT")                                          \
+    X(HOST_LIST, "host_list", "PGHEAL_HOSTS")                                                      \
+    X(SIBLING_LOCK, "sibling_lock", NULL)                                                          \
+    X(TERMINATED, "terminated", "PGHEAL_RERUN_TERMINATED")                                         \
+    X(SERVER_TIMEOUT, "server_timeout", NULL)                                                      \
+    X(IRREVOCABLE, "irrevocable", NULL)                                                            \
+    X(STREAM_DIFFERS, "stream_differs", NULL)                                                      \
+    X(GENERATED_VALUE, "generated_value", NULL)                                                    \
+    X(HIDDEN_STATE, "hidden_state", NULL)                                                          \
+    X(OPAQUE_FUNCTION, "opaque_function", "PGHEAL_STATELESS")                                      \
     X(CANCELLED, "cancelled", NULL)                                                                \
     X(INTERRUPTED, "interrupted", NULL)                                                            \
     X(SHUT_DOWN, "shut_down", NULL)                                                                \

@@ -236,7 +236,7 @@ HOT static void clear_attempt(struct link *link)
 void call_restart(struct link *link)
 {
     results_drop_held(&link->call.results, link->pq);
-    inquiry_free(&link->call.inquiry);
+    catalog_lookup_free(&link->call.inquiry);
     clear_attempt(link);
     link->call.attempt.is_checked = true;
 }
@@ -273,7 +273,7 @@ HOT void call_release(struct link *link)
         buffer_free(&call->hidden);
     }
     if (call->inquiry.leads.count)
-        inquiry_free(&call->inquiry);
+        catalog_lookup_free(&call->inquiry);
 }
 
 void call_end(struct link *link)
@@ -306,7 +306,7 @@ void call_free(struct link *link)
     plan_free(&call->plan);
     buffer_free(&call->text);
     buffer_free(&call->hidden);
-    inquiry_free(&call->inquiry);
+    catalog_lookup_free(&call->inquiry);
 }
 
 bool call_run(struct link *link, enum purpose purpose)

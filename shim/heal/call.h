@@ -3,9 +3,9 @@
 #pragma once
 
 #include "heal/decision.h"
-#include "heal/inquiry.h"
-#include "heal/outcome.h"
 #include "heal/results.h"
+#include "query/catalog_lookup.h"
+#include "query/outcome.h"
 
 struct link;
 struct step;
@@ -124,7 +124,7 @@ struct call {
     struct plan plan;
     struct buffer text;   /* sent in the place of the program's */
     struct buffer hidden; /* unsigned: the ordinals of pgheal's own results, ascending */
-    struct inquiry inquiry;
+    struct catalog_lookup inquiry;
     struct results results;
     struct results conflict_results; /* of the victim's run, in case its error has to stand */
     struct progress conflict_progress;

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "heal/loss.h"
 #include "heal/step.h"
-#include "heal/volatility.h"
+#include "query/volatility.h"
 #include "session/literal.h"
 #include "session/result.h"
 
@@ -166,8 +166,8 @@ static void finish_rewind(struct link *link)
         call->attempt.progress = call->conflict_progress;
         call->attempt.is_over = call->attempt.is_disturbed = true;
     } else {
-        inquiry_start(&call->inquiry, INQUIRY_STATE, session);
-        inquiry_add_rerun(&call->inquiry, &call->plan);
+        catalog_lookup_start(&call->inquiry, LOOKUP_STATE, session);
+        catalog_lookup_add_rerun(&call->inquiry, &call->plan);
     }
 }
 

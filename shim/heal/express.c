@@ -4,7 +4,7 @@
 #include "base/hot.h"
 #include "heal/record.h"
 #include "heal/step.h"
-#include "session/readback.h"
+#include "query/readback.h"
 
 static bool may_need_preparing(const struct prepared_set *set, const struct request *request)
 {

@@ -1,10 +1,10 @@
 /* The steps that put something around a statement: read-only mode, a turn to wait for, or a probe
  * before the commit. */
 #include "heal/loss.h"
-#include "heal/serialize.h"
 #include "heal/step.h"
 #include "heal/text.h"
-#include "heal/volatility.h"
+#include "query/serialize.h"
+#include "query/volatility.h"
 #include "session/result.h"
 
 static bool lookup_could_tell(const struct link *link)
@@ -85,8 +85,9 @@ static bool start_guard(struct link *link)
     if (!call->request)
         return false;
     if (link->policy->serialize && !call->lock && !link->session.transaction.aborted)
-        call->lock = serialize_lock_for(link, call->request, &call->plan,
-                                        plan_prepared(&call->plan, EFFECT_USE));
+        call->lock = serialize_lock_for(
+            &(struct serializer){link->policy->serialize, &link->session, link->live},
+            call->request, &call->plan, plan_prepared(&call->plan, EFFECT_USE));
     call->attempt.hold = choose_hold(link);
     if (!text_compose(link)) {
         loss_report(link, REASON_OUT_OF_MEMORY, NULL);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hot.h"
-#include "heal/events.h"
+#include "handle/events.h"
 #include "heal/loss.h"
 #include "heal/reset.h"
 

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/registry.h"
-#include "heal/cancel.h"
-#include "heal/client.h"
-#include "heal/options.h"
+#include "handle/cancel.h"
+#include "handle/client.h"
+#include "handle/keepalive.h"
+#include "handle/options.h"
+#include "handle/socket.h"
 #include "heal/pipeline.h"
-#include "heal/socket.h"
-#include "heal/watchdog.h"
 
 #include <pthread.h>
 

@@ -1,9 +1,9 @@
 #include "heal/loss.h"
 
-#include "heal/dial.h"
-#include "heal/forge.h"
+#include "handle/shutdown.h"
+#include "handle/synthetic.h"
 #include "heal/record.h"
-#include "heal/shutdown.h"
+#include "reconnect/attempt.h"
 #include "session/result.h"
 
 #include <poll.h>
@@ -136,9 +136,9 @@ static void make_outcome_unknown(struct link *link)
 {
     const struct libpq *pq = link->pq;
     struct loss *loss = &link->loss;
-    PGresult *error = forge_fatal(pq, "08007",
-                                  "the connection was lost while committing, and whether the "
-                                  "transaction committed is unknown");
+    PGresult *error = synthetic_fatal(pq, "08007",
+                                      "the connection was lost while committing, and whether the "
+                                      "transaction committed is unknown");
     if (!error)
         return;
     buffer_add(&loss->message, pq->PQresultErrorMessage(error));

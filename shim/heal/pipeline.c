@@ -2,10 +2,10 @@
 #include "heal/command.h"
 #include "heal/loss.h"
 #include "heal/record.h"
-#include "heal/serialize.h"
 #include "heal/step.h"
+#include "query/readback.h"
+#include "query/serialize.h"
 #include "session/literal.h"
-#include "session/readback.h"
 
 #include <string.h>
 
@@ -180,7 +180,9 @@ static void send_preliminaries(struct link *link, struct command *command,
     const struct plan *plan = &command->plan;
     struct prepared *prepared = pending ? pending : plan_prepared(plan, EFFECT_USE);
     if (link->policy->serialize &&
-        (command->lock = serialize_lock_for(link, request, plan, prepared)))
+        (command->lock = serialize_lock_for(
+             &(struct serializer){link->policy->serialize, &link->session, link->live}, request,
+             plan, prepared)))
         send_own(link, COMMAND_LOCK, command->lock, NULL);
     send_absent_statements(link, request, plan);
     if (pending && !*pending->entry.key && link->pipeline.is_unnamed_displaced &&

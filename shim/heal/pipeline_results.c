@@ -2,7 +2,7 @@
 #include "heal/command.h"
 #include "heal/loss.h"
 #include "heal/record.h"
-#include "session/readback.h"
+#include "query/readback.h"
 #include "session/result.h"
 
 static bool is_own(const struct command *command)

@@ -1,6 +1,6 @@
 #include "heal/record.h"
 
-#include "heal/volatility.h"
+#include "query/volatility.h"
 
 #include <stdlib.h>
 #include <string.h>

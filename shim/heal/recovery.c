@@ -1,10 +1,10 @@
 /* Carries out the decision about a loss. */
 #include "base/clock.h"
-#include "heal/events.h"
-#include "heal/forge.h"
+#include "handle/events.h"
+#include "handle/synthetic.h"
 #include "heal/loss.h"
-#include "heal/search.h"
 #include "heal/step.h"
+#include "reconnect/search.h"
 
 #include <stdlib.h>
 
@@ -32,7 +32,7 @@ static void adopt(struct link *link, struct dial *dial, struct decision decision
     link->visit_until = visits ? clock_now() + SHORTEST_VISIT + VISIT_PER_SEARCH * call->waited : 0;
     link->owes_transaction = link->session.transaction.in_block;
     link->lost_currval |= link->may_have_currval;
-    routines_acquit(&link->session.routines, STATE_OF_SESSION);
+    routines_clear(&link->session.routines, STATE_OF_SESSION);
     dial_adopt(dial);
     log_event(was_visiting && visits ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "healed",
               LOG_TEXT("reason", moment_of(call)), LOG_TEXT("host", link->pq->PQhost(link->live)),
@@ -89,7 +89,7 @@ static void accept_commit(struct link *link, struct dial *dial)
     struct progress *progress = &call->attempt.progress;
     if (progress->completed < call->plan.outline.statements && !progress->failed) {
         bool was_aborted = link->session.transaction.aborted && call->attempt.hold == HOLD_COMMIT;
-        PGresult *result = forge_success(pq, was_aborted ? "ROLLBACK" : "COMMIT");
+        PGresult *result = synthetic_success(pq, was_aborted ? "ROLLBACK" : "COMMIT");
         results_add(&call->results,
                     result ? result : pq->PQmakeEmptyPGresult(NULL, PGRES_COMMAND_OK));
         progress->completed++;

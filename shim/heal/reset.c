@@ -1,8 +1,8 @@
 #include "heal/reset.h"
 
-#include "heal/events.h"
+#include "handle/events.h"
 #include "heal/loss.h"
-#include "heal/search.h"
+#include "reconnect/search.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -79,7 +79,7 @@ static void fail(struct link *link, enum reason reason)
 
 static void succeed(struct link *link)
 {
-    routines_acquit(&link->session.routines, STATE_OF_SESSION);
+    routines_clear(&link->session.routines, STATE_OF_SESSION);
     link->session.used = false;
     dial_adopt(link->reset);
     client_drop_notifications(link);

@@ -1,6 +1,6 @@
 #include "heal/text.h"
 
-#include "heal/serialize.h"
+#include "query/serialize.h"
 
 #include <string.h>
 
@@ -47,8 +47,9 @@ static void wrap_statements(struct link *link, struct composer *composer)
         bool is_guarded = text_guards_reads(link) &&
                           (statement.kind == SQL_READ || statement.kind == SQL_EXECUTE);
         if (link->policy->serialize &&
-            serialize_add_lock(link, (struct sql_lexer){statement.start, end, lexer.dialect},
-                               &lock)) {
+            serialize_add_lock(
+                &(struct serializer){link->policy->serialize, &link->session, link->live},
+                (struct sql_lexer){statement.start, end, lexer.dialect}, &lock)) {
             buffer_add(&lock, ";");
             link->call.text.failed |= lock.failed;
             insert(composer, statement.start, buffer_text(&lock), 1);

@@ -3,8 +3,8 @@
 #include "heal/loss.h"
 #include "heal/record.h"
 #include "heal/step.h"
-#include "heal/volatility.h"
-#include "session/readback.h"
+#include "query/readback.h"
+#include "query/volatility.h"
 #include "session/result.h"
 
 static bool may_ask(const struct link *link)
@@ -89,8 +89,8 @@ static bool start_visit(struct link *link)
         return false;
     if (!loss_accepts_standby(link) || clock_now() >= link->visit_until)
         return leave_standby(link);
-    inquiry_start(&call->inquiry, INQUIRY_PROOF, &link->session);
-    inquiry_add_request(&call->inquiry, link->live, call->request, &call->plan);
+    catalog_lookup_start(&call->inquiry, LOOKUP_PROOF, &link->session);
+    catalog_lookup_add_request(&call->inquiry, link->live, call->request, &call->plan);
     return call->inquiry.is_stopped && leave_standby(link);
 }
 
@@ -99,17 +99,17 @@ const struct step visit_step = {.start = start_visit};
 /* Goes on with the inquiry that the step before has started. */
 static bool start_inquiry(struct link *link)
 {
-    struct inquiry *inquiry = &link->call.inquiry;
+    struct catalog_lookup *inquiry = &link->call.inquiry;
     if (!inquiry->leads.count)
         return false;
     struct buffer sql = {0};
-    if (inquiry_ask(inquiry, link->live, &sql))
+    if (catalog_lookup_ask(inquiry, link->live, &sql))
         return step_send_buffer(link, &sql);
     buffer_free(&sql);
-    inquiry_free(inquiry);
+    catalog_lookup_free(inquiry);
     if (!inquiry->is_stopped)
         return false;
-    if (inquiry->aim == INQUIRY_PROOF)
+    if (inquiry->aim == LOOKUP_PROOF)
         return leave_standby(link);
     conflict_concede(link);
     return true;
@@ -117,7 +117,7 @@ static bool start_inquiry(struct link *link)
 
 static void finish_inquiry(struct link *link)
 {
-    inquiry_take(&link->call.inquiry, link->live, link->call.attempt.answer);
+    catalog_lookup_take(&link->call.inquiry, link->live, link->call.attempt.answer);
 }
 
 const struct step inquiry_step = {

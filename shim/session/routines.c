@@ -28,7 +28,7 @@ void routines_end_transaction(struct routines *routines, bool committed)
     buffer_clear(&routines->called);
 }
 
-void routines_acquit(struct routines *routines, unsigned states)
+void routines_clear(struct routines *routines, unsigned states)
 {
     TABLE_EACH(struct routine, routine, &routines->names)
     {

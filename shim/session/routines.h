@@ -36,6 +36,6 @@ bool routines_call(struct routines *routines, struct routine *routine);
 void routines_end_transaction(struct routines *routines, bool committed);
 
 /* The server has told what it holds of these kinds. */
-void routines_acquit(struct routines *routines, unsigned states);
+void routines_clear(struct routines *routines, unsigned states);
 
 void routines_free(struct routines *routines);

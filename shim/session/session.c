@@ -88,7 +88,7 @@ static void discard_all(struct session *session)
 {
     settings_discard(&session->settings);
     prepared_forget_named(&session->prepared);
-    routines_acquit(&session->routines, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
+    routines_clear(&session->routines, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
     buffer_clear(&session->channels);
     session->held &= SQL_STATE_LIBRARY;
     session->doubted = 0;
@@ -325,7 +325,7 @@ void session_forget_backend(struct session *session)
     end_transaction(session, false, false);
     prepared_forget(&session->prepared, "");
     prepared_forget_named(&session->prepared);
-    routines_acquit(&session->routines, STATE_OF_SESSION & ~SQL_STATE_SETTING);
+    routines_clear(&session->routines, STATE_OF_SESSION & ~SQL_STATE_SETTING);
     buffer_free(&session->channels);
     session->held &= SQL_STATE_SETTING;
     session->doubted = 0;
