@@ -33,11 +33,13 @@ SHIM_LDLIBS := -ldl -pthread
 LIBRARY_LDFLAGS := -shared -Wl,-soname,libpgheal.so,-Bsymbolic-functions,-z,nodelete
 
 # A sanitizer or coverage build needs a runtime that is not glibc's, and that may exit. Fortify needs
-# the optimizer.
+# the optimizer. Only a build for debugging checks the assertions of base/assert.h.
 FOR_DEBUGGING := $(filter -O0 -fsanitize=% --coverage -fprofile-%,$(CFLAGS) $(LDFLAGS))
 ifeq ($(FOR_DEBUGGING),)
 SHIM_CFLAGS += -O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LIBRARY_LDFLAGS += -Wl,-z,defs
+else
+SHIM_CPPFLAGS += -DPGHEAL_DEBUG
 endif
 
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
