@@ -2,6 +2,8 @@
 
 #include "libpq/symbol.h"
 
+#include <string.h>
+
 static uintptr_t dynamic_value(const struct link_map *map, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
@@ -24,7 +26,13 @@ RUNS_EARLY bool import_name_fits_libpq(const char *name)
            (name[0] == 'l' && name[1] == 'o' && name[2] == '_');
 }
 
-bool import_next(const struct object *object, size_t *position, struct import *import)
+static bool is_wanted(const char *name, const char *wanted)
+{
+    return wanted ? strcmp(name, wanted) == 0 : import_name_fits_libpq(name);
+}
+
+bool import_next_named(const struct object *object, const char *wanted, size_t *position,
+                       struct import *import)
 {
     const struct link_map *map = object->map;
     const char *strings = dynamic_table(map, DT_STRTAB);
@@ -41,7 +49,7 @@ bool import_next(const struct object *object, size_t *position, struct import *i
         const char *name = strings + symbol->st_name;
         void **slot = (void **)(map->l_addr + relocation->r_offset);
 
-        if (symbol->st_shndx == SHN_UNDEF && import_name_fits_libpq(name) &&
+        if (symbol->st_shndx == SHN_UNDEF && is_wanted(name, wanted) &&
             object_holds_as_data(object, slot)) {
             void *bound = __atomic_load_n(slot, __ATOMIC_RELAXED);
             bool is_lazy = i < call_count && range_holds(object->range, bound);
@@ -50,6 +58,16 @@ bool import_next(const struct object *object, size_t *position, struct import *i
         }
     }
     return false;
+}
+
+bool import_next(const struct object *object, size_t *position, struct import *import)
+{
+    return import_next_named(object, NULL, position, import);
+}
+
+void import_bind(const struct import *import, void *address)
+{
+    __atomic_store_n(import->slot, address, __ATOMIC_RELEASE);
 }
 
 const char *import_next_library(const struct object *object, size_t *position)

@@ -16,6 +16,13 @@ struct import {
 /* The next import whose name could be libpq's. *position starts at 0. False after the last. */
 bool import_next(const struct object *object, size_t *position, struct import *import);
 
+/* The same for the imports of one name. */
+bool import_next_named(const struct object *object, const char *wanted, size_t *position,
+                       struct import *import);
+
+/* Only between object_unseal and object_reseal. */
+void import_bind(const struct import *import, void *address);
+
 /* The name of the next library that the object needs, or NULL. *position starts at 0. */
 const char *import_next_library(const struct object *object, size_t *position);
 

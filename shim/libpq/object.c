@@ -1,9 +1,15 @@
 #include "libpq/object.h"
 
+#include "libpq/lock.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+/* Without it, one thread could seal the pages while another writes. */
+static process_lock seal_lock;
 
 /* Not by dl_iterate_phdr, whose lock stays held in a child that was forked at a bad moment. */
 bool object_at(const void *address, struct object *object)
@@ -37,7 +43,8 @@ static struct address_range segment_range(const struct object *object, const Elf
     return (struct address_range){start, start + segment->p_memsz};
 }
 
-struct address_range object_sealed_pages(const struct object *object)
+/* The pages that the loader made read-only after binding, rounded as it rounds them. */
+static struct address_range sealed_pages(const struct object *object)
 {
     uintptr_t page_mask = ~((uintptr_t)sysconf(_SC_PAGESIZE) - 1);
 
@@ -48,6 +55,28 @@ struct address_range object_sealed_pages(const struct object *object)
         }
     }
     return (struct address_range){0};
+}
+
+static bool protect_sealed_pages(const struct object *object, int protection)
+{
+    struct address_range sealed = sealed_pages(object);
+
+    return mprotect((void *)sealed.start, sealed.end - sealed.start, protection) == 0;
+}
+
+bool object_unseal(const struct object *object)
+{
+    process_lock_take(&seal_lock);
+    if (protect_sealed_pages(object, PROT_READ | PROT_WRITE))
+        return true;
+    process_lock_release(&seal_lock);
+    return false;
+}
+
+void object_reseal(const struct object *object)
+{
+    protect_sealed_pages(object, PROT_READ);
+    process_lock_release(&seal_lock);
 }
 
 bool object_holds_as_data(const struct object *object, const void *address)

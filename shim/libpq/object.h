@@ -35,8 +35,10 @@ static inline bool is_in_pgheal(const void *address)
 /* False if no object holds the address. */
 bool object_at(const void *address, struct object *object);
 
-/* The pages that the loader made read-only after binding, rounded as it rounds them. */
-struct address_range object_sealed_pages(const struct object *object);
+/* Makes the object's imports writable until object_reseal, unless it returns false. In between,
+ * a lock is held: call neither the loader nor malloc. */
+bool object_unseal(const struct object *object);
+void object_reseal(const struct object *object);
 
 /* Whether the address lies in a segment that was writable when it was loaded. */
 bool object_holds_as_data(const struct object *object, const void *address);

@@ -2,11 +2,9 @@
 
 #include "libpq/entry.h"
 #include "libpq/import.h"
-#include "libpq/lock.h"
 #include "libpq/symbol.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 /* How many libraries may lie between a module and libpq. It also ends a cycle among them. */
 #define MAX_DEPTH 4
@@ -15,8 +13,6 @@ struct module {
     struct object object;
     const struct libpq *pq;
 };
-
-static process_lock write_lock;
 
 /* Finds the next import that does not lead to pgheal yet, but could. *position starts at 0. */
 static bool next_import(const struct module *module, size_t *position, struct import *import)
@@ -55,18 +51,13 @@ static bool should_rebind(const struct module *module)
 
 static void rebind_imports(const struct module *module)
 {
-    struct address_range sealed = object_sealed_pages(&module->object);
-    size_t size = sealed.end - sealed.start;
     struct import import;
 
-    /* Or another thread could seal the pages while this one writes. */
-    process_lock_take(&write_lock);
-    if (mprotect((void *)sealed.start, size, PROT_READ | PROT_WRITE) == 0) {
-        for (size_t position = 0; next_import(module, &position, &import);)
-            __atomic_store_n(import.slot, entry_for(module->pq, import.name), __ATOMIC_RELEASE);
-        mprotect((void *)sealed.start, size, PROT_READ);
-    }
-    process_lock_release(&write_lock);
+    if (!object_unseal(&module->object))
+        return;
+    for (size_t position = 0; next_import(module, &position, &import);)
+        import_bind(&import, entry_for(module->pq, import.name));
+    object_reseal(&module->object);
 }
 
 static void rebind_tree(void *handle, int depth)
