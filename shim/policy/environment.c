@@ -59,6 +59,7 @@ void policy_read(char *const *environment, struct policy_reading *reading)
 void policy_free(struct policy *policy)
 {
     free((void *)policy->hosts);
+    free((void *)policy->stateless);
     free((void *)policy->serialize);
     if (policy->log_target.sink == LOG_SINK_FILE)
         free((void *)policy->log_target.path);

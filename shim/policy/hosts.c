@@ -74,9 +74,7 @@ static bool parse_hosts(const struct policy_variable *variable, struct span valu
                         struct policy *policy, struct policy_text *problem)
 {
     (void)variable;
-    size_t entries = 1;
-    for (const char *at = value.start; at < value.end; at++)
-        entries += *at == ',';
+    size_t entries = span_count(value, ',') + 1;
 
     /* One block: the hosts, then the text that they point into. */
     struct policy_host *hosts = malloc(entries * sizeof *hosts + span_length(value) + 1);
@@ -89,9 +87,7 @@ static bool parse_hosts(const struct policy_variable *variable, struct span valu
     unsigned count = 0;
     struct span rest = value;
     for (size_t number = 1; number <= entries; number++) {
-        const char *comma = span_find(rest, ',');
-        struct span text = span_trimmed((struct span){rest.start, comma});
-        rest.start = comma < rest.end ? comma + 1 : comma;
+        struct span text = span_take_item(&rest, ',');
         if (span_length(text) == 0)
             continue; /* as "$first,$second" leaves when one is unset */
 

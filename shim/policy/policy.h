@@ -13,13 +13,26 @@ enum retry_policy {
     RETRY_EXACT,
 };
 
-enum {
-    POLICY_OFF = -1 /* a duration that was given as "off" */
+/* What a replacement must share with the server that was lost, strictest first. */
+enum identity_policy {
+    SAME_HISTORY,
+    SAME_CLUSTER,
+    SAME_DATABASE,
 };
 
-/* 24 days, so that any duration fits the int that poll and setsockopt take. */
+/* Which endpoints a new connection waits for. */
+enum connect_policy {
+    CONNECT_KNOWN,
+    CONNECT_ALWAYS,
+    CONNECT_OFF,
+};
+
+/* Durations, in milliseconds. */
 enum {
-    POLICY_MAX_DURATION = 24 * 24 * 60 * 60 * 1000
+    POLICY_OFF = -1, /* given as "off" */
+    /* 24 days, so that any duration fits the int that poll and setsockopt take. */
+    POLICY_MAX_DURATION = 24 * 24 * 60 * 60 * 1000,
+    POLICY_ALWAYS = POLICY_MAX_DURATION + 1, /* given as "always" */
 };
 
 struct policy_host {
@@ -35,7 +48,13 @@ struct policy {
     bool replay_transactions;
     bool resume_listen;
     bool clean_reset;
-    bool any_cluster;
+    enum identity_policy identity;
+    /* Each is an extension, a function or schema.function, spelled as in the catalog. */
+    const char *const *stateless;
+    unsigned stateless_count;
+    int64_t rerun_terminated; /* 0 for never, or POLICY_ALWAYS */
+    enum connect_policy connect;
+    bool move_read_only;
     const struct policy_host *hosts;
     unsigned host_count;
     bool resolve;

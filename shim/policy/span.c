@@ -31,13 +31,33 @@ struct span span_trimmed(struct span span)
     return span;
 }
 
-/* Not strncasecmp: in a Turkish locale, INFO is not info. */
+/* Not tolower: in a Turkish locale, INFO is not info. */
+char span_lower(char byte)
+{
+    return (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
+}
+
+size_t span_count(struct span span, char byte)
+{
+    size_t count = 0;
+    for (const char *at = span.start; at < span.end; at++)
+        count += *at == byte;
+    return count;
+}
+
+struct span span_take_item(struct span *list, char separator)
+{
+    struct span item = {list->start, span_find(*list, separator)};
+    list->start = item.end < list->end ? item.end + 1 : item.end;
+    return span_trimmed(item);
+}
+
 bool span_is(struct span span, const char *word)
 {
     if (span_length(span) != strlen(word))
         return false;
     for (const char *at = span.start; at < span.end; at++, word++) {
-        if ((*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at) != *word)
+        if (span_lower(*at) != *word)
             return false;
     }
     return true;

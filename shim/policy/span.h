@@ -17,6 +17,13 @@ struct span span_trimmed(struct span span);
 /* Whether span is this word, given in lower case, in any letter case. */
 bool span_is(struct span span, const char *word);
 
+char span_lower(char byte);
+
+size_t span_count(struct span span, char byte);
+
+/* Takes a list's first item and its separator off the front. Returns the item, trimmed. */
+struct span span_take_item(struct span *list, char separator);
+
 /* The first of these bytes in span, or its end. */
 const char *span_find(struct span span, char byte);
 

@@ -35,6 +35,8 @@ static void show_flag(const struct policy_variable *variable, const struct polic
 const struct policy_type policy_flag = {parse_flag, show_flag, NULL};
 
 _Static_assert(sizeof(enum retry_policy) == sizeof(unsigned) &&
+                   sizeof(enum identity_policy) == sizeof(unsigned) &&
+                   sizeof(enum connect_policy) == sizeof(unsigned) &&
                    sizeof(enum log_level) == sizeof(unsigned),
                "enumerations are stored as unsigned");
 
@@ -115,13 +117,13 @@ static bool read_duration(struct span value, int64_t *milliseconds, struct polic
     return true;
 }
 
-/* A duration's only choice, if it has one, is "off". */
+/* A duration's only choice, if it has one, is "off" or "always". */
 static bool parse_duration(const struct policy_variable *variable, struct span value,
                            struct policy *policy, struct policy_text *problem)
 {
     if (find_choice(variable, value) < 0)
         return read_duration(value, &FIELD(int64_t, policy, variable), problem);
-    FIELD(int64_t, policy, variable) = POLICY_OFF;
+    FIELD(int64_t, policy, variable) = span_is(value, "off") ? POLICY_OFF : POLICY_ALWAYS;
     return true;
 }
 
@@ -138,6 +140,8 @@ static void show_duration(const struct policy_variable *variable, const struct p
     long long milliseconds = FIELD(const int64_t, policy, variable);
     if (milliseconds == POLICY_OFF)
         policy_text_add(shown, "off");
+    else if (milliseconds == POLICY_ALWAYS)
+        policy_text_add(shown, "always");
     else if (milliseconds % 1000 == 0)
         policy_text_add(shown, "%llds", milliseconds / 1000);
     else

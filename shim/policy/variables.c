@@ -74,14 +74,56 @@ const struct policy_variable policy_variables[] = {
     },
     {
         .name = "PGHEAL_IDENTITY",
-        .preset = "cluster",
-        .type = &policy_flag,
-        .field = FIELD(any_cluster),
+        .preset = "history",
+        .type = &policy_enumeration,
+        .field = FIELD(identity),
         .meaning = "Which server may take a session over. The database and the login role must "
                    "always be the same.",
-        .choices = {{"cluster", "Only the same cluster or a physical replica of it, by "
-                                "`system_identifier`."},
+        .choices = {{"history",
+                     "The same cluster or a physical replica of it, unless it may lack something "
+                     "that the session was told of, as after an asynchronous failover."},
+                    {"cluster", "The same cluster or a physical replica of it, by "
+                                "`system_identifier`, even if it lost commits."},
                     {"database", "Another cluster too, as after a blue/green upgrade."}},
+    },
+    {
+        .name = "PGHEAL_STATELESS",
+        .type = &policy_name_list,
+        .meaning = "Functions and extensions that, on your word, leave no session state, as in "
+                   "`pg_partman,geo.lookup`. A volatile function in C that pgheal does not know "
+                   "refuses a heal until it is named here.",
+    },
+    {
+        .name = "PGHEAL_RERUN_TERMINATED",
+        .preset = "1s",
+        .type = &policy_duration,
+        .field = FIELD(rerun_terminated),
+        .meaning = "When a backend is terminated and its server runs on, somebody meant it. A "
+                   "write, or a transaction that wrote, is then run again only if it began within "
+                   "this time; `0` means never.",
+        .choices = {{"always", "Treat a termination like any other loss."}},
+    },
+    {
+        .name = "PGHEAL_CONNECT",
+        .preset = "known",
+        .type = &policy_enumeration,
+        .field = FIELD(connect),
+        .meaning = "Which servers a new connection waits for, within `PGHEAL_TIMEOUT` and its own "
+                   "`connect_timeout`. A wrong password, role or database fails at once.",
+        .choices = {{"known", "One that this process or its parent has reached, and one that says "
+                              "it is starting, stopping, recovering or full."},
+                    {"always", "Any. A wrong host or port then takes the whole timeout to fail."},
+                    {"off", "None."}},
+    },
+    {
+        .name = "PGHEAL_READ_ONLY",
+        .preset = "fail",
+        .type = &policy_flag,
+        .field = FIELD(move_read_only),
+        .meaning = "What becomes of a write that a standby refuses (25006).",
+        .choices = {{"fail", "The program gets the error."},
+                    {"move", "Try each host once for a primary, and send the write there if "
+                             "nothing else has run in its transaction."}},
     },
     {
         .name = "PGHEAL_HOSTS",

@@ -6,7 +6,7 @@
 #include "policy/span.h"
 
 enum {
-    POLICY_VARIABLE_COUNT = 16,
+    POLICY_VARIABLE_COUNT = 20,
     POLICY_MAX_CHOICES = 4,
 };
 
@@ -50,6 +50,7 @@ extern const struct policy_type policy_count;
 extern const struct policy_type policy_duration;
 extern const struct policy_type policy_positive_duration;
 extern const struct policy_type policy_host_list;
+extern const struct policy_type policy_name_list;
 extern const struct policy_type policy_rules;
 extern const struct policy_type policy_log_target;
 

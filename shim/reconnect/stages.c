@@ -38,8 +38,8 @@ static bool parameter_differs(const struct dial *dial, const char *name)
 static void judge_identity(struct dial *dial)
 {
     const struct link *link = dial->link;
-    bool any_cluster =
-        (link->policy->any_cluster || dial->quest.resets) && !dial->hosts.current.from_policy;
+    bool any_cluster = (link->policy->identity == SAME_DATABASE || dial->quest.resets) &&
+                       !dial->hosts.current.from_policy;
     enum reason reason = identity_compare(&link->identity, &dial->identity, any_cluster);
     if (!reason && link->session.used && !dial->quest.resets &&
         parameter_differs(dial, "server_encoding"))

@@ -108,7 +108,8 @@ static void info_logs_the_policy_in_effect_without_its_sql(void **state)
     assert_string_equal(
         strstr(start.log, " PGHEAL="),
         " PGHEAL=on PGHEAL_RETRY=safe PGHEAL_TIMEOUT=500ms PGHEAL_TRANSACTIONS=abort "
-        "PGHEAL_LISTEN=fail PGHEAL_RESET=restore PGHEAL_IDENTITY=cluster PGHEAL_RESOLVE=on "
+        "PGHEAL_LISTEN=fail PGHEAL_RESET=restore PGHEAL_IDENTITY=history "
+        "PGHEAL_RERUN_TERMINATED=1s PGHEAL_CONNECT=known PGHEAL_READ_ONLY=fail PGHEAL_RESOLVE=on "
         "PGHEAL_STANDBY=never PGHEAL_PING_AFTER=5s PGHEAL_DEAD_PEER=30s PGHEAL_CONFLICT_RETRIES=0 "
         "PGHEAL_SERIALIZE=set PGHEAL_LOG=stderr PGHEAL_LOG_LEVEL=info\n");
 }

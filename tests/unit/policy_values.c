@@ -70,7 +70,11 @@ static void an_empty_environment_gives_the_documented_defaults(void **state)
     assert_int_equal(policy->ping_after, 5000);
     assert_int_equal(policy->dead_peer, 30000);
     assert_false(policy->replay_transactions || policy->resume_listen || policy->clean_reset ||
-                 policy->any_cluster || policy->standby_reads || policy->dead_peer_given);
+                 policy->move_read_only || policy->standby_reads || policy->dead_peer_given);
+    assert_int_equal(policy->identity, SAME_HISTORY);
+    assert_int_equal(policy->connect, CONNECT_KNOWN);
+    assert_int_equal(policy->rerun_terminated, 1000);
+    assert_int_equal(policy->stateless_count, 0);
     assert_int_equal(policy->host_count, 0);
     assert_int_equal(policy->conflict_retries, 0);
     assert_null(policy->serialize);
@@ -89,7 +93,13 @@ static void each_word_sets_its_own_field(void **state)
     assert_true(accepted("PGHEAL_TRANSACTIONS", "replay")->replay_transactions);
     assert_true(accepted("PGHEAL_LISTEN", "resume")->resume_listen);
     assert_true(accepted("PGHEAL_RESET", "clean")->clean_reset);
-    assert_true(accepted("PGHEAL_IDENTITY", "database")->any_cluster);
+    assert_int_equal(accepted("PGHEAL_IDENTITY", "cluster")->identity, SAME_CLUSTER);
+    assert_int_equal(accepted("PGHEAL_IDENTITY", "database")->identity, SAME_DATABASE);
+    assert_int_equal(accepted("PGHEAL_CONNECT", "always")->connect, CONNECT_ALWAYS);
+    assert_int_equal(accepted("PGHEAL_CONNECT", "off")->connect, CONNECT_OFF);
+    assert_true(accepted("PGHEAL_READ_ONLY", "move")->move_read_only);
+    assert_int_equal(accepted("PGHEAL_RERUN_TERMINATED", "always")->rerun_terminated,
+                     POLICY_ALWAYS);
     assert_false(accepted("PGHEAL_RESOLVE", "off")->resolve);
     assert_true(accepted("PGHEAL_STANDBY", "reads")->standby_reads);
     assert_int_equal(accepted("PGHEAL_PING_AFTER", "off")->ping_after, POLICY_OFF);
@@ -247,6 +257,17 @@ static void a_bad_host_is_named_by_its_place(void **state)
     }
 }
 
+static void stateless_names_are_read_as_sql_reads_them(void **state)
+{
+    (void)state;
+    assert_shown("PGHEAL_STATELESS", " My_Func() ,, uuid-ossp,geo.\"LookUp\",",
+                 "my_func,uuid-ossp,geo.LookUp");
+    assert_int_equal(reading.policy.stateless_count, 3);
+    assert_non_null(strstr(rejected("PGHEAL_STATELESS", "a,b c"), "entry 2"));
+    rejected("PGHEAL_STATELESS", "f(int)");
+    rejected("PGHEAL_STATELESS", "a.\"b");
+}
+
 static void rules_are_kept_but_never_shown(void **state)
 {
     (void)state;
@@ -342,6 +363,7 @@ int main(void)
         cmocka_unit_test(a_count_is_a_bounded_whole_number),
         cmocka_unit_test(hosts_are_split_into_host_and_port),
         cmocka_unit_test(a_bad_host_is_named_by_its_place),
+        cmocka_unit_test(stateless_names_are_read_as_sql_reads_them),
         cmocka_unit_test(rules_are_kept_but_never_shown),
         cmocka_unit_test(a_bad_rule_is_pointed_at_by_line_and_character),
         cmocka_unit_test(a_pasted_rule_that_could_never_match_is_rejected),
