@@ -133,6 +133,8 @@ static void read_prepared(struct planner *planner, const struct prepared *prepar
     }
     if (statement->kind == SQL_EXECUTE)
         statement->kind = body.kind;
+    else
+        body.traits &= ~(unsigned)SQL_FORM_TRAITS;
     statement->traits |= body.traits;
     statement->acquires |= body.acquires;
     statement->releases |= body.releases;

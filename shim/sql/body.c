@@ -12,7 +12,7 @@ struct body {
 void sql_merge(struct sql_statement *summary, const struct sql_statement *part)
 {
     unsigned unreadable = SQL_MALFORMED | SQL_RUNS_PREPARED;
-    summary->traits |= part->traits & ~(unreadable | SQL_CHAINS);
+    summary->traits |= part->traits & ~(unreadable | SQL_CHAINS | SQL_FORM_TRAITS);
     if (part->traits & unreadable)
         summary->traits |= SQL_UNREADABLE;
     summary->acquires |= part->acquires;
@@ -187,13 +187,8 @@ static void read_part(struct body *body)
     }
 }
 
-/* Recursion is bounded by SQL_MAX_NESTING. */
-void sql_read_nested(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary)
+void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary)
 {
-    if (++scope.nesting > SQL_MAX_NESTING) {
-        summary->traits |= SQL_UNREADABLE;
-        return;
-    }
     struct body body = {.reader = {.cursor = sql_cursor_at(text), .scope = scope}};
     struct sql_reader *reader = &body.reader;
     reader->scope.procedural = is_procedural(reader->cursor);
@@ -210,27 +205,7 @@ void sql_read_nested(struct sql_scope scope, struct sql_lexer text, struct sql_s
     }
 }
 
-static void read_block(struct sql_scope scope, const struct sql_cursor *code,
-                       struct sql_statement *summary)
-{
-    struct sql_lexer text;
-    if (sql_open_string(code->token, code->lexer.dialect, &scope.scratch, &text))
-        sql_read_nested(scope, text, summary);
-    else
-        summary->traits |= SQL_UNREADABLE;
-}
-
-/* Kept apart so that only a DO block pays for the stack. */
-__attribute__((noinline)) static void read_outermost_block(struct sql_scope scope,
-                                                           const struct sql_cursor *code,
-                                                           struct sql_statement *summary)
-{
-    char buffer[SQL_MAX_DECODED];
-    scope.scratch = (struct sql_scratch){buffer, buffer + sizeof buffer};
-    read_block(scope, code, summary);
-}
-
-static bool names_plpgsql(const struct sql_cursor *cursor)
+__attribute__((noinline)) static bool names_plpgsql(const struct sql_cursor *cursor)
 {
     char language[SQL_NAME_SIZE];
     return (sql_name_of(cursor->token, cursor->lexer.dialect, language) ||
@@ -253,10 +228,8 @@ void sql_read_do(struct sql_reader *reader)
     }
     if (!readable)
         statement->traits |= SQL_UNREADABLE;
-    else if (sql_in_body(reader))
-        read_block(reader->scope, &code, statement);
     else
-        read_outermost_block(reader->scope, &code, statement);
+        sql_read_quoted(reader->scope, &code, statement);
     if (!(statement->traits & (SQL_UNREADABLE | SQL_MAY_COMMIT)))
         statement->kind = SQL_WRITE;
 }
@@ -265,11 +238,7 @@ void sql_read_body(struct sql_lexer *lexer, const struct sql_visitor *visitor,
                    struct sql_statement *summary)
 {
     static const struct sql_visitor nobody;
-    char buffer[SQL_MAX_DECODED];
-    struct sql_scope scope = {
-        .visitor = visitor ? visitor : &nobody,
-        .scratch = {buffer, buffer + sizeof buffer},
-    };
+    struct sql_scope scope = {.visitor = visitor ? visitor : &nobody};
     *summary = (struct sql_statement){
         .kind = SQL_OTHER,
         .start = lexer->at,

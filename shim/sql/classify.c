@@ -85,12 +85,33 @@ static void read_call(struct sql_reader *reader)
     sql_scan_rest(reader);
 }
 
+/* Returns whether what is copied is a table, or a query that only reads. */
+static bool read_copy_source(struct sql_reader *reader)
+{
+    struct sql_statement *statement = reader->statement;
+    bool is_table = reader->cursor.symbol != SYM_OPEN;
+    statement->kind =
+        is_table || starts_query(sql_peek(&reader->cursor).symbol) ? SQL_READ : SQL_WRITE;
+    sql_scan_group(reader);
+    while (!sql_at_end(reader) && !sql_at(&reader->cursor, "to from"))
+        sql_advance(reader);
+    return statement->kind == SQL_READ;
+}
+
 /* Expressions stand only in the query and after WHERE. */
 static void read_copy(struct sql_reader *reader)
 {
-    reader->statement->kind = SQL_COPY;
+    struct sql_statement *statement = reader->statement;
     sql_advance(reader);
-    sql_scan_group(reader);
+    bool reads = read_copy_source(reader);
+    statement->kind = SQL_COPY;
+    /* The server takes either of these two words for the client, in both directions. */
+    if (sql_accept_phrase(reader, "to", "stdout stdin"))
+        statement->traits |= reads ? SQL_COPIES_OUT : 0;
+    else if (sql_accept_phrase(reader, "from", "stdin stdout"))
+        statement->traits |= SQL_COPIES_IN;
+    else if (sql_accept(reader, "to") || sql_accept_phrase(reader, "from", "program"))
+        statement->traits |= SQL_IRREVOCABLE;
     while (!sql_at_end(reader) && !sql_at(&reader->cursor, "where"))
         sql_advance(reader);
     sql_scan_rest(reader);
@@ -106,6 +127,7 @@ static void read_by_first_word(struct sql_reader *reader)
     case SYM_DELETE:
     case SYM_MERGE:
         statement->kind = SQL_WRITE;
+        statement->traits |= SQL_PLAIN_WRITE;
         sql_scan_rest(reader);
         break;
     case SYM_PLAIN_WRITE:
@@ -204,6 +226,8 @@ void sql_read_statement(struct sql_reader *reader)
         sql_scan_rest(reader);
     sql_skip_rest(reader);
 
+    if (explained)
+        statement->traits &= ~(unsigned)SQL_FORM_TRAITS;
     if (explained && statement->kind == SQL_EXECUTE)
         statement->kind = SQL_WRITE;
     if (reader->clues.temporary && !reader->clues.transient)

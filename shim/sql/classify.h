@@ -54,6 +54,11 @@ enum sql_trait {
     SQL_RUNS_PREPARED = 1 << 10,  /* EXECUTE, also under EXPLAIN or CREATE TABLE AS; name */
     SQL_DYNAMIC = 1 << 11,        /* a body runs SQL that is partly computed */
     SQL_IRREVOCABLE = 1 << 12,    /* calls a built-in whose effect no rollback undoes */
+    SQL_PLAIN_WRITE = 1 << 13,    /* is INSERT, UPDATE, DELETE or MERGE, perhaps after WITH */
+    SQL_COPIES_OUT = 1 << 14,     /* COPY TO STDOUT of a table, or of a query that is a read */
+    SQL_COPIES_IN = 1 << 15,      /* COPY FROM STDIN */
+    /* These describe a statement itself, and not one that holds or explains it. */
+    SQL_FORM_TRAITS = SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN,
 };
 
 /* Past these limits a body is unreadable. Text in dollar quotes is read in place, at any size. */

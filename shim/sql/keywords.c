@@ -181,15 +181,12 @@ static size_t hash(const char *word, size_t length)
 
 __attribute__((noinline)) static void fill_slots(void)
 {
-    unsigned char filled[SLOT_COUNT] = {0};
     for (size_t i = 0; i < KEYWORD_COUNT; i++) {
         size_t slot = hash(keywords[i].word, strlen(keywords[i].word));
-        while (filled[slot])
+        while (atomic_load(&slots[slot]) != 0 && atomic_load(&slots[slot]) != i + 1)
             slot = (slot + 1) % SLOT_COUNT;
-        filled[slot] = (unsigned char)(i + 1);
+        atomic_store(&slots[slot], (unsigned char)(i + 1));
     }
-    for (size_t slot = 0; slot < SLOT_COUNT; slot++)
-        atomic_store_explicit(&slots[slot], filled[slot], memory_order_relaxed);
     atomic_store_explicit(&slots_filled, true, memory_order_release);
 }
 

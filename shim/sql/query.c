@@ -185,6 +185,8 @@ void sql_read_query(struct sql_reader *reader)
     reader->statement->kind = SQL_READ;
     if (reader->cursor.symbol == SYM_WITH) {
         read_common_tables(reader);
+        if (sql_at(&reader->cursor, "insert update delete merge"))
+            reader->statement->traits |= SQL_PLAIN_WRITE;
     } else if (reader->cursor.symbol == SYM_SELECT) {
         bool whole_statement = reader->read_to == reader->statement->start && !sql_in_body(reader);
         sql_advance(reader);

@@ -19,6 +19,7 @@ struct sql_scope {
     unsigned nesting; /* 0 for what the program sent, more within each body or dynamic SQL */
     bool procedural;  /* PL/pgSQL, as opposed to SQL */
     struct sql_scratch scratch;
+    struct sql_nest *nest; /* NULL outside a body */
 };
 
 /* What the tokens so far tell about those to come. */
@@ -112,9 +113,14 @@ void sql_read_drop(struct sql_reader *reader);
 /* classify.c: from a statement's first token to its end. */
 void sql_read_statement(struct sql_reader *reader);
 
+/* nest.c: within a body, the text is read once that body has been. */
+void sql_read_nested(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary);
+void sql_read_quoted(struct sql_scope scope, const struct sql_cursor *string,
+                     struct sql_statement *summary);
+
 /* body.c */
 void sql_read_do(struct sql_reader *reader);
-void sql_read_nested(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary);
+void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary);
 void sql_merge(struct sql_statement *summary, const struct sql_statement *part);
 
 /* dynamic.c */

@@ -59,16 +59,17 @@ TEST(variables_and_strings_are_not_statements)
 
 TEST(what_the_engine_follows_by_kind_becomes_a_trait_or_held_state)
 {
-    CHECK(body, {
-                    {BLOCK("COMMIT AND CHAIN"), "body may_commit"},
-                    {BLOCK("CALL p()"), "body p() may_commit"},
-                    {BLOCK("DO $$" BLOCK("LISTEN a") "$$"), "body may_commit +listen"},
-                    {BLOCK("UNLISTEN *; COPY (SELECT f()) TO '/a'"), "body f() -listen"},
-                    {BLOCK("RESET ALL"), "body +setting"},
-                    {BLOCK("PREPARE p AS SELECT f()"), "body +prepared"},
-                    {BLOCK("DEALLOCATE ALL"), "body +prepared"},
-                    {BLOCK("SET LOCAL ROLE r; LOCK t"), "body local(role=?) +transaction_lock"},
-                });
+    CHECK(body,
+          {
+              {BLOCK("COMMIT AND CHAIN"), "body may_commit"},
+              {BLOCK("CALL p()"), "body p() may_commit"},
+              {BLOCK("DO $$" BLOCK("LISTEN a") "$$"), "body may_commit +listen"},
+              {BLOCK("UNLISTEN *; COPY (SELECT f()) TO '/a'"), "body f() irrevocable -listen"},
+              {BLOCK("RESET ALL"), "body +setting"},
+              {BLOCK("PREPARE p AS SELECT f()"), "body +prepared"},
+              {BLOCK("DEALLOCATE ALL"), "body +prepared"},
+              {BLOCK("SET LOCAL ROLE r; LOCK t"), "body local(role=?) +transaction_lock"},
+          });
 }
 
 TEST(constant_dynamic_sql_is_read_like_any_other)

@@ -242,14 +242,47 @@ TEST(every_name_and_operator_that_runs_is_mentioned)
     CHECK(mentions,
           {
               {"SELECT A.\"B\" != 'c' FROM d", "[select][a][B](<>)[from][d]"},
-              {"DO $$BEGIN EXECUTE 'TABLE t'; END$$", "[do][begin][execute][table][t][end]"},
+              {"DO $$BEGIN EXECUTE 'TABLE t'; END$$", "[do][begin][execute][end][table][t]"},
               {"PREPARE p AS TABLE t", "[prepare]"},
           });
+}
+
+static void forms(FILE *out, struct sql_lexer text)
+{
+    struct sql_statement statement;
+    assert_true(sql_next_statement(&text, NULL, &statement));
+    fprintf(out, "%s%s%s%s", statement.traits & SQL_PLAIN_WRITE ? "plain" : "",
+            statement.traits & SQL_COPIES_OUT ? "out" : "",
+            statement.traits & SQL_COPIES_IN ? "in" : "",
+            statement.traits & SQL_IRREVOCABLE ? "irrevocable" : "");
+}
+
+TEST(plain_writes_and_copies_are_told_by_their_form)
+{
+    CHECK(forms, {
+                     {"INSERT INTO t VALUES (1)", "plain"},
+                     {"MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE", "plain"},
+                     {"WITH a (b) AS (SELECT 1), c AS (TABLE a) UPDATE t SET v = 1", "plain"},
+                     {"WITH a AS (DELETE FROM t RETURNING v) SELECT * FROM a", ""},
+                     {"EXPLAIN ANALYZE DELETE FROM t", ""},
+                     {"DO 'BEGIN DELETE FROM t; END'", ""},
+                     {"TRUNCATE t", ""},
+                     {"COPY s.t (a, b) TO STDOUT (FORMAT csv)", "out"},
+                     {"COPY (WITH a AS (SELECT 1 FROM t) TABLE a) TO stdout", "out"},
+                     {"COPY (DELETE FROM t RETURNING v) TO STDOUT", ""},
+                     {"COPY (WITH a AS (DELETE FROM t RETURNING v) TABLE a) TO STDOUT", ""},
+                     {"COPY (SELECT v FROM t FOR UPDATE) TO STDOUT", ""},
+                     {"COPY BINARY t FROM STDIN", "in"},
+                     {"COPY t FROM '/file'", ""},
+                     {"COPY t FROM PROGRAM 'cat'", "irrevocable"},
+                     {"COPY t TO '/file'", "irrevocable"},
+                 });
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(plain_writes_and_copies_are_told_by_their_form),
         cmocka_unit_test(a_statement_runs_from_its_first_token_to_its_last),
         cmocka_unit_test(only_queries_that_change_and_lock_nothing_are_reads),
         cmocka_unit_test(only_what_may_wait_in_a_transaction_block_is_a_write),

@@ -79,7 +79,7 @@ static void print_findings(FILE *out, const struct sql_statement *statement)
     static const char *const states[] = {
         "lock", "temp", "cursor", "listen", "library", "setting", "prepared", "transaction_lock",
     };
-    print_flags(out, "", traits, statement->traits);
+    print_flags(out, "", traits, statement->traits & ~(unsigned)SQL_FORM_TRAITS);
     print_flags(out, "+", states, statement->acquires);
     print_flags(out, "-", states, statement->releases);
 }
