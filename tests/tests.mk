@@ -25,15 +25,17 @@ $(TEST_OBJECTS): $(BUILD)/%.o: %.c
 	$(CC) $(TEST_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(TEST_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(TEST_SUPPORT): $(SUPPORT_OBJECTS)
+# The exported wrappers would stand in for libpq's functions, and libpq/ refers to them. A test
+# gets libpq's function table from real_libpq() instead.
 $(UNIT_SUBJECTS): $(UNIT_HELPER_OBJECTS) \
-	$(call objects_of,shim/sql/*.c shim/base/*.c shim/policy/*.c shim/heal/decision.c)
+	$(filter-out $(BUILD)/shim/api/% $(BUILD)/shim/libpq/%,$(OBJECTS))
 $(TEST_SUPPORT) $(UNIT_SUBJECTS):
 	@mkdir -p $(@D)
 	rm -f $@
 	$(AR) rcs $@ $^
 
 $(UNIT_TESTS): %: %.o $(UNIT_SUBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed -lcmocka -lpg_query -pthread
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed -lcmocka -lpg_query -lpq -ldl -pthread
 
 $(LIVE_TESTS): %: %.o $(TEST_SUPPORT)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TEST_LDLIBS)
