@@ -47,6 +47,13 @@ char *strdup(const char *text)
 
 #define ADD_TENANT "INSERT INTO t VALUES (current_setting('app.tenant')::int) RETURNING v"
 
+/* After a failed allocation the connection may be gone for good. */
+static void lose_reply_if_sent(struct scene scene, const char *text)
+{
+    proxy_arm(scene.proxy,
+              (struct fault){.effect = CUT_WHEN_ANSWERED, .text = text, .may_miss = true});
+}
+
 static void heal_a_session(struct scene scene)
 {
     struct client *client = scene.client;
@@ -59,7 +66,7 @@ static void heal_a_session(struct scene scene)
 
     proxy_cut(scene.proxy);
     bool is_added = assert_rows_or_loss(client_execute(client, "add", NULL), "1");
-    proxy_lose_reply(scene.proxy, MARK);
+    lose_reply_if_sent(scene, MARK);
     bool is_read =
         assert_rows_or_loss(client_query(client, "SELECT current_setting('app.other') " MARK), "3");
     assert_true(countdown == 0 || (is_added && is_read));
@@ -127,7 +134,7 @@ static void write_exactly_once(struct scene scene)
     proxy_cut(scene.proxy);
     bool is_replayed =
         assert_rows_or_loss(client_query(scene.client, "INSERT INTO t VALUES (2)"), "");
-    proxy_lose_reply(scene.proxy, "COMMIT");
+    lose_reply_if_sent(scene, "COMMIT");
     bool is_committed = assert_rows_or_loss(client_query(scene.client, "COMMIT"), "");
     assert_true(is_committed || countdown == 0);
     if (is_committed || !is_replayed)

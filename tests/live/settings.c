@@ -170,7 +170,8 @@ TEST(setting_is_right_or_refused_wherever_the_link_breaks, BOTH_FACES)
     bool was_cut = true;
     for (unsigned passed = 0; was_cut; passed++) {
         struct scene scene = scene_after("", "");
-        proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .skip = passed});
+        proxy_arm(scene.proxy,
+                  (struct fault){TO_CLIENT, CUT_BEFORE, .skip = passed, .may_miss = true});
         bool is_set = assert_rows_or_loss(
             client_query(scene.client, "SELECT set_config('app.x', 1 + 1 || '', false)"), "2");
         was_cut = proxy_counts(scene.proxy).faults > 0;

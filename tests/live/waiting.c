@@ -199,7 +199,8 @@ TEST_ROWS(statement_that_the_program_stopped_is_not_resent, BOTH_FACES, stops)
     struct scene scene = scene_after("RETRY=always", "SELECT 1");
     cancel_handle = PQgetCancel(scene.client->conn);
     int socket = row->shuts_down ? PQsocket(scene.client->conn) : -1;
-    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .type = 'E'});
+    if (!row->shuts_down)
+        proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .type = 'E'});
     struct pending *read = pending_query(scene.client, "SELECT pg_sleep(60) " MARK);
     server_await_waiting(scene.server, MARK);
     if (row->shuts_down)

@@ -71,6 +71,7 @@ struct text story_in_child(struct text (*story)(const void *), const void *row)
     if (child == 0) {
         case_allow_seconds(PATIENCE_MS / 1000 * 2);
         *shared = story(row);
+        proxy_require_strikes();
         _exit(EXIT_SUCCESS);
     }
     assert_int_equal(process_wait(child), 0);

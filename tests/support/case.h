@@ -10,8 +10,9 @@
  *     }
  *
  * Each case runs in a new process with $LIBPGHEAL preloaded and no PG* variable set, and need
- * release nothing. cmocka's assertions work on any thread. Arguments choose cases by shell pattern:
- * `build/tests/live/decision 'idle_loss*'`. With TEST_VERBOSE=1, passing cases show their output.
+ * release nothing. It fails if a fault that it armed never struck. cmocka's assertions work on any
+ * thread. Arguments choose cases by shell pattern: `build/tests/live/decision 'idle_loss*'`. With
+ * TEST_VERBOSE=1, passing cases show their output.
  */
 #pragma once
 

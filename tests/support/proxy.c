@@ -1,10 +1,13 @@
 #include "support/proxy_internal.h"
 #include "support/wire.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+
+static struct proxy *_Atomic all_proxies;
 
 static void accept_links(void *argument)
 {
@@ -38,6 +41,7 @@ struct proxy *proxy_start(int target_port)
     REQUIRE(listen(proxy->listener, SOMAXCONN) == 0);
     snprintf(proxy->conninfo, sizeof proxy->conninfo,
              "host=127.0.0.1 port=%d user=postgres dbname=postgres", proxy->port);
+    proxy->next = atomic_exchange(&all_proxies, proxy);
     task_start(accept_links, proxy);
     return proxy;
 }
@@ -78,8 +82,22 @@ void proxy_arm(struct proxy *proxy, struct fault fault)
 void proxy_disarm(struct proxy *proxy)
 {
     pthread_mutex_lock(&proxy->lock);
+    for (unsigned i = 0; i < proxy->fault_count; i++)
+        if (!proxy->faults[i].may_miss)
+            proxy->missed = text_of("fault %u of %u, with effect %d", i + 1, proxy->fault_count,
+                                    proxy->faults[i].effect);
     proxy->fault_count = 0;
     pthread_mutex_unlock(&proxy->lock);
+}
+
+void proxy_require_strikes(void)
+{
+    for (struct proxy *proxy = all_proxies; proxy; proxy = proxy->next) {
+        proxy_disarm(proxy);
+        if (proxy->missed.text[0])
+            FAIL("%s, never struck. If that is meant, arm it with .may_miss = true.",
+                 proxy->missed.text);
+    }
 }
 
 void proxy_lose_request(struct proxy *proxy, const char *text)

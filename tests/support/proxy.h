@@ -33,6 +33,7 @@ struct fault {
     unsigned skip;          /* how many such messages pass first */
     unsigned times;         /* 0 means once */
     bool keep_server_side;  /* the server is not told of the cut */
+    bool may_miss;          /* the case passes even if this never strikes */
     void (*action)(void *); /* runs before the client can see the effect; other links go on */
     void *argument;
 };
@@ -62,6 +63,10 @@ void proxy_lose_request(struct proxy *proxy, const char *text);
 /* The next request that holds the text is carried out, and its whole reply is lost. */
 void proxy_lose_reply(struct proxy *proxy, const char *text);
 void proxy_release(struct proxy *proxy);
+
+/* Fails if any proxy of this process was armed with a fault that had to strike and never did,
+ * disarmed or not. The runner calls it at the end of each case. */
+void proxy_require_strikes(void);
 
 /* Closes every link now, with no word from the server. */
 void proxy_cut(struct proxy *proxy);

@@ -28,6 +28,7 @@ struct link {
 };
 
 struct proxy {
+    struct proxy *next; /* in this process */
     pthread_mutex_t lock;
     pthread_cond_t released;
     unsigned releases;
@@ -38,6 +39,7 @@ struct proxy {
     struct link *links;
     struct fault faults[MOST_FAULTS]; /* spent when times is 0 */
     unsigned fault_count;
+    struct text missed; /* describes a fault that was disarmed before it struck */
     struct proxy_counts counts;
     char *transcript; /* the clients' messages, whole */
     size_t transcript_size;

@@ -87,6 +87,7 @@ static bool find_fault(const struct stream *stream, const char *message, struct 
             continue;
         }
         fault->times--;
+        fault->may_miss = true; /* one strike is enough */
         link->proxy->counts.faults++;
         *found = *fault;
         return true;

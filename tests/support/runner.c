@@ -57,6 +57,7 @@ static int run_here(const char *number)
     case_allow_seconds(USUAL_SECONDS);
     client_face = cases[index].face;
     cases[index].run(cases[index].row);
+    proxy_require_strikes();
     return EXIT_SUCCESS;
 }
 
