@@ -1,4 +1,4 @@
-/* Opening, resetting and closing. */
+/* Connecting, resetting and closing. */
 #include "api/route.h"
 #include "base/clock.h"
 #include "heal/reset.h"
@@ -6,28 +6,6 @@
 enum {
     FINISH_PATIENCE = 2000 /* ms */
 };
-
-static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at)
-{
-    KEEP_ERRNO;
-    link_create(pq, conn, started_at);
-}
-
-#define X(type, name, parameters, arguments)                                                       \
-    type name parameters                                                                           \
-    {                                                                                              \
-        const struct libpq *pq = libpq_for_caller(CALLER);                                         \
-        if (!HAS(pq, name))                                                                        \
-            return NULL;                                                                           \
-        int64_t started_at = clock_now();                                                          \
-        libpq_enter(pq);                                                                           \
-        PGconn *conn = pq->name arguments;                                                         \
-        if (conn && !libpq_is_calling(pq, CALLER))                                                 \
-            take_up(pq, conn, started_at);                                                         \
-        return conn;                                                                               \
-    }
-LIBPQ_CONNECT_FUNCTIONS(X)
-#undef X
 
 /* libpq may have moved on to another socket, or finished. */
 static void follow_connect(struct link *link)

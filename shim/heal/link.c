@@ -123,9 +123,8 @@ void link_notice_connected(struct link *link)
     } else {
         link->connect_time = clock_now() - link->heard_at;
         link->is_dialect_stale = true;
-        identity_init(&link->identity, pq, link->handle,
-                      link->policy->retry == RETRY_EXACT || link->policy->replay_transactions ||
-                          link->policy->serialize);
+        backend_init(&link->lost, pq, link->handle, link->policy, link->heard_at);
+        link->identity = link->lost.identity;
         take_up_live(link, options);
         link_watch(link, WATCH_ALL, true);
         log_connection(pq, "protected", NULL);
@@ -133,8 +132,9 @@ void link_notice_connected(struct link *link)
     pq->PQconninfoFree(options);
 }
 
-void link_adopt(struct link *link, PGconn *conn, struct identity *identity, int64_t connect_time)
+void link_adopt(struct link *link, struct backend backend)
 {
+    PGconn *conn = backend.conn;
     const struct libpq *pq = link->pq;
     PGconn *old = link->live;
     client_move(link, old, conn);
@@ -146,9 +146,8 @@ void link_adopt(struct link *link, PGconn *conn, struct identity *identity, int6
     link->retired = old == link->handle ? NULL : old;
 
     identity_free(&link->identity);
-    link->identity = *identity;
-    *identity = (struct identity){0};
-    link->connect_time = connect_time;
+    link->identity = backend.identity;
+    link->connect_time = backend.connect_time;
     link->session.prepared.backend++;
     link->has_leftover = true;
     link->is_dialect_stale = true;

@@ -8,6 +8,7 @@
 #include "handle/options.h"
 #include "handle/socket.h"
 #include "heal/pipeline.h"
+#include "reconnect/backend.h"
 
 #include <pthread.h>
 
@@ -65,8 +66,9 @@ struct link {
     struct watchdog watchdog;
     struct canceller *canceller;
     struct loss loss;
-    struct dial *reset;
-    struct dial *searching; /* of a heal, while it waits */
+    struct backend lost; /* a view of the fields above, for the search */
+    struct search *reset;
+    struct search *searching; /* of a heal */
 
     char *message;            /* answers PQerrorMessage */
     uint64_t covered_message; /* a hash of libpq's, whose change ends that */
@@ -95,8 +97,8 @@ void link_create(const struct libpq *pq, PGconn *handle, int64_t started_at);
 /* Takes up a connection that has come up for the first time. */
 void link_notice_connected(struct link *link);
 
-/* Makes a verified and restored connection the live one. Takes ownership of both arguments. */
-void link_adopt(struct link *link, PGconn *conn, struct identity *identity, int64_t connect_time);
+/* Makes a verified and restored connection the live one. Takes ownership of it. */
+void link_adopt(struct link *link, struct backend backend);
 
 void link_set_state(struct link *link, enum link_state state);
 

@@ -3,7 +3,6 @@
 #include "handle/shutdown.h"
 #include "handle/synthetic.h"
 #include "heal/record.h"
-#include "reconnect/attempt.h"
 #include "session/result.h"
 
 #include <poll.h>
@@ -116,7 +115,7 @@ void loss_collect(struct link *link, PGresult *first)
     }
 }
 
-void loss_note_refusal(struct link *link, enum reason reason, const struct dial *dial)
+void loss_note_refusal(struct link *link, enum reason reason, const struct search *search)
 {
     const struct call *call = &link->call;
     link->failed_to_restore |= reason == REASON_RESTORE_FAILED || reason == REASON_UNKNOWN_SETTING;
@@ -127,7 +126,7 @@ void loss_note_refusal(struct link *link, enum reason reason, const struct dial 
     log_event(LOG_LEVEL_WARN, "refused", LOG_TEXT("reason", reason_name(reason)),
               LOG_TEXT("hint", reason_variable(reason)),
               LOG_TEXT("host", link->pq->PQhost(link->live)),
-              LOG_NUMBER("attempts", dial ? dial->attempts : 0),
+              LOG_NUMBER("attempts", search ? search_report(search).attempts : 0),
               LOG_NUMBER("elapsed_ms", call->is_active ? call->waited : 0),
               has_xid ? LOG_NUMBER("xid", call->attempt.probe.xid) : LOG_TEXT("xid", NULL));
 }
@@ -193,7 +192,7 @@ static bool leaves_outcome_unknown(const struct link *link, enum reason reason)
            (went_unprobed && link->policy->retry == RETRY_EXACT);
 }
 
-void loss_report(struct link *link, enum reason reason, const struct dial *dial)
+void loss_report(struct link *link, enum reason reason, const struct search *search)
 {
     struct call *call = &link->call;
     bool is_unknown = leaves_outcome_unknown(link, reason);
@@ -206,7 +205,7 @@ void loss_report(struct link *link, enum reason reason, const struct dial *dial)
             loss_collect(link, NULL);
         }
     }
-    loss_note_refusal(link, is_unknown ? REASON_OUTCOME_UNKNOWN : reason, dial);
+    loss_note_refusal(link, is_unknown ? REASON_OUTCOME_UNKNOWN : reason, search);
     results_drop_held(&call->results, link->pq);
     if (is_unknown)
         make_outcome_unknown(link);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "heal/link.h"
-
-struct dial;
+#include "reconnect/search.h"
 
 /* By the connection's state and the severity, never by the text or the SQLSTATE alone. */
 bool loss_shows_in(const struct link *link, const PGresult *result);
@@ -17,9 +16,15 @@ void loss_collect(struct link *link, PGresult *first);
 /* Restarts or ends the active call. */
 void loss_handle(struct link *link);
 
-/* Ends the active call with the errors of the loss. dial may be NULL. */
-void loss_report(struct link *link, enum reason reason, const struct dial *dial);
-void loss_note_refusal(struct link *link, enum reason reason, const struct dial *dial);
+/* The part of the needs that every search shares. */
+struct search_needs loss_needs(struct link *link, enum search_goal goal);
+
+/* Blocks until the search is over. */
+enum reason loss_await(struct link *link, struct search *search);
+
+/* Ends the active call with the errors of the loss. search may be NULL. */
+void loss_report(struct link *link, enum reason reason, const struct search *search);
+void loss_note_refusal(struct link *link, enum reason reason, const struct search *search);
 
 /* The program now knows. */
 void loss_tell(struct link *link);

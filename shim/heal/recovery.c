@@ -3,16 +3,16 @@
 #include "handle/events.h"
 #include "handle/synthetic.h"
 #include "heal/loss.h"
+#include "heal/reset.h"
 #include "heal/step.h"
-#include "reconnect/search.h"
-
-#include <stdlib.h>
+#include "reconnect/interrupt.h"
 
 enum {
     MOST_HEALS_IN_A_CALL = 8,
     /* A visit to a standby lasts this long, and ten times the search that led to it. */
     SHORTEST_VISIT = 250, /* ms */
     VISIT_PER_SEARCH = 10,
+    SLICE = 25, /* ms: how soon a cancel, or a signal other than SIGINT, is seen to */
 };
 
 static const char *moment_of(const struct call *call)
@@ -24,27 +24,81 @@ static const char *moment_of(const struct call *call)
     return call->attempt.is_sent ? "in_flight" : "before_send";
 }
 
-static void adopt(struct link *link, struct dial *dial, struct decision decision)
+static void add_work(void *work, struct catalog_lookup *lookup)
+{
+    struct link *link = work;
+    catalog_lookup_add_request(lookup, link->live, link->call.request, &link->call.plan);
+}
+
+struct search_needs loss_needs(struct link *link, enum search_goal goal)
+{
+    const struct call *call = &link->call;
+    bool may_hold_locks = call->attempt.is_sent || call->lock || link->session.transaction.worked;
+    link->lost = (struct backend){link->pq,         link->live,         link->identity,
+                                  link->encryption, link->connect_time, link->heard_at};
+    return (struct search_needs){goal,
+                                 link->policy,
+                                 link->handle,
+                                 &link->lost,
+                                 &link->session,
+                                 .waited = goal == SEARCH_RESET ? 0 : call->waited,
+                                 .ends_old_backend = goal != SEARCH_RESET && may_hold_locks &&
+                                                     !link_is_disowned(link),
+                                 .add_work = add_work,
+                                 .work = link};
+}
+
+enum reason loss_await(struct link *link, struct search *search)
+{
+    struct interrupt_watch watch = interrupt_watch();
+    enum reason stop = REASON_NONE;
+    struct wait wait;
+    while (!stop && search_poll(search, &wait) == POLL_WAITING) {
+        int64_t now = clock_now(), left = clock_earlier(wait.deadline, now + SLICE) - now;
+        if (interrupt_poll(watch, (struct pollfd){wait.fd, wait.events, 0}, left > 0 ? left : 0) ==
+            WAKEUP_INTERRUPT)
+            stop = REASON_INTERRUPTED;
+        if (call_is_cancelled(link))
+            stop = REASON_CANCELLED;
+    }
+    interrupt_unwatch(watch);
+    return stop ? stop : search_report(search).reason;
+}
+
+static enum reason run_search(struct link *link, const struct search_needs *needs)
+{
+    int64_t started_at = clock_now();
+    if (link->searching)
+        search_continue(link->searching, needs);
+    else if (!(link->searching = search_start(needs)))
+        return REASON_OUT_OF_MEMORY;
+    enum reason reason = loss_await(link, link->searching);
+    link->call.waited += clock_now() - started_at;
+    return reason;
+}
+
+static void adopt(struct link *link, struct decision decision)
 {
     struct call *call = &link->call;
     bool was_visiting = link->visit_until;
-    bool visits = dial->is_second_round && dial->quest.accepts_standby && link->identity.primary;
+    struct search_report report = search_report(link->searching);
+    bool visits = report.is_standby_fallback;
     link->visit_until = visits ? clock_now() + SHORTEST_VISIT + VISIT_PER_SEARCH * call->waited : 0;
     link->owes_transaction = link->session.transaction.in_block;
     link->lost_currval |= link->may_have_currval;
     routines_clear(&link->session.routines, STATE_OF_SESSION);
-    dial_adopt(dial);
+    link_adopt(link, search_take(link->searching));
     log_event(was_visiting && visits ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "healed",
               LOG_TEXT("reason", moment_of(call)), LOG_TEXT("host", link->pq->PQhost(link->live)),
               LOG_TEXT("port", link->pq->PQport(link->live)),
-              LOG_NUMBER("attempts", dial->attempts), LOG_NUMBER("elapsed_ms", call->waited),
+              LOG_NUMBER("attempts", report.attempts), LOG_NUMBER("elapsed_ms", call->waited),
               LOG_TEXT("transaction", decision.replays ? "replay" : NULL),
               LOG_TEXT("server", visits ? "standby" : NULL),
               LOG_TEXT("listen", link->session.channels.length ? "resumed_after_gap" : NULL));
     events_fire_reset(link);
 }
 
-static enum reason replace(struct link *link, struct dial *dial, struct decision decision)
+static enum reason replace(struct link *link, struct decision decision)
 {
     struct call *call = &link->call;
     enum reason reason = loss_obstacle(link, decision);
@@ -55,34 +109,36 @@ static enum reason replace(struct link *link, struct dial *dial, struct decision
     /* A conflict's victim has run, and is not yet known to be fit to run again. */
     if (call->conflict_stage != CONFLICT_NONE && !call->attempt.is_sent)
         return REASON_SECOND_LOSS;
-    dial->quest = (struct quest){STAGE_READY, .replays = decision.replays,
-                                 .proves_statement = decision.verdict == VERDICT_PROVE,
-                                 .accepts_standby = loss_accepts_standby(link)};
-    reason = search_server(dial);
+    struct search_needs needs = loss_needs(link, SEARCH_SESSION);
+    needs.replays = decision.replays;
+    needs.rerun = decision.verdict == VERDICT_PROVE ? RERUN_READ : RERUN_NOTHING;
+    needs.accepts_standby = loss_accepts_standby(link);
+    reason = run_search(link, &needs);
     if (reason)
         return reason;
     call->heals++;
-    adopt(link, dial, decision);
+    adopt(link, decision);
     return REASON_NONE;
 }
 
-static enum reason find_outcome(struct link *link, struct dial *dial, bool *committed)
+static enum reason find_outcome(struct link *link, bool *committed)
 {
     const struct attempt *attempt = &link->call.attempt;
     const struct session *session = &link->session;
     link->identity.primary |= attempt->probe.xid != 0;
-    dial->quest =
-        (struct quest){STAGE_ROUTINES, .probe = attempt->probe.xid ? &attempt->probe : NULL,
-                       .proves_journal = !attempt->is_probed && !session->transaction.aborted &&
-                                         journal_length(&session->journal)};
+    struct search_needs needs = loss_needs(link, SEARCH_OUTCOME);
+    needs.probe = attempt->probe.xid ? &attempt->probe : NULL;
+    needs.proves_journal =
+        !attempt->is_probed && !session->transaction.aborted && journal_length(&session->journal);
     enum reason reason =
-        dial->quest.probe || dial->quest.proves_journal ? search_server(dial) : REASON_NONE;
-    *committed = !reason && (!dial->quest.probe || dial->outcome == OUTCOME_COMMITTED);
+        needs.probe || needs.proves_journal ? run_search(link, &needs) : REASON_NONE;
+    *committed =
+        !reason && (!needs.probe || search_report(link->searching).outcome == OUTCOME_COMMITTED);
     return reason;
 }
 
 /* The program gets its result whether or not the session can be healed as well. */
-static void accept_commit(struct link *link, struct dial *dial)
+static void accept_commit(struct link *link)
 {
     const struct libpq *pq = link->pq;
     struct call *call = &link->call;
@@ -98,27 +154,27 @@ static void accept_commit(struct link *link, struct dial *dial)
     struct situation situation = loss_situation(link, false);
     struct decision decision = decide(&situation);
     if (decision.verdict == VERDICT_SEND)
-        replace(link, dial, decision);
+        replace(link, decision);
     call->attempt.is_disturbed = true;
     call_end(link);
 }
 
-static enum reason recover(struct link *link, struct dial *dial, struct situation situation)
+static enum reason recover(struct link *link, struct situation situation)
 {
     struct call *call = &link->call;
     struct decision decision = decide(&situation);
     if (decision.verdict == VERDICT_ASK) {
         bool committed;
-        enum reason reason = find_outcome(link, dial, &committed);
+        enum reason reason = find_outcome(link, &committed);
         if (committed)
-            accept_commit(link, dial);
+            accept_commit(link);
         if (reason || committed)
             return reason;
         call->attempt.is_committing = situation.traceable = false;
         situation.uncommitted = true;
         decision = decide(&situation);
     }
-    enum reason reason = decision.reason ? decision.reason : replace(link, dial, decision);
+    enum reason reason = decision.reason ? decision.reason : replace(link, decision);
     if (reason)
         return reason;
     call->is_resent |= situation.sent;
@@ -130,7 +186,7 @@ static enum reason recover(struct link *link, struct dial *dial, struct situatio
 
 void loss_handle(struct link *link)
 {
-    search_abandon(link);
+    reset_abandon_search(link);
     /* The statement is done, so this loss belongs to the next call. */
     if (link->call.attempt.is_recorded) {
         call_end(link);
@@ -146,14 +202,12 @@ void loss_handle(struct link *link)
         loss_report(link, obstacle ? obstacle : decision.reason, NULL);
         return;
     }
-    struct dial *dial = malloc(sizeof *dial);
     canceller_suspend(link->canceller, true);
     link->is_healing = true;
-    enum reason reason =
-        dial && dial_init(dial, link) ? recover(link, dial, situation) : REASON_OUT_OF_MEMORY;
+    enum reason reason = recover(link, situation);
     link->is_healing = false;
     canceller_suspend(link->canceller, link->state == LINK_BROKEN);
     if (reason)
-        loss_report(link, reason, dial);
-    dial_free(dial);
+        loss_report(link, reason, link->searching);
+    reset_abandon_search(link);
 }

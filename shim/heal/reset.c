@@ -4,18 +4,25 @@
 #include "heal/loss.h"
 #include "reconnect/search.h"
 
-#include <stdlib.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 PGconn *reset_candidate(const struct link *link)
 {
-    return link->reset->conn;
+    return search_candidate(link->reset);
+}
+
+void reset_abandon_search(struct link *link)
+{
+    search_free(link->searching);
+    link->searching = NULL;
+    link->is_healing = false;
 }
 
 void reset_abandon(struct link *link)
 {
-    search_abandon(link);
-    dial_free(link->reset);
+    reset_abandon_search(link);
+    search_free(link->reset);
     link->reset = NULL;
 }
 
@@ -50,27 +57,27 @@ static void forget_backend(struct link *link)
     link->failed_to_restore = false;
 }
 
-static enum reason begin(struct link *link)
+static enum reason begin(struct link *link, bool tries_once)
 {
     link_set_state(link, LINK_DOWN);
     reset_abandon(link);
     forget_backend(link);
-    link->reset = malloc(sizeof *link->reset);
-    if (!link->reset || !dial_init(link->reset, link))
+    struct search_needs needs = loss_needs(link, SEARCH_RESET);
+    needs.tries_once = tries_once;
+    link->reset = search_start(&needs);
+    if (!link->reset)
         return REASON_OUT_OF_MEMORY;
-    link->reset->quest = (struct quest){STAGE_READY, .resets = true};
     return session_obstacle(&link->session, false, false);
 }
 
 static void fail(struct link *link, enum reason reason)
 {
     struct buffer message = {0};
-    struct dial *dial = link->reset;
     link->last_refusal = REASON_NONE;
     link->failed_to_restore |= reason == REASON_ROUTINE_STATE || link->session.given_up;
-    loss_note_refusal(link, reason, dial);
+    loss_note_refusal(link, reason, link->reset);
     buffer_format(&message, "%spgheal: the connection was not reset: %s\n",
-                  dial ? buffer_text(&dial->errors) : "", reason_name(reason));
+                  link->reset ? search_report(link->reset).errors : "", reason_name(reason));
     link_set_message(link, buffer_text(&message));
     buffer_free(&message);
     link_set_state(link, LINK_DOWN);
@@ -81,10 +88,10 @@ static void succeed(struct link *link)
 {
     routines_clear(&link->session.routines, STATE_OF_SESSION);
     link->session.used = false;
-    dial_adopt(link->reset);
+    link_adopt(link, search_take(link->reset));
     client_drop_notifications(link);
     log_event(LOG_LEVEL_INFO, "reset", LOG_TEXT("host", link->pq->PQhost(link->live)),
-              LOG_NUMBER("attempts", link->reset->attempts));
+              LOG_NUMBER("attempts", search_report(link->reset).attempts));
     reset_abandon(link);
     link_watch(link, WATCH_ALL, true);
     events_fire_reset(link);
@@ -92,9 +99,9 @@ static void succeed(struct link *link)
 
 void reset_now(struct link *link)
 {
-    enum reason reason = begin(link);
+    enum reason reason = begin(link, false);
     if (!reason)
-        reason = search_once(link->reset);
+        reason = loss_await(link, link->reset);
     if (reason)
         fail(link, reason);
     else
@@ -102,37 +109,36 @@ void reset_now(struct link *link)
     link->socket.was_reset = true;
 }
 
-static PostgresPollingStatusType conclude(struct link *link, enum dial_status status)
+static PostgresPollingStatusType advance(struct link *link)
 {
-    if (status == DIAL_FAILED) {
-        fail(link, dial_failure(link->reset));
+    struct wait wait;
+    enum poll_status status = search_poll(link->reset, &wait);
+    if (status == POLL_FAILED) {
+        fail(link, search_report(link->reset).reason);
         return PGRES_POLLING_FAILED;
     }
-    if (status == DIAL_DONE) {
+    if (status == POLL_DONE) {
         succeed(link);
         return PGRES_POLLING_OK;
     }
-    socket_follow(&link->socket, link->pq->PQsocket(link->reset->conn), false);
-    return status == DIAL_READING ? PGRES_POLLING_READING : PGRES_POLLING_WRITING;
+    socket_follow(&link->socket, wait.fd, false);
+    return wait.events == POLLIN ? PGRES_POLLING_READING : PGRES_POLLING_WRITING;
 }
 
 int reset_start(struct link *link)
 {
-    enum reason reason = begin(link);
+    enum reason reason = begin(link, true);
     if (reason) {
         fail(link, reason);
         return 0;
     }
-    dial_start_pass(link->reset, 0);
-    enum dial_status status = dial_poll(link->reset);
-    if (status != DIAL_FAILED)
-        link_set_state(link, LINK_RESETTING);
-    return conclude(link, status) != PGRES_POLLING_FAILED;
+    link_set_state(link, LINK_RESETTING);
+    return advance(link) != PGRES_POLLING_FAILED;
 }
 
 PostgresPollingStatusType reset_poll(struct link *link)
 {
     if (link->state == LINK_RESETTING)
-        return conclude(link, dial_poll(link->reset));
+        return advance(link);
     return link->state == LINK_DOWN ? PGRES_POLLING_FAILED : PGRES_POLLING_OK;
 }

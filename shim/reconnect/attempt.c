@@ -3,59 +3,12 @@
 #include "base/clock.h"
 #include "session/result.h"
 
-#include <stdlib.h>
+#include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
-bool dial_init(struct dial *dial, struct link *link)
-{
-    *dial = (struct dial){link, .options = link->pq->PQconninfo(link->handle), .forks = link_forks};
-    return dial->options &&
-           hosts_init(&dial->hosts, dial->options, link->policy, link->identity.cluster != 0);
-}
-
-void dial_start_pass(struct dial *dial, unsigned first_host)
-{
-    dial->first_host = first_host;
-    dial->is_second_round = dial->saw_standby = dial->may_recover = false;
-    buffer_clear(&dial->errors);
-    hosts_start(&dial->hosts, first_host);
-}
-
-static bool began_on_primary(const struct dial *dial)
-{
-    return dial->link->identity.primary && !dial->quest.resets;
-}
-
-static bool prefers_standby(const struct dial *dial)
-{
-    return strcmp(options_value(dial->options, "target_session_attrs"), "prefer-standby") == 0;
-}
-
-bool dial_needs_primary(const struct dial *dial)
-{
-    /* A reset may land on a standby, but only on one that the program named. */
-    if (dial->quest.resets)
-        return dial->link->identity.primary && dial->hosts.current.from_policy;
-    return began_on_primary(dial) && !dial->is_second_round;
-}
-
-static bool has_second_round(const struct dial *dial)
-{
-    if (dial->is_second_round)
-        return false;
-    return began_on_primary(dial) ? dial->quest.accepts_standby && dial->saw_standby
-                                  : prefers_standby(dial);
-}
-
-/* libpq sees one host at a time, so the rounds over them are ours to make. */
-static void add_kind_of_server(const struct dial *dial, struct buffer *conninfo)
-{
-    if (dial->is_second_round || (began_on_primary(dial) && prefers_standby(dial)))
-        options_add(conninfo, "target_session_attrs", "any");
-    else if (prefers_standby(dial))
-        options_add(conninfo, "target_session_attrs", "standby");
-}
+enum {
+    PAUSE = 10 /* ms */
+};
 
 static void ignore_notice(void *argument, const PGresult *notice)
 {
@@ -63,82 +16,22 @@ static void ignore_notice(void *argument, const PGresult *notice)
     (void)notice;
 }
 
-/* A program may drop its privileges, or remove its password file, once it has connected. */
-static void add_last_password(const struct dial *dial, struct buffer *conninfo)
+void attempt_start(struct connection_attempt *attempt, struct candidate candidate,
+                   const char *conninfo)
 {
-    const struct libpq *pq = dial->link->pq;
-    const struct target *target = &dial->hosts.current;
-    const PGconn *last = dial->link->live;
-    const char *host = *target->host ? target->host : target->address;
-    bool is_same = *host ? strcmp(host, pq->PQhost(last)) == 0 : *pq->PQhost(last) == '/';
-    if (*pq->PQpass(last) && is_same &&
-        (!*target->port || strcmp(target->port, pq->PQport(last)) == 0) &&
-        euidaccess(options_value(dial->options, "passfile"), R_OK) != 0)
-        options_add(conninfo, "password", pq->PQpass(last));
-}
-
-static void start_candidate(struct dial *dial)
-{
-    const struct libpq *pq = dial->link->pq;
-    const struct target *target = &dial->hosts.current;
-    struct buffer conninfo = {0};
-    options_add_all(&conninfo, pq, dial->options, dial->link->encryption);
-    options_add(&conninfo, "host", target->host);
-    options_add(&conninfo, "hostaddr", target->address);
-    options_add(&conninfo, "port", target->port);
-    add_kind_of_server(dial, &conninfo);
-    add_last_password(dial, &conninfo);
-    dial->attempts++;
-    dial->started_at = clock_now();
-    dial->stage = STAGE_CONNECT;
-    dial->conn = conninfo.failed ? NULL : pq->PQconnectStart(conninfo.data);
-    buffer_free(&conninfo);
-    if (!dial->conn) {
-        dial->refusal = REASON_OUT_OF_MEMORY;
+    const struct libpq *pq = candidate.needs->lost->pq;
+    *attempt = (struct connection_attempt){ATTEMPT_CONNECTING, candidate, stages, POLLOUT,
+                                           .started_at = clock_now()};
+    PGconn *conn = conninfo ? pq->PQconnectStart(conninfo) : NULL;
+    attempt->candidate.backend = (struct backend){pq, .conn = conn};
+    attempt->candidate.server_checks = &attempt->server_checks;
+    attempt->candidate.session_checks = &attempt->session_checks;
+    if (!conn) {
+        candidate_refuse(&attempt->candidate, REASON_OUT_OF_MEMORY, NULL);
         return;
     }
-    pq->PQsetNoticeReceiver(dial->conn, ignore_notice, NULL);
-    pq->PQsetErrorVerbosity(dial->conn, PQERRORS_VERBOSE); /* the only way to a login's SQLSTATE */
-}
-
-static void close_candidate(struct dial *dial)
-{
-    const struct libpq *pq = dial->link->pq;
-    if (dial->conn)
-        pq->PQfinish(dial->conn);
-    pq->PQclear(dial->answer);
-    dial->conn = NULL;
-    dial->answer = NULL;
-    dial->is_asking = dial->is_paused = false;
-    identity_free(&dial->identity);
-    catalog_lookup_free(&dial->inquiry);
-    script_free(&dial->script);
-}
-
-void dial_reject(struct dial *dial, enum reason reason, bool is_lasting)
-{
-    log_event(LOG_LEVEL_DEBUG, "attempt", LOG_TEXT("host", dial->link->pq->PQhost(dial->conn)),
-              LOG_TEXT("port", dial->link->pq->PQport(dial->conn)),
-              LOG_TEXT("reason", reason == REASON_TIMEOUT ? "no_answer" : reason_name(reason)));
-    if (reason != REASON_TIMEOUT || !dial->reason)
-        dial->reason = reason;
-    if (is_lasting)
-        hosts_ban(&dial->hosts);
-    dial->may_recover |= !is_lasting;
-    close_candidate(dial);
-}
-
-void dial_refuse(struct dial *dial, enum reason reason)
-{
-    dial->refusal = reason;
-    close_candidate(dial);
-}
-
-enum reason dial_failure(const struct dial *dial)
-{
-    if (dial->refusal)
-        return dial->refusal;
-    return dial->reason ? dial->reason : REASON_TIMEOUT;
+    pq->PQsetNoticeReceiver(conn, ignore_notice, NULL);
+    pq->PQsetErrorVerbosity(conn, PQERRORS_VERBOSE); /* the only way to a login's SQLSTATE */
 }
 
 static bool mentions_any(const char *message, const char *const *phrases)
@@ -150,138 +43,154 @@ static bool mentions_any(const char *message, const char *const *phrases)
 }
 
 /* libpq gives nothing but text for a failed connect. An unknown text is waited out. */
-static void reject_unconnected(struct dial *dial)
+static void reject_unconnected(struct candidate *candidate)
 {
     static const char *const refusals[] = {
         ":  28000: ", ":  28P01: ", ":  3D000: ", ":  42501: ", "authentication failed", NULL};
     static const char *const standbys[] = {"session is read-only", "hot standby mode",
                                            "a writable connection", NULL};
-    const struct libpq *pq = dial->link->pq;
-    const char *message = pq->PQerrorMessage(dial->conn);
-    buffer_add(&dial->errors, message);
-    if (pq->PQconnectionNeedsPassword(dial->conn) || mentions_any(message, refusals)) {
-        bool is_final = !dial->hosts.current.from_policy;
-        dial_reject(dial, REASON_LOGIN_REFUSED, true);
-        dial->refusal = is_final ? REASON_LOGIN_REFUSED : REASON_NONE;
-    } else if (mentions_any(message, standbys)) {
-        dial->saw_standby = true;
-        dial_reject(dial, REASON_NO_PRIMARY, false);
-    } else {
-        bool lacks_tls = strstr(message, "SSL was required");
-        dial_reject(dial, lacks_tls ? REASON_WEAKER_ENCRYPTION : REASON_TIMEOUT, false);
-    }
+    const struct backend *backend = &candidate->backend;
+    const char *message = backend->pq->PQerrorMessage(backend->conn);
+    if (backend->pq->PQconnectionNeedsPassword(backend->conn) || mentions_any(message, refusals))
+        candidate_reject(candidate,
+                         candidate->is_from_policy ? CANDIDATE_NEVER : CANDIDATE_ENDS_SEARCH,
+                         REASON_LOGIN_REFUSED);
+    else if (mentions_any(message, standbys))
+        candidate_reject(candidate, CANDIDATE_STANDBY, REASON_NO_PRIMARY);
+    else
+        candidate_reject(candidate, CANDIDATE_NOT_NOW,
+                         strstr(message, "SSL was required") ? REASON_WEAKER_ENCRYPTION
+                                                             : REASON_TIMEOUT);
 }
 
-static void enter_stage(struct dial *dial, enum stage stage)
+static void take_up_connection(struct connection_attempt *attempt)
 {
-    dial->stage = stage;
-    dial->queries = 0;
+    struct candidate *candidate = &attempt->candidate;
+    struct backend *backend = &candidate->backend;
+    backend_init(backend, backend->pq, backend->conn, candidate->needs->policy,
+                 attempt->started_at);
+    backend->pq->PQsetnonblocking(backend->conn, 1);
+    attempt->phase = ATTEMPT_ASKING;
+    if (encryption_is_weaker(backend->encryption, candidate->needs->lost->encryption))
+        candidate_reject(candidate, CANDIDATE_NEVER, REASON_WEAKER_ENCRYPTION);
 }
 
-/* These two return DIAL_DONE when there is nothing to wait for. */
-static enum dial_status poll_connect(struct dial *dial)
+/* These two return the events to wait for, or 0 if the attempt can go on. */
+static short poll_connect(struct connection_attempt *attempt)
 {
-    const struct libpq *pq = dial->link->pq;
-    PostgresPollingStatusType status = pq->PQconnectPoll(dial->conn);
-    if (status == PGRES_POLLING_FAILED) {
-        reject_unconnected(dial);
-    } else if (status == PGRES_POLLING_OK) {
-        dial->connect_time = clock_now() - dial->started_at;
-        pq->PQsetnonblocking(dial->conn, 1);
-        enter_stage(dial, STAGE_VERIFY);
-    } else {
-        return status == PGRES_POLLING_READING ? DIAL_READING : DIAL_WRITING;
-    }
-    return DIAL_DONE;
+    const struct libpq *pq = attempt->candidate.backend.pq;
+    PGconn *conn = attempt->candidate.backend.conn;
+    if (pq->PQstatus(conn) != CONNECTION_BAD &&
+        poll(&(struct pollfd){pq->PQsocket(conn), attempt->events, 0}, 1, 0) <= 0)
+        return attempt->events;
+    PostgresPollingStatusType status = pq->PQconnectPoll(conn);
+    if (status == PGRES_POLLING_FAILED)
+        reject_unconnected(&attempt->candidate);
+    else if (status == PGRES_POLLING_OK)
+        take_up_connection(attempt);
+    else
+        attempt->events = status == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+    return 0;
 }
 
-static enum dial_status poll_answer(struct dial *dial)
+static void take_answer(struct connection_attempt *attempt)
 {
-    const struct libpq *pq = dial->link->pq;
-    int unflushed = pq->PQflush(dial->conn);
-    bool is_alive = unflushed >= 0 && pq->PQconsumeInput(dial->conn);
-    while (is_alive && !pq->PQisBusy(dial->conn)) {
-        PGresult *result = pq->PQgetResult(dial->conn);
-        is_alive = !result_is_fatal(pq, result) && pq->PQstatus(dial->conn) == CONNECTION_OK;
+    struct candidate *candidate = &attempt->candidate;
+    if (attempt->stage->take)
+        attempt->stage->take(candidate, attempt->answer);
+    candidate->backend.pq->PQclear(attempt->answer);
+    attempt->answer = NULL;
+    attempt->phase = candidate->is_paused ? ATTEMPT_PAUSED : ATTEMPT_ASKING;
+    attempt->paused_until = clock_now() + PAUSE;
+    candidate->is_paused = false;
+}
+
+static short poll_answer(struct connection_attempt *attempt)
+{
+    const struct libpq *pq = attempt->candidate.backend.pq;
+    PGconn *conn = attempt->candidate.backend.conn;
+    int unflushed = pq->PQflush(conn);
+    bool is_alive = unflushed >= 0 && pq->PQconsumeInput(conn);
+    while (is_alive && !pq->PQisBusy(conn)) {
+        PGresult *result = pq->PQgetResult(conn);
+        is_alive = !result_is_fatal(pq, result) && pq->PQstatus(conn) == CONNECTION_OK;
         if (is_alive && !result) {
-            PGresult *answer = dial->answer;
-            dial->answer = NULL;
-            dial->is_asking = false;
-            stage_take(dial, answer);
-            pq->PQclear(answer);
-            return DIAL_DONE;
+            take_answer(attempt);
+            return 0;
         }
-        result_keep_telling(pq, &dial->answer, result);
+        result_keep_telling(pq, &attempt->answer, result);
     }
     if (is_alive)
-        return unflushed ? DIAL_WRITING : DIAL_READING;
-    buffer_add(&dial->errors, pq->PQerrorMessage(dial->conn));
-    dial_reject(dial, REASON_TIMEOUT, false);
-    return DIAL_DONE;
+        return unflushed ? POLLIN | POLLOUT : POLLIN;
+    candidate_reject(&attempt->candidate, CANDIDATE_NOT_NOW, REASON_TIMEOUT);
+    return 0;
 }
 
-static bool next_target(struct dial *dial)
+static void ask(struct connection_attempt *attempt)
 {
-    if (hosts_next(&dial->hosts))
-        return true;
-    if (!has_second_round(dial))
-        return false;
-    dial->is_second_round = true;
-    hosts_start(&dial->hosts, dial->first_host);
-    return hosts_next(&dial->hosts);
+    struct candidate *candidate = &attempt->candidate;
+    if (attempt->stage->ask(candidate)) {
+        attempt->phase = ATTEMPT_READING;
+        candidate->queries++;
+    } else if (candidate->verdict == CANDIDATE_FIT) {
+        attempt->stage++;
+        candidate->queries = 0;
+    }
 }
 
-enum dial_status dial_poll(struct dial *dial)
+enum poll_status attempt_poll(struct connection_attempt *attempt, struct wait *wait)
 {
-    enum dial_status status = DIAL_DONE;
-    while (status == DIAL_DONE) {
-        if (!dial->conn) {
-            if (dial->refusal || !next_target(dial))
-                return DIAL_FAILED;
-            start_candidate(dial);
-            if (dial->link->pq->PQstatus(dial->conn) != CONNECTION_BAD)
-                return DIAL_WRITING;
-        } else if (dial->stage == STAGE_CONNECT) {
-            status = poll_connect(dial);
-        } else if (dial->is_asking) {
-            status = poll_answer(dial);
-        } else if (dial->is_paused) {
-            dial->is_paused = false;
-            return DIAL_PAUSED;
-        } else if (dial->stage >= dial->quest.goal) {
-            break;
-        } else if (stage_ask(dial)) {
-            dial->is_asking = true;
-            dial->queries++;
-        } else if (dial->conn) {
-            enter_stage(dial, dial->stage + 1);
+    const struct candidate *candidate = &attempt->candidate;
+    enum stage_group end = candidate->needs->goal == SEARCH_OUTCOME ? STAGE_RESTORES : STAGE_READY;
+    short events = 0;
+    while (!events) {
+        if (candidate->verdict != CANDIDATE_FIT)
+            return POLL_FAILED;
+        if (attempt->phase == ATTEMPT_CONNECTING) {
+            events = poll_connect(attempt);
+        } else if (attempt->phase == ATTEMPT_READING) {
+            events = poll_answer(attempt);
+        } else if (attempt->phase == ATTEMPT_PAUSED && clock_now() < attempt->paused_until) {
+            *wait = (struct wait){-1, 0, attempt->paused_until};
+            return POLL_WAITING;
+        } else if (attempt->stage->group >= end) {
+            return POLL_DONE;
+        } else {
+            attempt->phase = ATTEMPT_ASKING;
+            ask(attempt);
         }
     }
-    return status;
+    *wait = (struct wait){candidate->backend.pq->PQsocket(candidate->backend.conn), events, 0};
+    return POLL_WAITING;
 }
 
-void dial_adopt(struct dial *dial)
+bool attempt_is_identified(const struct connection_attempt *attempt)
 {
-    struct link *link = dial->link;
-    /* The session goes on wanting what it began with. */
-    if (!dial->quest.resets && link->identity.known) {
-        dial->identity.primary = link->identity.primary;
-        free(dial->identity.search_path);
-        dial->identity.search_path = link->identity.search_path;
-        link->identity.search_path = NULL;
-    }
-    dial->identity.primary |= began_on_primary(dial);
-    link_adopt(link, dial->conn, &dial->identity, dial->connect_time);
-    dial->conn = NULL;
+    return attempt->phase != ATTEMPT_CLOSED && attempt->stage->group > STAGE_IDENTIFIES;
 }
 
-void dial_free(struct dial *dial)
+struct backend attempt_take(struct connection_attempt *attempt)
 {
-    if (!dial)
+    struct candidate *candidate = &attempt->candidate;
+    carry_identity_on(candidate);
+    struct backend backend = candidate->backend;
+    backend.answered_at = clock_roughly_now();
+    candidate->backend = (struct backend){.pq = backend.pq};
+    attempt_close(attempt);
+    return backend;
+}
+
+void attempt_close(struct connection_attempt *attempt)
+{
+    struct backend *backend = &attempt->candidate.backend;
+    if (attempt->phase == ATTEMPT_CLOSED)
         return;
-    close_candidate(dial);
-    hosts_free(&dial->hosts);
-    buffer_free(&dial->errors);
-    dial->link->pq->PQconninfoFree(dial->options);
-    free(dial);
+    if (backend->conn)
+        backend->pq->PQfinish(backend->conn);
+    backend->pq->PQclear(attempt->answer);
+    backend_free(backend);
+    buffer_free(&attempt->candidate.culprit);
+    server_checks_free(&attempt->server_checks);
+    session_checks_free(&attempt->session_checks);
+    *attempt = (struct connection_attempt){0};
 }

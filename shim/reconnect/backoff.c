@@ -13,93 +13,93 @@ enum {
     HOST_REMEMBERED_FOR = 5000,
 };
 
-struct gate {
+struct backoff {
     _Atomic int64_t held_until;
     _Atomic int64_t closed_until;
-    _Atomic int64_t backoff; /* 0 since the last success */
+    _Atomic int64_t pause; /* 0 since the last success */
     _Atomic int64_t opened_at;
     _Atomic int64_t exhausted_at;
     _Atomic unsigned serving_host;
 };
 
-struct gate *gate_find(uint64_t endpoint)
+struct backoff *backoff_find(uint64_t endpoint)
 {
-    static struct registry gates;
-    static struct gate shared_without_memory;
+    static struct registry backoffs;
+    static struct backoff shared_without_memory;
     const void *key = (const void *)(uintptr_t)(endpoint | 1); /* NOLINT(performance-*) */
-    struct gate *gate = registry_find(&gates, key);
-    if (gate)
-        return gate;
-    gate = calloc(1, sizeof *gate);
-    if (gate && registry_add(&gates, key, gate))
-        return registry_find(&gates, key); /* of two threads that add one, the later wins */
-    free(gate);
+    struct backoff *backoff = registry_find(&backoffs, key);
+    if (backoff)
+        return backoff;
+    backoff = calloc(1, sizeof *backoff);
+    if (backoff && registry_add(&backoffs, key, backoff))
+        return registry_find(&backoffs, key); /* of two threads that add one, the later wins */
+    free(backoff);
     return &shared_without_memory;
 }
 
-bool gate_enter(struct gate *gate)
+bool backoff_enter(struct backoff *backoff)
 {
-    int64_t now = clock_now(), held_until = gate->held_until;
-    if (!gate->backoff && gate->opened_at && now - gate->opened_at < OPEN_FOR)
+    int64_t now = clock_now(), held_until = backoff->held_until;
+    if (!backoff->pause && backoff->opened_at && now - backoff->opened_at < OPEN_FOR)
         return true;
-    return now >= held_until && now >= gate->closed_until &&
-           atomic_compare_exchange_strong(&gate->held_until, &held_until, now + LEASE);
+    return now >= held_until && now >= backoff->closed_until &&
+           atomic_compare_exchange_strong(&backoff->held_until, &held_until, now + LEASE);
 }
 
-void gate_hold(struct gate *gate)
+void backoff_hold(struct backoff *backoff)
 {
-    gate->held_until = clock_now() + LEASE;
+    backoff->held_until = clock_now() + LEASE;
 }
 
-void gate_open(struct gate *gate, unsigned serving_host)
+void backoff_open(struct backoff *backoff, unsigned serving_host)
 {
-    gate->serving_host = serving_host;
-    gate->opened_at = clock_now();
-    gate->exhausted_at = gate->closed_until = gate->backoff = 0;
-    gate_leave(gate);
+    backoff->serving_host = serving_host;
+    backoff->opened_at = clock_now();
+    backoff->exhausted_at = backoff->closed_until = backoff->pause = 0;
+    backoff_leave(backoff);
 }
 
-void gate_close(struct gate *gate)
+void backoff_close(struct backoff *backoff)
 {
     int64_t now = clock_now();
-    int64_t backoff = now - gate->closed_until > OPEN_FOR + LEASE ? 0 : 2 * gate->backoff;
-    if (backoff < SHORTEST_BACKOFF)
-        backoff = SHORTEST_BACKOFF;
-    if (backoff > GATE_LONGEST_BACKOFF)
-        backoff = GATE_LONGEST_BACKOFF;
-    gate->backoff = backoff;
-    gate->closed_until = now + (gate->exhausted_at ? GATE_LONGEST_BACKOFF : clock_jitter(backoff));
-    gate_leave(gate);
+    int64_t pause = now - backoff->closed_until > OPEN_FOR + LEASE ? 0 : 2 * backoff->pause;
+    if (pause < SHORTEST_BACKOFF)
+        pause = SHORTEST_BACKOFF;
+    if (pause > BACKOFF_LONGEST)
+        pause = BACKOFF_LONGEST;
+    backoff->pause = pause;
+    backoff->closed_until = now + (backoff->exhausted_at ? BACKOFF_LONGEST : clock_jitter(pause));
+    backoff_leave(backoff);
 }
 
-void gate_leave(struct gate *gate)
+void backoff_leave(struct backoff *backoff)
 {
-    gate->held_until = 0;
+    backoff->held_until = 0;
 }
 
-bool gate_is_held(const struct gate *gate)
+bool backoff_is_held(const struct backoff *backoff)
 {
-    return clock_now() < gate->held_until;
+    return clock_now() < backoff->held_until;
 }
 
-int64_t gate_delay(const struct gate *gate)
+int64_t backoff_delay(const struct backoff *backoff)
 {
-    int64_t delay = gate->closed_until - clock_now();
+    int64_t delay = backoff->closed_until - clock_now();
     return delay > 0 ? delay : SHORTEST_BACKOFF;
 }
 
-unsigned gate_first_host(const struct gate *gate, unsigned otherwise)
+unsigned backoff_first_host(const struct backoff *backoff, unsigned otherwise)
 {
-    bool is_recent = gate->opened_at && clock_now() - gate->opened_at < HOST_REMEMBERED_FOR;
-    return is_recent ? gate->serving_host : otherwise;
+    bool is_recent = backoff->opened_at && clock_now() - backoff->opened_at < HOST_REMEMBERED_FOR;
+    return is_recent ? backoff->serving_host : otherwise;
 }
 
-void gate_exhaust(struct gate *gate)
+void backoff_exhaust(struct backoff *backoff)
 {
-    gate->exhausted_at = clock_now();
+    backoff->exhausted_at = clock_now();
 }
 
-bool gate_is_exhausted(const struct gate *gate, int64_t heard_at)
+bool backoff_is_exhausted(const struct backoff *backoff, int64_t heard_at)
 {
-    return gate->exhausted_at && gate->exhausted_at >= heard_at;
+    return backoff->exhausted_at && backoff->exhausted_at >= heard_at;
 }

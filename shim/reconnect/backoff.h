@@ -6,31 +6,31 @@
 #include <stdint.h>
 
 enum {
-    GATE_LONGEST_BACKOFF = 250 /* ms */
+    BACKOFF_LONGEST = 250 /* ms */
 };
 
-struct gate;
+struct backoff;
 
-struct gate *gate_find(uint64_t endpoint);
+struct backoff *backoff_find(uint64_t endpoint);
 
-/* Whether the caller may try now. It must then keep the gate held, and end in one of the three
- * calls after gate_hold. */
-bool gate_enter(struct gate *gate);
-void gate_hold(struct gate *gate);
-void gate_open(struct gate *gate, unsigned serving_host);
-void gate_close(struct gate *gate);
-void gate_leave(struct gate *gate);
+/* Whether the caller may try now. It must then keep the backoff held, and end in one of the three
+ * calls after backoff_hold. */
+bool backoff_enter(struct backoff *backoff);
+void backoff_hold(struct backoff *backoff);
+void backoff_open(struct backoff *backoff, unsigned serving_host);
+void backoff_close(struct backoff *backoff);
+void backoff_leave(struct backoff *backoff);
 
-bool gate_is_held(const struct gate *gate);
+bool backoff_is_held(const struct backoff *backoff);
 
 /* Milliseconds until it is worth asking again. */
-int64_t gate_delay(const struct gate *gate);
+int64_t backoff_delay(const struct backoff *backoff);
 
 /* The host that has just served another connection, or else the one given. */
-unsigned gate_first_host(const struct gate *gate, unsigned otherwise);
+unsigned backoff_first_host(const struct backoff *backoff, unsigned otherwise);
 
 /* A call has used up its timeout. */
-void gate_exhaust(struct gate *gate);
+void backoff_exhaust(struct backoff *backoff);
 
 /* heard_at is when the caller's own connection last worked, which may be the later news. */
-bool gate_is_exhausted(const struct gate *gate, int64_t heard_at);
+bool backoff_is_exhausted(const struct backoff *backoff, int64_t heard_at);

@@ -1,0 +1,25 @@
+/* The functions that make a handle. */
+#include "api/route.h"
+#include "base/clock.h"
+
+static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at)
+{
+    KEEP_ERRNO;
+    link_create(pq, conn, started_at);
+}
+
+#define X(type, name, parameters, arguments)                                                       \
+    type name parameters                                                                           \
+    {                                                                                              \
+        const struct libpq *pq = libpq_for_caller(CALLER);                                         \
+        if (!HAS(pq, name))                                                                        \
+            return NULL;                                                                           \
+        int64_t started_at = clock_now();                                                          \
+        libpq_enter(pq);                                                                           \
+        PGconn *conn = pq->name arguments;                                                         \
+        if (conn && !libpq_is_calling(pq, CALLER))                                                 \
+            take_up(pq, conn, started_at);                                                         \
+        return conn;                                                                               \
+    }
+LIBPQ_CONNECT_FUNCTIONS(X)
+#undef X

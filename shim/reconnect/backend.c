@@ -1,0 +1,18 @@
+#include "reconnect/backend.h"
+
+#include "base/clock.h"
+
+void backend_init(struct backend *backend, const struct libpq *pq, PGconn *conn,
+                  const struct policy *policy, int64_t started_at)
+{
+    *backend = (struct backend){pq, conn, .encryption = encryption_of(pq, conn),
+                                .connect_time = clock_now() - started_at,
+                                .answered_at = clock_roughly_now()};
+    identity_init(&backend->identity, pq, conn,
+                  policy->retry == RETRY_EXACT || policy->replay_transactions || policy->serialize);
+}
+
+void backend_free(struct backend *backend)
+{
+    identity_free(&backend->identity);
+}

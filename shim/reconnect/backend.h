@@ -1,0 +1,22 @@
+/* One PGconn, and what is known about the server process behind it. Adoption swaps it whole. */
+#pragma once
+
+#include "handle/options.h"
+#include "policy/policy.h"
+#include "query/identity.h"
+
+struct backend {
+    const struct libpq *pq;
+    PGconn *conn;
+    struct identity identity;
+    struct encryption encryption;
+    int64_t connect_time;
+    int64_t answered_at; /* by clock_roughly_now; the engine keeps it fresh */
+};
+
+/* For a connection of the program's that has just come up. */
+void backend_init(struct backend *backend, const struct libpq *pq, PGconn *conn,
+                  const struct policy *policy, int64_t started_at);
+
+/* Frees all but the PGconn. */
+void backend_free(struct backend *backend);
