@@ -77,7 +77,7 @@ TEST(constant_dynamic_sql_is_read_like_any_other)
     CHECK(body,
           {
               {EXECUTE("'SET a = ''b''; LISTEN c'"), "body set(a=?) +listen"},
-              {EXECUTE("$q$SELECT f($1)$q$ INTO a USING g()"), "body f() g()"},
+              {EXECUTE("$q$SELECT f($1)$q$ INTO a USING g()"), "body g() f()"},
               {EXECUTE("'SELECT 1 INTO TEMP t'"), "body +temp"},
               {BLOCK("RETURN QUERY EXECUTE 'SELECT f()'"), "body f()"},
               {BLOCK("OPEN c FOR EXECUTE 'SELECT f()'"), "body f()"},
