@@ -134,6 +134,8 @@ static void read_text(struct catalog_lookup *lookup, struct sql_lexer lexer)
     struct sql_visitor visitor = {lookup, on_routine, on_setting, proving ? on_mention : NULL};
     struct sql_statement statement = {0};
     unsigned traits = 0, acquires = 0;
+    if (lookup->on_text)
+        lookup->on_text(lookup->context, lexer);
     if (lookup->is_stored) {
         sql_read_body(&lexer, &visitor, &statement);
         traits = statement.traits;
@@ -150,8 +152,8 @@ static void read_text(struct catalog_lookup *lookup, struct sql_lexer lexer)
     find(lookup, traits & stops ? SQL_STATE_ANY : acquires);
 }
 
-static void add_sql(struct catalog_lookup *lookup, PGconn *conn, const char *sql,
-                    const struct dialect *dialect)
+void catalog_lookup_add_text(struct catalog_lookup *lookup, PGconn *conn, const char *sql,
+                             const struct dialect *dialect)
 {
     const struct libpq *pq = lookup->session->pq;
     struct sql_lexer lexer = dialect_lexer(pq, conn, sql);
@@ -161,11 +163,11 @@ static void add_sql(struct catalog_lookup *lookup, PGconn *conn, const char *sql
     read_text(lookup, lexer);
 }
 
-static void add_prepared(struct catalog_lookup *lookup, PGconn *conn,
-                         const struct prepared *prepared)
+void catalog_lookup_add_prepared(struct catalog_lookup *lookup, PGconn *conn,
+                                 const struct prepared *prepared)
 {
     if (prepared->body)
-        add_sql(lookup, conn, prepared->body, prepared->dialect);
+        catalog_lookup_add_text(lookup, conn, prepared->body, prepared->dialect);
     else
         lookup->is_stopped = true;
 }
@@ -173,15 +175,16 @@ static void add_prepared(struct catalog_lookup *lookup, PGconn *conn,
 void catalog_lookup_add_request(struct catalog_lookup *lookup, PGconn *conn,
                                 const struct request *request, const struct plan *plan)
 {
-    if (!(plan->outline.kinds & KIND(SQL_READ)))
+    if (!(plan->outline.kinds & KIND(SQL_READ)) &&
+        !(plan->outline.traits & (SQL_DECLARES | SQL_COPIES_OUT)))
         return;
     if (request->sql)
-        add_sql(lookup, conn, request->sql, NULL);
+        catalog_lookup_add_text(lookup, conn, request->sql, NULL);
     PLAN_EACH(effect, plan)
     {
         if (effect->kind == EFFECT_USE ||
             (effect->kind == EFFECT_DEFINE && *effect->prepared->entry.key))
-            add_prepared(lookup, conn, effect->prepared);
+            catalog_lookup_add_prepared(lookup, conn, effect->prepared);
     }
 }
 
@@ -191,9 +194,9 @@ void catalog_lookup_add_journal(struct catalog_lookup *lookup, PGconn *conn)
     for (size_t i = 0; i < journal_length(journal); i++) {
         const struct journal_entry *entry = journal_at(journal, i);
         if (entry->request->sql)
-            add_sql(lookup, conn, entry->request->sql, NULL);
+            catalog_lookup_add_text(lookup, conn, entry->request->sql, NULL);
         for (struct prepared **use = entry->uses; use && *use; use++)
-            add_prepared(lookup, conn, *use);
+            catalog_lookup_add_prepared(lookup, conn, *use);
     }
 }
 

@@ -20,6 +20,9 @@ struct catalog_lookup {
     bool is_stored;  /* that text is from the catalog */
     bool is_stopped; /* it found what it hoped not to, or could not look */
     unsigned found;  /* enum sql_state */
+    /* May be set after the start. Gets each text that is read, the program's and the catalog's. */
+    void (*on_text)(void *context, struct sql_lexer text);
+    void *context;
 };
 
 void catalog_lookup_start(struct catalog_lookup *lookup, enum catalog_lookup_aim aim,
@@ -28,6 +31,11 @@ void catalog_lookup_start(struct catalog_lookup *lookup, enum catalog_lookup_aim
 /* For a proof. conn tells how to read the text. */
 void catalog_lookup_add_request(struct catalog_lookup *lookup, PGconn *conn,
                                 const struct request *request, const struct plan *plan);
+/* dialect is NULL for the connection's present one. */
+void catalog_lookup_add_text(struct catalog_lookup *lookup, PGconn *conn, const char *sql,
+                             const struct dialect *dialect);
+void catalog_lookup_add_prepared(struct catalog_lookup *lookup, PGconn *conn,
+                                 const struct prepared *prepared);
 void catalog_lookup_add_journal(struct catalog_lookup *lookup, PGconn *conn);
 
 /* For state: the session's routines, as far as they may have left any. */

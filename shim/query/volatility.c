@@ -74,12 +74,16 @@ void volatility_forget(const struct plan *plan)
 bool plan_may_write(const struct plan *plan)
 {
     const struct outline *outline = &plan->outline;
-    if (outline->kinds & ~(KINDS_READING | KINDS_SESSION | KINDS_CONTROL) ||
+    if (outline_is_single(outline, SQL_USES_CURSOR))
+        return false;
+    unsigned kinds =
+        outline_is_single(outline, SQL_DECLARES_READ) ? KIND(SQL_READ) : outline->kinds;
+    if (kinds & ~(KINDS_READING | KINDS_SESSION | KINDS_CONTROL) ||
         outline->traits & (SQL_LARGE_OBJECT | SQL_UNREADABLE))
         return true;
     PLAN_EACH(effect, plan)
     {
-        if (outline->kinds & KIND(SQL_READ) && effect->kind == EFFECT_ROUTINE &&
+        if (kinds & KIND(SQL_READ) && effect->kind == EFFECT_ROUTINE &&
             (!effect->routine->looked_up || effect->routine->is_volatile))
             return true;
     }
@@ -92,6 +96,8 @@ bool plan_may_commit_midway(const struct plan *plan)
     /* Among other statements, whatever would commit by itself is refused. */
     if (outline->statements != 1)
         return !outline_commits_last(outline);
+    if (outline->traits & (SQL_DECLARES | SQL_USES_CURSOR))
+        return false;
     if (outline->first_kind == SQL_OTHER || outline->traits & SQL_MAY_COMMIT)
         return true;
     PLAN_EACH(effect, plan)

@@ -42,6 +42,12 @@ static inline bool outline_leaves_block(const struct outline *outline, bool in_b
     return outline->block == BLOCK_UNCHANGED ? in_block : outline->block == BLOCK_OPENED;
 }
 
+/* Whether it is one statement, of one of these forms. */
+static inline bool outline_is_single(const struct outline *outline, unsigned form_traits)
+{
+    return outline->statements == 1 && outline->traits & form_traits;
+}
+
 /* Whether its only commit, if it holds one, is its last statement. */
 static inline bool outline_commits_last(const struct outline *outline)
 {

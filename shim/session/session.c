@@ -209,7 +209,8 @@ static void apply_effect(struct session *session, const struct plan *plan,
 static bool may_end_transaction(const struct transaction *transaction, const struct plan *plan)
 {
     const struct outline *outline = &plan->outline;
-    if ((transaction->in_block && !transaction->is_implicit) || outline->statements != 1)
+    if ((transaction->in_block && !transaction->is_implicit) || outline->statements != 1 ||
+        outline->traits & (SQL_DECLARES | SQL_USES_CURSOR))
         return false;
     return outline->first_kind == SQL_CALL || outline->traits & SQL_MAY_COMMIT ||
            (outline->first_kind == SQL_OTHER && transaction->worked);

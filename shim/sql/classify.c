@@ -117,6 +117,15 @@ static void read_copy(struct sql_reader *reader)
     sql_scan_rest(reader);
 }
 
+static void read_declare(struct sql_reader *reader)
+{
+    struct sql_statement *statement = reader->statement;
+    statement->kind = SQL_READ;
+    sql_scan_rest(reader);
+    statement->traits |= SQL_DECLARES | (statement->kind == SQL_READ ? SQL_DECLARES_READ : 0);
+    statement->kind = SQL_OTHER;
+}
+
 /* Each reader may stop early, where nothing in the rest can run. */
 static void read_by_first_word(struct sql_reader *reader)
 {
@@ -198,9 +207,14 @@ static void read_by_first_word(struct sql_reader *reader)
         statement->releases |= SQL_STATE_LISTEN;
         break;
     case SYM_CLOSE_CURSOR:
+        statement->traits |= SQL_USES_CURSOR;
         statement->releases |= SQL_STATE_CURSOR;
         break;
     default:
+        if (sql_at(&reader->cursor, "declare"))
+            read_declare(reader);
+        else if (sql_at(&reader->cursor, "fetch move"))
+            statement->traits |= SQL_USES_CURSOR;
         sql_scan_rest(reader);
         break;
     }

@@ -57,8 +57,12 @@ enum sql_trait {
     SQL_PLAIN_WRITE = 1 << 13,    /* is INSERT, UPDATE, DELETE or MERGE, perhaps after WITH */
     SQL_COPIES_OUT = 1 << 14,     /* COPY TO STDOUT of a table, or of a query that is a read */
     SQL_COPIES_IN = 1 << 15,      /* COPY FROM STDIN */
+    SQL_DECLARES = 1 << 16,       /* DECLARE of a cursor */
+    SQL_DECLARES_READ = 1 << 17,  /* the same, where its query is a read */
+    SQL_USES_CURSOR = 1 << 18,    /* FETCH, MOVE or CLOSE */
     /* These describe a statement itself, and not one that holds or explains it. */
-    SQL_FORM_TRAITS = SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN,
+    SQL_FORM_TRAITS = SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN | SQL_DECLARES |
+                      SQL_DECLARES_READ | SQL_USES_CURSOR,
 };
 
 /* Past these limits a body is unreadable. Text in dollar quotes is read in place, at any size. */
