@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,10 +13,18 @@
 static struct log_target log_target;
 static enum log_level log_level;
 
+struct event {
+    enum log_level level;
+    const char *name;
+    const struct log_field *fields;
+    const struct log_field *more;
+};
+
 struct line {
+    char *text;
+    size_t size;
     size_t length;
     bool overflowed;
-    char text[LOG_MAX_LINE];
 };
 
 void log_configure(struct log_target target, enum log_level level)
@@ -28,7 +36,7 @@ void log_configure(struct log_target target, enum log_level level)
 /* Always leaves room for the newline. */
 static void append_bytes(struct line *line, const char *bytes, size_t length)
 {
-    if (length >= sizeof line->text - line->length) {
+    if (length >= line->size - line->length) {
         line->overflowed = true;
         return;
     }
@@ -39,6 +47,21 @@ static void append_bytes(struct line *line, const char *bytes, size_t length)
 static void append(struct line *line, const char *text)
 {
     append_bytes(line, text, strlen(text));
+}
+
+/* Not snprintf, which takes two kilobytes of the caller's stack. */
+static void append_number(struct line *line, long long number)
+{
+    char digits[sizeof "-9223372036854775808"];
+    char *start = digits + sizeof digits;
+    long long rest = number;
+    do {
+        *--start = (char)('0' + llabs(rest % 10));
+        rest /= 10;
+    } while (rest);
+    if (number < 0)
+        *--start = '-';
+    append_bytes(line, start, (size_t)(digits + sizeof digits - start));
 }
 
 static bool needs_quotes(const char *value, size_t length)
@@ -54,12 +77,15 @@ static bool needs_quotes(const char *value, size_t length)
 static void append_escaped(struct line *line, char character)
 {
     unsigned char byte = (unsigned char)character;
-    char text[sizeof "\\u0000"] = {character};
-    if (byte == '"' || byte == '\\' || byte == '\n')
-        (void)snprintf(text, sizeof text, "\\%c", byte == '\n' ? 'n' : byte);
+    static const char hex[] = "0123456789abcdef";
+    if (byte == '"' || byte == '\\')
+        append(line, (char[]){'\\', character, '\0'});
+    else if (byte == '\n')
+        append(line, "\\n");
     else if (byte < ' ' || byte == 0x7f)
-        (void)snprintf(text, sizeof text, "\\u%04x", byte);
-    append(line, text);
+        append(line, (char[]){'\\', 'u', '0', '0', hex[byte >> 4], hex[byte & 0xf], '\0'});
+    else
+        append_bytes(line, &character, 1);
 }
 
 static void append_value(struct line *line, const char *value)
@@ -79,12 +105,7 @@ static void append_value(struct line *line, const char *value)
 
 static void append_field(struct line *line, struct log_field field)
 {
-    char digits[sizeof "-9223372036854775808"];
-    if (field.is_number) {
-        (void)snprintf(digits, sizeof digits, "%lld", field.number);
-        field.text = digits;
-    }
-    if (!field.text)
+    if (!field.text && !field.is_number)
         return;
 
     size_t start = line->length;
@@ -92,9 +113,18 @@ static void append_field(struct line *line, struct log_field field)
     append(line, " ");
     append(line, field.key);
     append(line, "=");
-    append_value(line, field.text);
+    if (field.is_number)
+        append_number(line, field.number);
+    else
+        append_value(line, field.text);
     if (line->overflowed)
         line->length = start;
+}
+
+static void append_fields(struct line *line, const struct log_field *fields)
+{
+    for (; fields && fields->key; fields++)
+        append_field(line, *fields);
 }
 
 /* Whoever collects stderr or syslog adds these; in a file nobody would. */
@@ -111,24 +141,24 @@ static void append_time_and_pid(struct line *line)
 static void append_syslog_header(struct line *line, enum log_level level)
 {
     /* Facility user, with severity warning, info or debug. */
-    static const int priorities[] = {
-        [LOG_LEVEL_WARN] = 12, [LOG_LEVEL_INFO] = 14, [LOG_LEVEL_DEBUG] = 15};
-    char header[sizeof "<12>pgheal[-2147483648]:"];
-    (void)snprintf(header, sizeof header, "<%d>pgheal[%d]:", priorities[level], (int)getpid());
-    append(line, header);
+    static const char *const priorities[] = {
+        [LOG_LEVEL_WARN] = "<12>", [LOG_LEVEL_INFO] = "<14>", [LOG_LEVEL_DEBUG] = "<15>"};
+    append(line, priorities[level]);
+    append(line, "pgheal[");
+    append_number(line, getpid());
+    append(line, "]:");
 }
 
-static void format_line(struct line *line, enum log_sink sink, enum log_level level,
-                        const char *event, const struct log_field *fields)
+static void format_line(struct line *line, enum log_sink sink, const struct event *event)
 {
     line->length = 0;
     if (sink == LOG_SINK_SYSLOG)
-        append_syslog_header(line, level);
+        append_syslog_header(line, event->level);
     else
         append(line, "pgheal");
-    append_field(line, LOG_TEXT("event", event));
-    for (; fields->key; fields++)
-        append_field(line, *fields);
+    append_field(line, LOG_TEXT("event", event->name));
+    append_fields(line, event->fields);
+    append_fields(line, event->more);
     if (sink == LOG_SINK_FILE)
         append_time_and_pid(line);
     line->text[line->length++] = '\n';
@@ -188,7 +218,8 @@ static bool write_to_file(const struct line *line)
 static bool write_to_syslog(const struct line *line)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    (void)snprintf(address.sun_path, sizeof address.sun_path, "%s", log_target.path);
+    memcpy(address.sun_path, log_target.path,
+           strnlen(log_target.path, sizeof address.sun_path - 1));
     int link = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (link < 0)
         return false;
@@ -198,22 +229,40 @@ static bool write_to_syslog(const struct line *line)
     return sent >= 0;
 }
 
-void log_fields(enum log_level level, const char *event, const struct log_field *fields)
+static void deliver(struct line *line, const struct event *event)
 {
     enum log_sink sink = log_target.sink;
-    if (level > log_level || sink == LOG_SINK_OFF)
-        return;
-
-    int saved_errno = errno;
-    struct line line;
-    bool delivered = false;
     if (sink != LOG_SINK_STDERR) {
-        format_line(&line, sink, level, event, fields);
-        delivered = sink == LOG_SINK_FILE ? write_to_file(&line) : write_to_syslog(&line);
+        format_line(line, sink, event);
+        if (sink == LOG_SINK_FILE ? write_to_file(line) : write_to_syslog(line))
+            return;
     }
-    if (!delivered) {
-        format_line(&line, LOG_SINK_STDERR, level, event, fields);
-        write_to_stderr(&line);
-    }
+    format_line(line, LOG_SINK_STDERR, event);
+    write_to_stderr(line);
+}
+
+bool log_wants(enum log_level level)
+{
+    return level <= log_level && log_target.sink != LOG_SINK_OFF;
+}
+
+void log_field_lists(enum log_level level, const char *event, const struct log_field *fields,
+                     const struct log_field *more)
+{
+    if (!log_wants(level))
+        return;
+    int saved_errno = errno;
+    /* A whole line is too much for the caller's stack. Without memory, the first fields must do. */
+    char spare[128];
+    char *memory = malloc(LOG_MAX_LINE);
+    struct line line = {.text = memory ? memory : spare,
+                        .size = memory ? LOG_MAX_LINE : sizeof spare};
+    deliver(&line, &(struct event){level, event, fields, more});
+    free(memory);
     errno = saved_errno;
+}
+
+void log_fields(enum log_level level, const char *event, const struct log_field *fields)
+{
+    log_field_lists(level, event, fields, NULL);
 }

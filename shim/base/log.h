@@ -45,5 +45,11 @@ struct log_field {
 /* Call before other threads log. The path must last. Until then, warnings go to stderr. */
 void log_configure(struct log_target target, enum log_level level);
 
+bool log_wants(enum log_level level);
+
 /* fields ends with a NULL key. Keeps errno, and raises no signal. */
 void log_fields(enum log_level level, const char *event, const struct log_field *fields);
+
+/* The same with a second list, which may be NULL. */
+void log_field_lists(enum log_level level, const char *event, const struct log_field *fields,
+                     const struct log_field *more);

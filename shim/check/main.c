@@ -154,7 +154,7 @@ static int check(char *const *command)
         fprintf(report, "library %s%s\n", library.path, describe_preload(&library, *command));
 
     struct policy_reading reading;
-    policy_read(environ, &reading);
+    policy_read((struct policy_sources){.current = environ}, &reading);
     bool good = print_policy(report, &reading, !*command);
     bool enabled = reading.policy.enabled;
     policy_free(&reading.policy);

@@ -11,29 +11,45 @@ static const char *value_in(const char *assignment, const char *name)
     return matches ? assignment + length + 1 : NULL;
 }
 
-/* Empty if name is unset. */
-static struct span look_up(char *const *environment, const char *name)
+/* NULL if name is unset. */
+static const char *look_up(char *const *environment, const char *name)
 {
     for (; environment && *environment; environment++) {
         const char *value = value_in(*environment, name);
         if (value)
-            return span_trimmed(span_of(value));
+            return value;
     }
-    return span_of("");
+    return NULL;
+}
+
+const char *policy_look_up(struct policy_sources sources, const char *name)
+{
+    const char *value = look_up(sources.current, name);
+    return value ? value : look_up(sources.startup, name);
+}
+
+/* docker --env-file keeps quotes that a shell would remove. */
+static struct span without_quotes(struct span value)
+{
+    if (span_length(value) < 2 || (*value.start != '"' && *value.start != '\''))
+        return value;
+    struct span inside = {value.start + 1, value.end - 1};
+    bool is_one_pair = *inside.end == *value.start && span_count(inside, *value.start) == 0;
+    return is_one_pair ? span_trimmed(inside) : value;
 }
 
 static bool parse_given(const struct policy_variable *variable, struct span value,
                         struct policy *policy, struct policy_text *problem)
 {
-    /* No good value starts so. docker --env-file keeps quotes that a shell would remove. */
-    if (*value.start == '"' || *value.start == '\'') {
-        policy_text_add(problem, "the quotes are part of the value");
+    /* Only a name can start with a quote. SQL with quotes around it would never match. */
+    if ((*value.start == '"' || *value.start == '\'') && variable->type != &policy_name_list) {
+        policy_text_add(problem, "the quotes do not pair up");
         return false;
     }
     return variable->type->parse(variable, value, policy, problem);
 }
 
-void policy_read(char *const *environment, struct policy_reading *reading)
+void policy_read(struct policy_sources sources, struct policy_reading *reading)
 {
     *reading = (struct policy_reading){0};
     struct policy *policy = &reading->policy;
@@ -41,19 +57,27 @@ void policy_read(char *const *environment, struct policy_reading *reading)
     for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
         const struct policy_variable *variable = &policy_variables[i];
         struct policy_finding *finding = &reading->findings[i];
-        struct span value = look_up(environment, variable->name);
+        const char *typed = policy_look_up(sources, variable->name);
+        struct span value = without_quotes(span_trimmed(span_of(typed ? typed : "")));
 
         finding->given = span_length(value) > 0;
         finding->bad = finding->given && !parse_given(variable, value, policy, &finding->problem);
         if (variable->preset && (!finding->given || finding->bad))
             variable->type->parse(variable, span_of(variable->preset), policy, &finding->problem);
 
-        any_bad |= finding->bad;
+        any_bad |= finding->bad && !variable->is_only_for_logging;
         if (variable->field == offsetof(struct policy, dead_peer))
             policy->dead_peer_given = finding->given;
     }
     reading->switched_off = !policy->enabled;
     policy->enabled &= !any_bad;
+}
+
+struct policy_text policy_show_reading(const struct policy_reading *reading, size_t index)
+{
+    struct policy shown = reading->policy;
+    shown.enabled = !reading->switched_off;
+    return policy_show(&policy_variables[index], &shown);
 }
 
 void policy_free(struct policy *policy)
@@ -68,7 +92,8 @@ void policy_free(struct policy *policy)
 bool policy_is_unknown(const char *assignment, struct policy_text *name)
 {
     static const char prefix[] = "PGHEAL_";
-    if (strncmp(assignment, prefix, sizeof prefix - 1) != 0)
+    if (strncmp(assignment, prefix, sizeof prefix - 1) != 0 ||
+        value_in(assignment, POLICY_TRIAL_VARIABLE))
         return false;
     const char *equals = strchr(assignment, '=');
     if (!equals || span_length(span_trimmed(span_of(equals + 1))) == 0)

@@ -3,10 +3,20 @@
 
 #include "policy/variables.h"
 
+/* Not part of the policy: pgheal-check names the file that it shares with its command. */
+#define POLICY_TRIAL_VARIABLE "PGHEAL_CHECK_FILE"
+
+/* Each is laid out as environ is, and may be NULL. */
+struct policy_sources {
+    char *const *current;
+    char *const *startup; /* for a name that current lacks */
+};
+
 struct policy_finding {
     bool given;
     bool bad;
-    struct policy_text problem; /* what and where, if there is more to say than what is accepted */
+    /* What and where, if there is more to say than what is accepted. For a good value, a doubt. */
+    struct policy_text problem;
 };
 
 struct policy_reading {
@@ -15,8 +25,13 @@ struct policy_reading {
     struct policy_finding findings[POLICY_VARIABLE_COUNT]; /* in the order of the table */
 };
 
-/* environment is laid out as environ is, and may be NULL. */
-void policy_read(char *const *environment, struct policy_reading *reading);
+/* NULL if name is unset. */
+const char *policy_look_up(struct policy_sources sources, const char *name);
+
+void policy_read(struct policy_sources sources, struct policy_reading *reading);
+
+/* The value of the variable with this index, as given or by default. */
+struct policy_text policy_show_reading(const struct policy_reading *reading, size_t index);
 
 void policy_free(struct policy *policy);
 

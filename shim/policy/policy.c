@@ -2,14 +2,17 @@
 
 #include "base/version.h"
 #include "policy/environment.h"
+#include "policy/startup.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 /* Static, because the first connection may be made on a small stack. */
 static struct policy_reading reading;
+static const char *trial_path;
 
 static const char *text_or_null(const struct policy_text *text)
 {
@@ -17,24 +20,28 @@ static const char *text_or_null(const struct policy_text *text)
 }
 
 /* The value itself is left out: it may be SQL, or a URI with a password. */
-static void log_bad_values(void)
+static void log_finding(const struct policy_variable *variable,
+                        const struct policy_finding *finding)
 {
-    for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
-        if (!reading.findings[i].bad)
-            continue;
-        struct policy_text accepts = policy_accepts(&policy_variables[i]);
-        log_event(LOG_LEVEL_WARN, "disabled", LOG_TEXT("reason", "bad_value"),
-                  LOG_TEXT("variable", policy_variables[i].name),
-                  LOG_TEXT("problem", text_or_null(&reading.findings[i].problem)),
-                  LOG_TEXT("accepts", accepts.text));
+    const char *problem = text_or_null(&finding->problem);
+    if (finding->bad) {
+        struct policy_text accepts = policy_accepts(variable);
+        log_event(LOG_LEVEL_WARN, variable->is_only_for_logging ? "ignored" : "disabled",
+                  LOG_TEXT("reason", "bad_value"), LOG_TEXT("variable", variable->name),
+                  LOG_TEXT("problem", problem), LOG_TEXT("accepts", accepts.text));
+    } else if (problem) {
+        log_event(LOG_LEVEL_WARN, "doubtful", LOG_TEXT("variable", variable->name),
+                  LOG_TEXT("problem", problem));
     }
 }
 
-static void log_unknown_names(char *const *environment)
+/* Leaves out the names that are in logged too. */
+static void log_unknown_names(char *const *environment, char *const *logged)
 {
     struct policy_text name;
     for (; environment && *environment; environment++) {
-        if (policy_is_unknown(*environment, &name))
+        if (policy_is_unknown(*environment, &name) &&
+            !policy_look_up((struct policy_sources){.current = logged}, name.text))
             log_event(LOG_LEVEL_WARN, "ignored", LOG_TEXT("reason", "unknown_variable"),
                       LOG_TEXT("variable", name.text));
     }
@@ -43,7 +50,8 @@ static void log_unknown_names(char *const *environment)
 static void log_policy(void)
 {
     static struct policy_text values[POLICY_VARIABLE_COUNT];
-    struct log_field fields[POLICY_VARIABLE_COUNT + 2] = {LOG_TEXT("version", PGHEAL_VERSION)};
+    static struct log_field fields[POLICY_VARIABLE_COUNT + 2];
+    fields[0] = LOG_TEXT("version", PGHEAL_VERSION);
     for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
         values[i] = policy_show(&policy_variables[i], &reading.policy);
         fields[i + 1] = LOG_TEXT(policy_variables[i].name, text_or_null(&values[i]));
@@ -55,14 +63,20 @@ static void load_policy(void)
 {
     int saved_errno = errno;
     /* As secure_getenv does: whoever starts a setuid program must not choose its log or hosts. */
-    char *const *environment = getauxval(AT_SECURE) ? NULL : environ;
-    policy_read(environment, &reading);
+    struct policy_sources sources = {0};
+    if (!getauxval(AT_SECURE))
+        sources = (struct policy_sources){environ, startup_environment()};
+    policy_read(sources, &reading);
+    const char *path = policy_look_up(sources, POLICY_TRIAL_VARIABLE);
+    trial_path = path ? strdup(path) : NULL;
 
     struct log_target silence = {.sink = LOG_SINK_OFF};
     log_configure(reading.switched_off ? silence : reading.policy.log_target,
                   reading.policy.log_level);
-    log_bad_values();
-    log_unknown_names(environment);
+    for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++)
+        log_finding(&policy_variables[i], &reading.findings[i]);
+    log_unknown_names(sources.current, NULL);
+    log_unknown_names(sources.startup, sources.current);
     if (reading.policy.enabled && reading.policy.log_level >= LOG_LEVEL_INFO)
         log_policy();
     errno = saved_errno;
@@ -73,4 +87,16 @@ const struct policy *policy_get(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_policy);
     return &reading.policy;
+}
+
+const struct policy_reading *policy_get_reading(void)
+{
+    policy_get();
+    return &reading;
+}
+
+const char *policy_trial_path(void)
+{
+    policy_get();
+    return trial_path;
 }

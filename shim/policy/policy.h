@@ -69,5 +69,12 @@ struct policy {
 };
 
 /* Reads the environment at the first call in the process, sets up the log, and logs what is
- * wrong. A setuid or setgid process gets the defaults. Keeps errno. */
+ * wrong. A variable that is gone by then keeps the value that the process started with. A setuid or
+ * setgid process gets the defaults. Keeps errno. */
 const struct policy *policy_get(void);
+
+/* The same, with what was found in each variable. */
+const struct policy_reading *policy_get_reading(void);
+
+/* The file of `pgheal-check COMMAND`, or NULL. */
+const char *policy_trial_path(void);

@@ -52,15 +52,29 @@ struct span span_take_item(struct span *list, char separator)
     return span_trimmed(item);
 }
 
-bool span_is(struct span span, const char *word)
+static bool spells(struct span span, struct span word)
 {
-    if (span_length(span) != strlen(word))
+    if (span_length(span) != span_length(word))
         return false;
-    for (const char *at = span.start; at < span.end; at++, word++) {
-        if (span_lower(*at) != *word)
+    for (size_t i = 0; i < span_length(span); i++) {
+        if (span_lower(span.start[i]) != word.start[i])
             return false;
     }
     return true;
+}
+
+bool span_is(struct span span, const char *word)
+{
+    return spells(span, span_of(word));
+}
+
+bool span_is_among(struct span span, const char *words)
+{
+    for (struct span rest = span_of(words); span_length(rest) > 0;) {
+        if (spells(span, span_take_item(&rest, ' ')))
+            return true;
+    }
+    return false;
 }
 
 const char *span_find(struct span span, char byte)

@@ -17,6 +17,9 @@ struct span span_trimmed(struct span span);
 /* Whether span is this word, given in lower case, in any letter case. */
 bool span_is(struct span span, const char *word);
 
+/* The same for any of these words, which single spaces separate. */
+bool span_is_among(struct span span, const char *words);
+
 char span_lower(char byte);
 
 size_t span_count(struct span span, char byte);

@@ -1,17 +1,30 @@
-/* How each type of value is read and shown. */
+/* How words, counts and the log's target are read and shown. */
 #include "policy/variables.h"
 
 #include <limits.h>
 #include <sys/syslog.h>
 
-#define FIELD(type, policy, variable) (*(type *)((char *)(policy) + (variable)->field))
+/* Each line is words that mean the same. YAML, for one, turns on and off into true and false. */
+static const char *const synonyms[] = {
+    "on true yes 1 enabled enable",
+    "off false no 0 disabled disable none never",
+    "warn warning warnings error",
+    "info notice",
+    "debug trace",
+    "reads read",
+};
 
-/* The index of the choice that value names, or -1. */
-static int find_choice(const struct policy_variable *variable, struct span value)
+int policy_find_choice(const struct policy_variable *variable, struct span value)
 {
     for (int i = 0; variable->choices[i].word; i++) {
-        if (span_is(value, variable->choices[i].word))
+        const char *word = variable->choices[i].word;
+        if (span_is(value, word))
             return i;
+        for (size_t line = 0; line < sizeof synonyms / sizeof *synonyms; line++) {
+            if (span_is_among(value, synonyms[line]) &&
+                span_is_among(span_of(word), synonyms[line]))
+                return i;
+        }
     }
     return -1;
 }
@@ -20,16 +33,17 @@ static bool parse_flag(const struct policy_variable *variable, struct span value
                        struct policy *policy, struct policy_text *problem)
 {
     (void)problem;
-    int choice = find_choice(variable, value);
+    int choice = policy_find_choice(variable, value);
     if (choice >= 0)
-        FIELD(bool, policy, variable) = choice;
+        POLICY_FIELD(bool, policy, variable) = choice;
     return choice >= 0;
 }
 
 static void show_flag(const struct policy_variable *variable, const struct policy *policy,
                       struct policy_text *shown)
 {
-    policy_text_add(shown, "%s", variable->choices[FIELD(const bool, policy, variable)].word);
+    policy_text_add(shown, "%s",
+                    variable->choices[POLICY_FIELD(const bool, policy, variable)].word);
 }
 
 const struct policy_type policy_flag = {parse_flag, show_flag, NULL};
@@ -44,16 +58,17 @@ static bool parse_enumeration(const struct policy_variable *variable, struct spa
                               struct policy *policy, struct policy_text *problem)
 {
     (void)problem;
-    int choice = find_choice(variable, value);
+    int choice = policy_find_choice(variable, value);
     if (choice >= 0)
-        FIELD(unsigned, policy, variable) = (unsigned)choice;
+        POLICY_FIELD(unsigned, policy, variable) = (unsigned)choice;
     return choice >= 0;
 }
 
 static void show_enumeration(const struct policy_variable *variable, const struct policy *policy,
                              struct policy_text *shown)
 {
-    policy_text_add(shown, "%s", variable->choices[FIELD(const unsigned, policy, variable)].word);
+    policy_text_add(shown, "%s",
+                    variable->choices[POLICY_FIELD(const unsigned, policy, variable)].word);
 }
 
 const struct policy_type policy_enumeration = {parse_enumeration, show_enumeration, NULL};
@@ -62,104 +77,24 @@ static bool parse_count(const struct policy_variable *variable, struct span valu
                         struct policy *policy, struct policy_text *problem)
 {
     (void)problem;
-    return span_to_number(value, 1000000, &FIELD(uint32_t, policy, variable));
+    return span_to_number(value, 1000000, &POLICY_FIELD(uint32_t, policy, variable));
 }
 
 static void show_count(const struct policy_variable *variable, const struct policy *policy,
                        struct policy_text *shown)
 {
-    policy_text_add(shown, "%u", FIELD(const unsigned, policy, variable));
+    policy_text_add(shown, "%u", POLICY_FIELD(const unsigned, policy, variable));
 }
 
 const struct policy_type policy_count = {parse_count, show_count,
                                          "a whole number from 0 to 1000000"};
-
-/* 0 for a unit that is not known. */
-static int64_t milliseconds_in(struct span unit)
-{
-    if (span_is(unit, "ms"))
-        return 1;
-    if (span_is(unit, "s") || span_is(unit, ""))
-        return 1000;
-    return span_is(unit, "min") ? 60000 : 0;
-}
-
-/* Rounds up, so that only zero becomes zero. */
-static int64_t fraction_of(struct span digits, int64_t unit)
-{
-    int64_t part = 0;
-    for (size_t i = span_length(digits); i > 0; i--)
-        part = (part + (digits.start[i - 1] - '0') * unit + 9) / 10;
-    return part;
-}
-
-/* Not strtod, which follows the program's locale and takes signs, exponents and "inf". */
-static bool read_duration(struct span value, int64_t *milliseconds, struct policy_text *problem)
-{
-    struct span whole = span_take_digits(&value);
-    struct span fraction = {value.start, value.start};
-    if (value.start < value.end && *value.start == '.') {
-        value.start++;
-        fraction = span_take_digits(&value);
-    }
-    int64_t unit = milliseconds_in(span_trimmed(value));
-    if (unit == 0 || span_length(whole) + span_length(fraction) == 0)
-        return false;
-
-    uint32_t units = 0;
-    bool fits = span_length(whole) == 0 || span_to_number(whole, POLICY_MAX_DURATION, &units);
-    int64_t total = units * unit + fraction_of(fraction, unit);
-    if (!fits || total > POLICY_MAX_DURATION) {
-        policy_text_add(problem, "longer than 24 days");
-        return false;
-    }
-    *milliseconds = total;
-    return true;
-}
-
-/* A duration's only choice, if it has one, is "off" or "always". */
-static bool parse_duration(const struct policy_variable *variable, struct span value,
-                           struct policy *policy, struct policy_text *problem)
-{
-    if (find_choice(variable, value) < 0)
-        return read_duration(value, &FIELD(int64_t, policy, variable), problem);
-    FIELD(int64_t, policy, variable) = span_is(value, "off") ? POLICY_OFF : POLICY_ALWAYS;
-    return true;
-}
-
-static bool parse_positive_duration(const struct policy_variable *variable, struct span value,
-                                    struct policy *policy, struct policy_text *problem)
-{
-    return parse_duration(variable, value, policy, problem) &&
-           FIELD(int64_t, policy, variable) != 0;
-}
-
-static void show_duration(const struct policy_variable *variable, const struct policy *policy,
-                          struct policy_text *shown)
-{
-    long long milliseconds = FIELD(const int64_t, policy, variable);
-    if (milliseconds == POLICY_OFF)
-        policy_text_add(shown, "off");
-    else if (milliseconds == POLICY_ALWAYS)
-        policy_text_add(shown, "always");
-    else if (milliseconds % 1000 == 0)
-        policy_text_add(shown, "%llds", milliseconds / 1000);
-    else
-        policy_text_add(shown, "%lldms", milliseconds);
-}
-
-const struct policy_type policy_duration = {parse_duration, show_duration,
-                                            "a duration such as 250ms, 1.5s or 2min"};
-
-const struct policy_type policy_positive_duration = {
-    parse_positive_duration, show_duration, "a duration above 0, such as 250ms, 1.5s or 2min"};
 
 static bool parse_log_target(const struct policy_variable *variable, struct span value,
                              struct policy *policy, struct policy_text *problem)
 {
     static const struct log_target chosen[] = {
         {LOG_SINK_STDERR, NULL}, {LOG_SINK_SYSLOG, _PATH_LOG}, {LOG_SINK_OFF, NULL}};
-    int choice = find_choice(variable, value);
+    int choice = policy_find_choice(variable, value);
     if (choice >= 0) {
         policy->log_target = chosen[choice];
         return true;

@@ -100,8 +100,9 @@ const struct policy_variable policy_variables[] = {
         .field = FIELD(rerun_terminated),
         .meaning = "When a backend is terminated and its server runs on, somebody meant it. A "
                    "write, or a transaction that wrote, is then run again only if it began within "
-                   "this time; `0` means never.",
-        .choices = {{"always", "Treat a termination like any other loss."}},
+                   "this time.",
+        .choices = {{"never", "Never run it again. `0` means the same."},
+                    {"always", "Treat a termination like any other loss."}},
     },
     {
         .name = "PGHEAL_CONNECT",
@@ -167,13 +168,13 @@ const struct policy_variable policy_variables[] = {
     {
         .name = "PGHEAL_DEAD_PEER",
         .preset = "30s",
-        .type = &policy_positive_duration,
+        .type = &policy_duration_or_zero_for_off,
         .field = FIELD(dead_peer),
         .meaning = "How long a host may stay silent before its connection counts as lost. It sets "
                    "TCP keepalive and the TCP user timeout where the connection's options set "
                    "none, so a slow query is not affected. The default applies only while a loss "
                    "could be healed; a value that you give applies always.",
-        .choices = {{"off", "Leave the socket as libpq made it."}},
+        .choices = {{"off", "Leave the socket as libpq made it. `0` means the same."}},
     },
     {
         .name = "PGHEAL_CONFLICT_RETRIES",
@@ -197,6 +198,7 @@ const struct policy_variable policy_variables[] = {
         .name = "PGHEAL_LOG",
         .preset = "stderr",
         .type = &policy_log_target,
+        .is_only_for_logging = true,
         .meaning = "Where log lines go. A file is created if need be, and appended to. A line "
                    "that the file or syslog cannot take goes to stderr.",
         .choices = {{"stderr", "The program's standard error."},
@@ -208,9 +210,11 @@ const struct policy_variable policy_variables[] = {
         .preset = "warn",
         .type = &policy_enumeration,
         .field = FIELD(log_level),
+        .is_only_for_logging = true,
         .meaning = "How much is logged.",
-        .choices = {{"warn", "One line for each heal and each refusal."},
-                    {"info", "Also the policy, and each connection that is opened."},
+        .choices = {{"warn", "One line for each heal, each refusal and each connect that waited."},
+                    {"info", "Also the policy, each connection that is opened, and each session "
+                             "that stops or starts being healable."},
                     {"debug", "Also each attempt to reconnect."}},
     },
 };

@@ -23,7 +23,8 @@ struct policy_choice {
 struct policy_variable;
 
 struct policy_type {
-    /* value is trimmed and not empty. A failure may say in problem what and where. */
+    /* value is trimmed and not empty. A failure may say in problem what and where, and a
+     * success what is doubtful. */
     bool (*parse)(const struct policy_variable *variable, struct span value, struct policy *policy,
                   struct policy_text *problem);
     /* Never shows SQL. */
@@ -37,7 +38,8 @@ struct policy_variable {
     const char *name;
     const char *preset; /* the default, as it would be typed, or NULL for none */
     const struct policy_type *type;
-    size_t field; /* offset in struct policy */
+    size_t field;             /* offset in struct policy */
+    bool is_only_for_logging; /* so a bad value does not turn pgheal off */
     const char *meaning;
     struct policy_choice choices[POLICY_MAX_CHOICES + 1]; /* in the order of the field's values */
 };
@@ -48,11 +50,16 @@ extern const struct policy_type policy_flag;
 extern const struct policy_type policy_enumeration;
 extern const struct policy_type policy_count;
 extern const struct policy_type policy_duration;
-extern const struct policy_type policy_positive_duration;
+extern const struct policy_type policy_duration_or_zero_for_off;
 extern const struct policy_type policy_host_list;
 extern const struct policy_type policy_name_list;
 extern const struct policy_type policy_rules;
 extern const struct policy_type policy_log_target;
+
+#define POLICY_FIELD(type, policy, variable) (*(type *)((char *)(policy) + (variable)->field))
+
+/* The index of the choice that value names, by its word or a synonym, or -1. */
+int policy_find_choice(const struct policy_variable *variable, struct span value);
 
 __attribute__((format(printf, 2, 3))) void policy_text_add(struct policy_text *text,
                                                            const char *format, ...);

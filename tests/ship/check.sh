@@ -29,7 +29,7 @@ test_check_says_what_is_wrong_with_a_policy() {
     assert_has out 'PGHEAL_RETRY +BAD VALUE: accepts unsent, safe, always or exact$'
     assert_has out 'PGHEAL_HOSTS +BAD VALUE: entry 2: the port'
     assert_has out '^pgheal is off, because of a bad value'
-    expect_status 0 env PGHEAL_LOG=relative "$check" true
+    expect_status 0 env PGHEAL_RETRY=saef "$check" true
     assert_has err '^No connection was protected: pgheal is off'
 }
 

@@ -63,10 +63,28 @@ static void a_bad_value_logs_once_what_is_accepted_and_turns_pgheal_off(void **s
 static void a_bad_switch_or_log_is_still_reported(void **state)
 {
     (void)state;
-    struct start start = start_with(ENVIRONMENT("PGHEAL=0", "PGHEAL_LOG=pgheal.log"));
+    struct start start = start_with(ENVIRONMENT("PGHEAL=2", "PGHEAL_LOG=pgheal.log"));
     assert_false(start.enabled);
     assert_non_null(strstr(start.log, "variable=PGHEAL accepts=\"off or on\"\n"));
     assert_non_null(strstr(start.log, "variable=PGHEAL_LOG accepts=\"stderr, syslog, off or the "));
+}
+
+static void a_bad_logging_value_leaves_pgheal_on(void **state)
+{
+    (void)state;
+    struct start start = start_with(ENVIRONMENT("PGHEAL_LOG_LEVEL=chatty", "PGHEAL_LOG=app.log"));
+    assert_true(start.enabled);
+    assert_non_null(strstr(start.log, "event=ignored reason=bad_value variable=PGHEAL_LOG "));
+    assert_non_null(strstr(start.log, "event=ignored reason=bad_value variable=PGHEAL_LOG_LEVEL "));
+}
+
+static void a_timeout_in_bare_milliseconds_warns(void **state)
+{
+    (void)state;
+    struct start start = start_with(ENVIRONMENT("PGHEAL_TIMEOUT=30000"));
+    assert_true(start.enabled);
+    assert_non_null(strstr(start.log, "event=doubtful variable=PGHEAL_TIMEOUT problem="));
+    assert_non_null(strstr(start.log, "8 hours"));
 }
 
 static void no_value_reaches_the_log(void **state)
@@ -120,6 +138,8 @@ int main(void)
         cmocka_unit_test(a_good_policy_is_silent),
         cmocka_unit_test(a_bad_value_logs_once_what_is_accepted_and_turns_pgheal_off),
         cmocka_unit_test(a_bad_switch_or_log_is_still_reported),
+        cmocka_unit_test(a_bad_logging_value_leaves_pgheal_on),
+        cmocka_unit_test(a_timeout_in_bare_milliseconds_warns),
         cmocka_unit_test(no_value_reaches_the_log),
         cmocka_unit_test(an_unknown_name_only_warns),
         cmocka_unit_test(switched_off_it_says_nothing_whatever_else_is_set),

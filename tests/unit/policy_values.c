@@ -16,7 +16,7 @@ static struct policy_reading reading;
 static const struct policy *read_all(char *const *environment)
 {
     policy_free(&reading.policy);
-    policy_read(environment, &reading);
+    policy_read((struct policy_sources){.current = environment}, &reading);
     return &reading.policy;
 }
 
@@ -55,7 +55,7 @@ static const char *rejected(const char *name, const char *value)
     const struct policy_finding *finding = &reading.findings[read_one(name, value)];
     if (!finding->bad)
         fail_msg("%s=%s was accepted", name, value);
-    assert_false(reading.policy.enabled);
+    assert_int_equal(reading.policy.enabled, strncmp(name, "PGHEAL_LOG", 10) == 0);
     assert_false(reading.switched_off);
     return finding->problem.text;
 }
@@ -126,8 +126,8 @@ static void every_word_is_read_in_any_case_and_spacing_but_only_whole(void **sta
             snprintf(typed, sizeof typed, "%sx", each->word);
             rejected(name, typed);
             snprintf(typed, sizeof typed, "\"%s\"", each->word);
-            rejected(name, typed);
-            snprintf(typed, sizeof typed, "%.*s", (int)strlen(each->word) - 1, each->word);
+            assert_shown(name, typed, each->word);
+            snprintf(typed, sizeof typed, "%.*s", (int)strlen(each->word) / 2, each->word);
             rejected(name, typed);
         }
     }
@@ -139,6 +139,7 @@ static void empty_means_unset(void **state)
     for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
         const struct policy_variable *variable = &policy_variables[i];
         assert_shown(variable->name, "", variable->preset ? variable->preset : "");
+        assert_shown(variable->name, "\"\"", variable->preset ? variable->preset : "");
         assert_shown(variable->name, " \r", variable->preset ? variable->preset : "");
         assert_false(reading.findings[i].given);
         assert_true(reading.policy.enabled);
@@ -152,12 +153,34 @@ static void durations_are_exact_in_milliseconds(void **state)
         const char *typed;
         int64_t milliseconds;
     } cases[] = {
-        {"0", 0},          {"0.000ms", 0},      {"7", 7000},
-        {"007s", 7000},    {"250ms", 250},      {"250 MS", 250},
-        {"1.5s", 1500},    {"1.5", 1500},       {".25", 250},
-        {"2.", 2000},      {"2 Min", 120000},   {"0.1min", 6000},
-        {"1.001s", 1001},  {"0.1ms", 1},        {"0.0000000000000000000000001s", 1},
-        {"0.00001min", 1}, {"0.333min", 19980}, {"34560min", POLICY_MAX_DURATION},
+        {"0", 0},
+        {"0.000ms", 0},
+        {"7", 7000},
+        {"007s", 7000},
+        {"250ms", 250},
+        {"250 MS", 250},
+        {"1.5s", 1500},
+        {"1.5", 1500},
+        {".25", 250},
+        {"2.", 2000},
+        {"2 Min", 120000},
+        {"0.1min", 6000},
+        {"1.001s", 1001},
+        {"0.1ms", 1},
+        {"0.0000000000000000000000001s", 1},
+        {"0.00001min", 1},
+        {"0.333min", 19980},
+        {"34560min", POLICY_MAX_DURATION},
+        {"10sec", 10000},
+        {"1m", 60000},
+        {"1h", 3600000},
+        {"1m30s", 90000},
+        {"1 Hour 2 minutes", 3720000},
+        {"1.5 seconds", 1500},
+        {"2s500msec", 2500},
+        {"1d", 86400000},
+        {"'30s'", 30000},
+        {"\" 30 \"\r", 30000},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
         assert_int_equal(accepted("PGHEAL_TIMEOUT", cases[i].typed)->timeout,
@@ -169,9 +192,9 @@ static void durations_are_exact_in_milliseconds(void **state)
 static void doubtful_durations_are_rejected(void **state)
 {
     (void)state;
-    static const char *const typed[] = {"-1",    "-0",  "+5",    "5m",     "1h",    "1,5s",
-                                        "1,000", "1e3", "0x10",  "inf",    "s",     ".",
-                                        "1.2.3", "1 0", "1_000", "1min5s", "5 sec", "off"};
+    static const char *const typed[] = {"-1",    "-0",  "+5",    "1m30", "5s1m",     "1,5s",
+                                        "1,000", "1e3", "0x10",  "inf",  "s",        ".",
+                                        "1.2.3", "1 0", "1_000", "1s1s", "5 months", "off"};
     for (size_t i = 0; i < COUNT(typed); i++)
         rejected("PGHEAL_TIMEOUT", typed[i]);
 }
@@ -179,16 +202,69 @@ static void doubtful_durations_are_rejected(void **state)
 static void durations_never_overflow(void **state)
 {
     (void)state;
-    static const char *const typed[] = {"34560.001min", "2073600001ms", "2073600000min",
-                                        "4294967297ms", "18446744073709551617"};
+    static const char *const typed[] = {"34560.001min", "2073600001ms",          "2073600000min",
+                                        "4294967297ms", "18446744073709551617d", "24d1ms"};
     for (size_t i = 0; i < COUNT(typed); i++)
         assert_string_equal(rejected("PGHEAL_TIMEOUT", typed[i]), "longer than 24 days");
 }
 
-static void dead_peer_is_above_zero_and_knows_when_it_was_given(void **state)
+static const char *doubt_about(const char *name, const char *value)
+{
+    const struct policy_finding *finding = &reading.findings[read_one(name, value)];
+    assert_true(reading.policy.enabled);
+    return finding->problem.text;
+}
+
+static void a_bare_number_that_looks_like_milliseconds_is_taken_with_a_doubt(void **state)
 {
     (void)state;
-    rejected("PGHEAL_DEAD_PEER", "0");
+    assert_non_null(strstr(doubt_about("PGHEAL_TIMEOUT", "30000"), "means 8 hours 20 minutes;"));
+    assert_int_equal(reading.policy.timeout, 30000000);
+    assert_non_null(strstr(doubt_about("PGHEAL_DEAD_PEER", "3600"), "means 1 hour;"));
+    assert_string_equal(doubt_about("PGHEAL_TIMEOUT", "30000s"), "");
+    assert_string_equal(doubt_about("PGHEAL_TIMEOUT", "600"), "");
+}
+
+static void common_synonyms_mean_the_word_of_the_table(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"PGHEAL", "True", "on"},
+        {"PGHEAL", "1", "on"},
+        {"PGHEAL", "0", "off"},
+        {"PGHEAL", "no", "off"},
+        {"PGHEAL_LOG", "false", "off"},
+        {"PGHEAL_LOG_LEVEL", "WARNING", "warn"},
+        {"PGHEAL_STANDBY", "off", "never"},
+        {"PGHEAL_CONNECT", "never", "off"},
+        {"PGHEAL_PING_AFTER", "false", "off"},
+        {"PGHEAL_PING_AFTER", "0", "0s"},
+        {"PGHEAL_RERUN_TERMINATED", "off", "never"},
+        {"PGHEAL_RERUN_TERMINATED", "0", "never"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_shown(cases[i][0], cases[i][1], cases[i][2]);
+    /* Each of these could mean two things. */
+    rejected("PGHEAL_RETRY", "true");
+    rejected("PGHEAL_TIMEOUT", "never");
+}
+
+static void a_variable_that_is_gone_keeps_its_value_from_startup(void **state)
+{
+    (void)state;
+    char *startup[] = {"PGHEAL_RETRY=exact", "PGHEAL_TIMEOUT=1", "PGHEAL_LISTEN=resume", NULL};
+    char *current[] = {"PGHEAL_TIMEOUT=2", "PGHEAL_LISTEN=", NULL};
+    policy_free(&reading.policy);
+    policy_read((struct policy_sources){current, startup}, &reading);
+    assert_int_equal(reading.policy.retry, RETRY_EXACT);
+    assert_int_equal(reading.policy.timeout, 2000);
+    assert_false(reading.policy.resume_listen);
+}
+
+static void dead_peer_is_off_at_zero_and_knows_when_it_was_given(void **state)
+{
+    (void)state;
+    assert_shown("PGHEAL_DEAD_PEER", "0", "off");
     assert_true(accepted("PGHEAL_DEAD_PEER", "30s")->dead_peer_given);
     assert_false(accepted("PGHEAL_PING_AFTER", "0")->dead_peer_given);
     assert_int_equal(reading.policy.ping_after, 0);
@@ -293,13 +369,15 @@ static void a_pasted_rule_that_could_never_match_is_rejected(void **state)
     accepted("PGHEAL_SERIALIZE", "DELETE FROM caf\u00e9 WHERE id = $1 AND name = 'd\u2019or'");
 }
 
-static void quotes_that_an_env_file_left_are_named_as_the_cause(void **state)
+static void quotes_are_removed_only_as_a_pair(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
-        assert_non_null(strstr(rejected(policy_variables[i].name, "\"off\""), "the quotes"));
-        assert_non_null(strstr(rejected(policy_variables[i].name, " '5' "), "the quotes"));
-    }
+    accepted("PGHEAL_SERIALIZE", "\"DELETE FROM t WHERE id = $1 AND kind = 'a'\"");
+    assert_string_equal(reading.policy.serialize, "DELETE FROM t WHERE id = $1 AND kind = 'a'");
+    assert_shown("PGHEAL_STATELESS", "\"A\",\"B\"", "A,B");
+    static const char *const typed[] = {"\"5", "\"5'", "'", "'5' '6'"};
+    for (size_t i = 0; i < COUNT(typed); i++)
+        assert_non_null(strstr(rejected("PGHEAL_TIMEOUT", typed[i]), "the quotes"));
 }
 
 static void a_log_file_is_an_absolute_path_that_keeps_its_case(void **state)
@@ -359,7 +437,10 @@ int main(void)
         cmocka_unit_test(durations_are_exact_in_milliseconds),
         cmocka_unit_test(doubtful_durations_are_rejected),
         cmocka_unit_test(durations_never_overflow),
-        cmocka_unit_test(dead_peer_is_above_zero_and_knows_when_it_was_given),
+        cmocka_unit_test(a_bare_number_that_looks_like_milliseconds_is_taken_with_a_doubt),
+        cmocka_unit_test(common_synonyms_mean_the_word_of_the_table),
+        cmocka_unit_test(a_variable_that_is_gone_keeps_its_value_from_startup),
+        cmocka_unit_test(dead_peer_is_off_at_zero_and_knows_when_it_was_given),
         cmocka_unit_test(a_count_is_a_bounded_whole_number),
         cmocka_unit_test(hosts_are_split_into_host_and_port),
         cmocka_unit_test(a_bad_host_is_named_by_its_place),
@@ -367,7 +448,7 @@ int main(void)
         cmocka_unit_test(rules_are_kept_but_never_shown),
         cmocka_unit_test(a_bad_rule_is_pointed_at_by_line_and_character),
         cmocka_unit_test(a_pasted_rule_that_could_never_match_is_rejected),
-        cmocka_unit_test(quotes_that_an_env_file_left_are_named_as_the_cause),
+        cmocka_unit_test(quotes_are_removed_only_as_a_pair),
         cmocka_unit_test(a_log_file_is_an_absolute_path_that_keeps_its_case),
         cmocka_unit_test(only_names_with_the_prefix_and_a_value_are_unknown),
         cmocka_unit_test(whatever_is_accepted_is_shown_in_a_form_that_reads_back),
