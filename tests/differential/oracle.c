@@ -1,0 +1,132 @@
+/* A connection error leaves open how much of the unanswered requests the server ran. It promises
+ * that they ran in order up to some statement, and that the open transaction was aborted there.
+ * So a run with losses is right if some choice of those statements, acted out on bare libpq, gives
+ * every other answer and the same tables. */
+#include "differential/oracle.h"
+
+#include "differential/compare.h"
+#include "differential/stage.h"
+
+#include <string.h>
+
+/* A loss that a fault caused, and how many of its statements are supposed to have run. */
+struct doubt {
+    unsigned loss;
+    unsigned first_step;
+    unsigned statements;
+    unsigned run;
+};
+
+struct doubts {
+    unsigned count;
+    struct doubt each[MOST_STEPS + 1];
+};
+
+static bool is_lost_to(const struct board *board, unsigned step, unsigned loss)
+{
+    const struct outcome *outcome = &board->transcripts[RUN_FAULTY].outcomes[step];
+    return outcome->state == OUTCOME_LOST && outcome->loss == loss;
+}
+
+static void list_doubts(const struct board *board, struct doubts *doubts)
+{
+    const struct transcript *seen = &board->transcripts[RUN_FAULTY];
+    doubts->count = 0;
+    for (unsigned loss = 0; loss < seen->loss_count; loss++) {
+        struct doubt doubt = {.loss = loss};
+        for (unsigned i = board->script.count; i-- > 0;) {
+            if (is_lost_to(board, i, loss)) {
+                doubt.first_step = i;
+                doubt.statements += step_statements(&board->script.steps[i]);
+            }
+        }
+        if (seen->losses[loss].may_have_run)
+            doubts->each[doubts->count++] = doubt;
+    }
+}
+
+static void suppose(struct board *board, const struct doubts *doubts)
+{
+    memset(board->statements_run, 0, sizeof board->statements_run);
+    for (const struct doubt *doubt = doubts->each; doubt < doubts->each + doubts->count; doubt++) {
+        unsigned left = doubt->run;
+        for (unsigned i = doubt->first_step; i < board->script.count && left > 0; i++) {
+            unsigned statements = step_statements(&board->script.steps[i]);
+            if (is_lost_to(board, i, doubt->loss)) {
+                board->statements_run[i] = left < statements ? left : statements;
+                left -= board->statements_run[i];
+            }
+        }
+    }
+}
+
+/* Moves on to the next choice that could mend a difference at this step. False if there is none. */
+static bool choose_next(struct doubts *doubts, unsigned step)
+{
+    for (unsigned i = doubts->count; i-- > 0;) {
+        struct doubt *doubt = &doubts->each[i];
+        if (doubt->first_step < step && doubt->run < doubt->statements) {
+            doubt->run++;
+            return true;
+        }
+        doubt->run = 0;
+    }
+    return false;
+}
+
+/* If no explanation fits, the difference from the one that fitted furthest. */
+static struct difference seek_explanation(struct board *board)
+{
+    struct doubts doubts;
+    struct difference closest = {0};
+    struct difference latest;
+    list_doubts(board, &doubts);
+    do {
+        suppose(board, &doubts);
+        latest = compare_explained(&board->script, stage_run(RUN_EXPLANATION),
+                                   &board->transcripts[RUN_FAULTY]);
+        if (!latest.exists || !closest.exists || latest.step > closest.step)
+            closest = latest;
+    } while (latest.exists && choose_next(&doubts, latest.step));
+    return closest;
+}
+
+static struct verdict found(enum run run, enum finding finding, struct difference difference)
+{
+    return (struct verdict){difference.exists ? finding : FINDING_NONE, run,
+                            difference.description};
+}
+
+static struct verdict judge_run(struct board *board, enum run run)
+{
+    const struct script *script = &board->script;
+    const struct transcript *reference = &board->transcripts[RUN_REFERENCE];
+    const struct transcript *seen = stage_run(run);
+
+    if (seen->complaint.text[0])
+        return found(run, FINDING_COMPLAINT, (struct difference){true, 0, seen->complaint});
+    if (seen->loss_count == 0)
+        return found(run,
+                     seen->strikes > 0 ? FINDING_FAULTY_RUN_DIFFERS : FINDING_HEALTHY_RUN_DIFFERS,
+                     compare_whole(script, reference, seen));
+    struct difference difference = compare_first_lost(script, reference, seen);
+    return found(run, FINDING_LOSS_IS_UNEXPLAINED,
+                 difference.exists ? difference : seek_explanation(board));
+}
+
+static bool has_faults(const struct script *script)
+{
+    for (unsigned i = 0; i < script->count; i++)
+        if (script->steps[i].verb == VERB_FAULT)
+            return true;
+    return false;
+}
+
+struct verdict judge(struct board *board)
+{
+    stage_run(RUN_REFERENCE);
+    struct verdict verdict = judge_run(board, RUN_HEALTHY);
+    if (verdict.finding == FINDING_NONE && has_faults(&board->script))
+        verdict = judge_run(board, RUN_FAULTY);
+    return verdict;
+}

@@ -1,0 +1,10 @@
+/* The objects that programs work on. */
+#pragma once
+
+#include "support/observer.h"
+
+void schema_create(struct observer observer, int server_version);
+
+/* What the tables hold, with generated values in <angle brackets>. It then puts back the rows that
+ * every program starts with. */
+struct text schema_take_rows(struct observer observer);
