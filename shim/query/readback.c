@@ -18,7 +18,7 @@ static const struct {
     {SQL_STATE_TEMP, "EXISTS (SELECT FROM pg_catalog.pg_depend WHERE refclassid" EQUALS
                      "'pg_catalog.pg_namespace'::pg_catalog.regclass AND refobjid" EQUALS
                      "pg_catalog.pg_my_temp_schema())"},
-    {SQL_STATE_CURSOR, "EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable)"},
+    {SQL_STATE_CURSOR, "EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE is_holdable OFFSET "},
 };
 
 enum {
@@ -29,9 +29,13 @@ enum {
 void readback_ask(const struct session *session, struct buffer *sql)
 {
     buffer_add(sql, "SELECT pg_catalog.unnest(pg_catalog.array_cat(ARRAY[");
-    for (size_t i = 0; i < TEST_COUNT; i++)
-        buffer_format(sql, "%s(%s)::pg_catalog.text", i ? ", " : "",
-                      session->doubted & tests[i].state ? tests[i].test : "false");
+    for (size_t i = 0; i < TEST_COUNT; i++) {
+        unsigned asked = session->doubted & tests[i].state;
+        buffer_format(sql, "%s(%s", i ? ", " : "", asked ? tests[i].test : "false");
+        if (asked == SQL_STATE_CURSOR) /* those that can be opened again do not count */
+            buffer_format(sql, "%zu)", held_cursors_count(&session->cursors));
+        buffer_add(sql, ")::pg_catalog.text");
+    }
     TABLE_EACH(const struct setting, setting, &session->settings.committed)
     {
         if (!setting->doubted)

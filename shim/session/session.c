@@ -87,6 +87,7 @@ static void extend_opener(struct session *session, const char *text, bool begins
 static void discard_all(struct session *session)
 {
     settings_discard(&session->settings);
+    held_cursors_clear(&session->cursors);
     prepared_forget_named(&session->prepared);
     routines_clear(&session->routines, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
     buffer_clear(&session->channels);
@@ -246,6 +247,20 @@ void session_apply(struct session *session, const struct plan *plan, unsigned co
     transaction->aborted |= failed;
 }
 
+void session_account_for_cursor(struct session *session)
+{
+    session->acquired &= ~(unsigned)SQL_STATE_CURSOR;
+}
+
+void session_lose_track_of_cursors(struct session *session, bool may_be_closed)
+{
+    if (held_cursors_count(&session->cursors)) {
+        session->held |= SQL_STATE_CURSOR;
+        session->doubted |= may_be_closed ? SQL_STATE_CURSOR : 0;
+    }
+    held_cursors_clear(&session->cursors);
+}
+
 PGTransactionStatusType session_status(const struct session *session)
 {
     if (!session->transaction.in_block)
@@ -324,6 +339,7 @@ enum reason session_obstacle(const struct session *session, bool replaying, bool
 void session_forget_backend(struct session *session)
 {
     end_transaction(session, false, false);
+    held_cursors_clear(&session->cursors);
     prepared_forget(&session->prepared, "");
     prepared_forget_named(&session->prepared);
     routines_clear(&session->routines, STATE_OF_SESSION & ~SQL_STATE_SETTING);
@@ -337,6 +353,7 @@ void session_forget_backend(struct session *session)
 void session_free(struct session *session)
 {
     journal_clear(&session->journal);
+    held_cursors_clear(&session->cursors);
     settings_free(&session->settings);
     prepared_forget(&session->prepared, "");
     prepared_forget_named(&session->prepared);

@@ -1,6 +1,7 @@
 /* What the server holds for one connection, as far as the program's statements tell. */
 #pragma once
 
+#include "session/held_cursors.h"
 #include "session/journal.h"
 
 enum transaction_state {
@@ -27,6 +28,7 @@ struct session {
     struct prepared_set prepared;
     struct routines routines;
     struct journal journal;
+    struct held_cursors cursors; /* SQL_STATE_CURSOR stands for any others */
     struct table dialects;
     const struct dialect *dialect; /* outside any transaction, when last looked at */
     struct buffer channels;        /* each name in the server's encoding, terminated */
@@ -52,6 +54,12 @@ void session_apply(struct session *session, const struct plan *plan, unsigned co
 
 /* The server is ready for a query: whatever ran outside a block has committed, unless it failed. */
 void session_settle(struct session *session, PGTransactionStatusType status);
+
+/* The one statement of this transaction has declared a cursor that is now among the cursors. */
+void session_account_for_cursor(struct session *session);
+
+/* The cursors can no longer be opened again. With may_be_closed, the server is asked about them. */
+void session_lose_track_of_cursors(struct session *session, bool may_be_closed);
 
 /* What the status must be, given all that was applied. */
 PGTransactionStatusType session_status(const struct session *session);
