@@ -26,8 +26,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 SHIM_CPPFLAGS := -std=c11 -D_GNU_SOURCE -Ishim -isystem $(LIBPQ_INCLUDE)
 # Wrappers tell their callers apart by return address, so none may leave by a tail call.
 SHIM_CFLAGS := -fPIC -fno-plt -fvisibility=hidden -fno-optimize-sibling-calls -fstack-protector-strong \
-	-fstack-clash-protection $(WARNINGS)
-SHIM_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+	-fstack-clash-protection -include libc/prelude.h $(WARNINGS)
+SHIM_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
 SHIM_LDLIBS := -ldl -pthread
 # The dlsym wrapper hands out the addresses of our own wrappers, which must stay ours and mapped.
 LIBRARY_LDFLAGS := -shared -Wl,-soname,libpgheal.so,-Bsymbolic-functions,-z,nodelete
@@ -45,12 +45,16 @@ endif
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
 CHECK_OBJECTS := $(call objects_of,shim/check/*.c)
 OBJECTS := $(filter-out $(CHECK_OBJECTS),$(call objects_of,shim/*/*.c))
+LIBC_OBJECTS := $(call objects_of,shim/libc/*.c)
+LAUNCH_OBJECT := $(BUILD)/shim/check/launch/launch.o
 POLICY_OBJECTS := $(call objects_of,shim/policy/*.c shim/base/log.c shim/sql/*.c)
 MANUAL_OBJECTS := $(call objects_of,scripts/packaging/*.c)
+# For the tarballs and the layer, which do not know their system.
+ANY_LIBC_CHECK := $(BUILD)/pgheal-check-any-libc
 
 all: $(BUILD)/libpgheal.so $(BUILD)/pgheal-check $(MAN_PAGE)
 
-$(BUILD)/libpgheal.so: $(OBJECTS) $(BUILD)/exports.map scripts/packaging/audit-library
+$(BUILD)/libpgheal.so: $(OBJECTS) $(BUILD)/exports.map $(wildcard scripts/packaging/audit-*)
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LIBRARY_LDFLAGS) $(LDFLAGS) \
 		-Wl,--version-script=$(BUILD)/exports.map -o $@ $(OBJECTS) $(SHIM_LDLIBS)
 	$(if $(FOR_DEBUGGING),,scripts/packaging/audit-library $@)
@@ -59,17 +63,29 @@ $(BUILD)/exports.map: shim/libpq/exports.map.in shim/libpq/functions.h
 	@mkdir -p $(@D)
 	$(CC) $(SHIM_CPPFLAGS) $(CPPFLAGS) -E -P -x c -imacros libpq/functions.h -o $@ $<
 
-$(BUILD)/pgheal-check: $(CHECK_OBJECTS) $(POLICY_OBJECTS)
+# What pgheal-check shares with the library. The linker takes only what it uses.
+$(BUILD)/shared.a: $(call objects_of,shim/base/*.c shim/sql/*.c shim/policy/*.c shim/monitor/*.c)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/pgheal-check $(ANY_LIBC_CHECK): $(CHECK_OBJECTS) $(LIBC_OBJECTS) $(BUILD)/shared.a
+	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LDFLAGS) -pie -o $@ $^ $(SHIM_LDLIBS)
+	$(if $(FOR_DEBUGGING),,scripts/packaging/audit-imports $@)
+
+$(ANY_LIBC_CHECK): $(LAUNCH_OBJECT)
+$(ANY_LIBC_CHECK): private SHIM_LDFLAGS += -Wl,--no-dynamic-linker,--entry=launch
+$(LAUNCH_OBJECT): override CFLAGS += -fno-stack-protector -fno-lto
+
 $(BUILD)/fill-manual: $(MANUAL_OBJECTS) $(POLICY_OBJECTS)
-$(BUILD)/pgheal-check $(BUILD)/fill-manual:
 	$(CC) $(CFLAGS) $(SHIM_LDFLAGS) $(LDFLAGS) -pie -o $@ $^ $(SHIM_LDLIBS)
 
-$(OBJECTS) $(CHECK_OBJECTS) $(MANUAL_OBJECTS): $(BUILD)/%.o: %.c
+$(OBJECTS) $(CHECK_OBJECTS) $(LAUNCH_OBJECT) $(MANUAL_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(SHIM_CPPFLAGS) $(CPPFLAGS) $(SHIM_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Link-time optimization, which distributions turn on, cannot see into their assembly and sections.
-$(call objects_of,shim/libpq/*.c): override CFLAGS += -fno-lto
+$(call objects_of,shim/libpq/*.c) $(LIBC_OBJECTS): override CFLAGS += -fno-lto
+$(LIBC_OBJECTS): override CFLAGS += -ffunction-sections -Wp,-U_FORTIFY_SOURCE
 
 $(BUILD)/pgheal.7: scripts/packaging/pgheal.7.in $(BUILD)/fill-manual
 	$(BUILD)/fill-manual man <$< >$@
@@ -97,8 +113,9 @@ uninstall:
 portable-%: $(MAN_PAGE)
 	+scripts/packaging/build-portable $* $(BUILD)
 
-native-%: all
+native-%: all $(ANY_LIBC_CHECK)
 	+$(MAKE) --no-print-directory install DESTDIR=$(BUILD)/native/$*/tree PREFIX=
+	cp $(ANY_LIBC_CHECK) $(BUILD)/native/$*/tree
 
 dist: $(ARCHITECTURES:%=portable-%)
 	rm -rf $(BUILD)/dist
@@ -119,5 +136,5 @@ clean:
 
 .PHONY: all policy-docs install uninstall image dist clean
 .DELETE_ON_ERROR:
--include $(patsubst %.o,%.d,$(OBJECTS) $(CHECK_OBJECTS) $(MANUAL_OBJECTS))
+-include $(patsubst %.o,%.d,$(OBJECTS) $(CHECK_OBJECTS) $(LAUNCH_OBJECT) $(MANUAL_OBJECTS))
 -include tests/tests.mk

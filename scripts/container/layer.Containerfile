@@ -1,4 +1,4 @@
 # pgheal alone, for other images to copy from. `make image` builds it.
 FROM scratch
 COPY lib/libpgheal.so /usr/local/lib/
-COPY bin/pgheal-check /usr/local/bin/
+COPY pgheal-check-any-libc /usr/local/bin/pgheal-check

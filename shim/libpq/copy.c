@@ -203,7 +203,7 @@ static const struct libpq *search_for_caller(const void *return_address)
     struct object caller;
     const struct libpq *pq = object_at(return_address, &caller) ? copy_for_object(&caller) : NULL;
 
-    if (pq && !caller.map->l_name[0]) {
+    if (pq && object_is_program(&caller)) {
         atomic_store(&program_start, caller.range.start);
         atomic_store(&program_end, caller.range.end);
         atomic_store(&program_copy, pq);

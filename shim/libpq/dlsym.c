@@ -15,7 +15,7 @@ struct verdict {
 
 struct verdict dlsym_decide(void *handle, const char *name, const void *return_address);
 
-/* glibc reads dlsym's return address to give RTLD_NEXT and RTLD_DEFAULT their meaning. Only a jump
+/* libc reads dlsym's return address to give RTLD_NEXT and RTLD_DEFAULT their meaning. Only a jump
  * leaves that address in place, and C cannot promise one. */
 #if defined(__x86_64__)
 #define DLSYM_BODY                                                                                 \
@@ -96,7 +96,7 @@ static bool exists_behind_export(void *handle, const char *name, const void *ret
     return pq && entry_target(pq, name);
 }
 
-/* False leaves the lookup to glibc. */
+/* False leaves the lookup to libc. */
 static bool answer_wrapped_name(void *handle, const char *name, const void *return_address,
                                 void **answer)
 {
@@ -131,9 +131,12 @@ __attribute__((noinline)) static struct verdict examine(void *handle, const char
     if (is_first_pgheal()) {
         if (handle != RTLD_DEFAULT)
             rebind_module(handle);
-        if (entry_exists(name) &&
-            answer_wrapped_name(handle, name, return_address, &verdict.answer))
-            verdict.jump_to = NULL;
+        if (entry_exists(name)) {
+            if (answer_wrapped_name(handle, name, return_address, &verdict.answer))
+                verdict.jump_to = NULL;
+            else
+                dlerror(); /* Under musl, an error of ours would outlast a later success. */
+        }
     }
     errno = saved_errno;
     return verdict;

@@ -1,5 +1,6 @@
 #include "libpq/object.h"
 
+#include "libc/musl.h"
 #include "libpq/lock.h"
 
 #include <dlfcn.h>
@@ -11,13 +12,35 @@
 /* Without it, one thread could seal the pages while another writes. */
 static process_lock seal_lock;
 
+/* Weak, because musl lacks it. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+int dladdr1(const void *address, Dl_info *info, void **extra, int flags) __attribute__((weak));
+#ifndef __GLIBC__
+#define RTLD_DL_LINKMAP 2
+#endif
+
 /* Not by dl_iterate_phdr, whose lock stays held in a child that was forked at a bad moment. */
+static const struct link_map *map_at(const void *address, Dl_info *info)
+{
+    if (!libc_is_musl()) {
+        void *map;
+        return dladdr1(address, info, &map, RTLD_DL_LINKMAP) ? map : NULL;
+    }
+    if (!dladdr(address, info))
+        return NULL;
+
+    const struct link_map *map = musl_program();
+    while (map && map->l_name != info->dli_fname)
+        map = map->l_next;
+    return map;
+}
+
 bool object_at(const void *address, struct object *object)
 {
     Dl_info info;
-    void *map;
+    const struct link_map *map = map_at(address, &info);
 
-    if (!dladdr1(address, &info, &map, RTLD_DL_LINKMAP))
+    if (!map)
         return false;
 
     const ElfW(Ehdr) *header = info.dli_fbase;
@@ -89,9 +112,17 @@ bool object_holds_as_data(const struct object *object, const void *address)
     return false;
 }
 
+bool object_is_program(const struct object *object)
+{
+    return libc_is_musl() ? object->map == musl_program() : !object->map->l_name[0];
+}
+
+/* musl's dlopen would look for the file again, which may have been replaced since. */
 void *object_open(const char *name)
 {
-    return name[0] ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!name[0])
+        return NULL;
+    return libc_is_musl() ? musl_library(name) : dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
 }
 
 struct name_search {

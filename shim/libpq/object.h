@@ -43,7 +43,9 @@ void object_reseal(const struct object *object);
 /* Whether the address lies in a segment that was writable when it was loaded. */
 bool object_holds_as_data(const struct object *object, const void *address);
 
-/* A handle to dlclose, or NULL if nothing of that name is loaded. The program has no name. */
+bool object_is_program(const struct object *object);
+
+/* A handle to dlclose, or NULL if no library of that name is loaded. */
 void *object_open(const char *name);
 
 /* The same for the loader's nth object, in *handle. False once past the last. */

@@ -86,5 +86,7 @@ static void rebind_tree(void *handle, int depth)
 
 void rebind_module(void *handle)
 {
-    rebind_tree(handle, 0);
+    /* musl ignores RTLD_DEEPBIND. */
+    if (!libc_is_musl())
+        rebind_tree(handle, 0);
 }

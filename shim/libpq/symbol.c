@@ -14,19 +14,24 @@
 #error "pgheal supports x86-64 and arm64"
 #endif
 
+/* Weak, because musl lacks it. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+void *dlvsym(void *handle, const char *name, const char *version) __attribute__((weak));
+
 /* By this name one copy of pgheal knows another. */
 __attribute__((visibility("default"))) const char pgheal_marker = 0;
 extern const char own_marker __attribute__((alias("pgheal_marker"), visibility("hidden")));
 
-/* Asking by version passes over every wrapper. The lookup cannot fail, so it formats no error
+/* Asking glibc by version passes over every wrapper. The lookup cannot fail, so it formats no error
  * and does not call a malloc that may itself be waiting for dlsym. */
-RUNS_EARLY static dlsym_function *glibc_dlsym(void)
+RUNS_EARLY static dlsym_function *libc_dlsym(void)
 {
     static dlsym_function *known;
     dlsym_function *found = __atomic_load_n(&known, __ATOMIC_RELAXED);
 
     if (!found) {
-        found = (dlsym_function *)dlvsym(RTLD_DEFAULT, "dlsym", DLSYM_VERSION);
+        found = (dlsym_function *)(libc_is_musl() ? musl_function("dlsym")
+                                                  : dlvsym(RTLD_DEFAULT, "dlsym", DLSYM_VERSION));
         __atomic_store_n(&known, found, __ATOMIC_RELAXED);
     }
     return found;
@@ -38,9 +43,9 @@ RUNS_EARLY dlsym_function *symbol_next_dlsym(void)
     dlsym_function *found = __atomic_load_n(&known, __ATOMIC_RELAXED);
 
     if (!found) {
-        found = (dlsym_function *)glibc_dlsym()(RTLD_NEXT, "dlsym");
+        found = (dlsym_function *)libc_dlsym()(RTLD_NEXT, "dlsym");
         if (!found)
-            found = glibc_dlsym();
+            found = libc_dlsym();
         __atomic_store_n(&known, found, __ATOMIC_RELAXED);
     }
     return found;
@@ -48,7 +53,7 @@ RUNS_EARLY dlsym_function *symbol_next_dlsym(void)
 
 void *symbol_find(void *handle, const char *name)
 {
-    return glibc_dlsym()(handle, name);
+    return libc_dlsym()(handle, name);
 }
 
 void *symbol_find_next(const char *name)

@@ -1,21 +1,16 @@
 /* Looking up symbols, past pgheal's own dlsym. A failed lookup leaves a message for dlerror. */
 #pragma once
 
-#include <stdbool.h>
+#include "libc/musl.h"
 
-/* Sanitizer runtimes call dlsym before instrumented code can run. */
-#if __has_attribute(disable_sanitizer_instrumentation)
-#define RUNS_EARLY __attribute__((disable_sanitizer_instrumentation, no_sanitize("address")))
-#else
-#define RUNS_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
-#endif
+#include <stdbool.h>
 
 typedef void *dlsym_function(void *handle, const char *name);
 
 /* The dlsym that the program would have reached without pgheal. Safe before malloc works. */
 dlsym_function *symbol_next_dlsym(void);
 
-/* As glibc's dlsym, called from pgheal. */
+/* As libc's dlsym, called from pgheal. */
 void *symbol_find(void *handle, const char *name);
 
 /* What the global scope offers after pgheal, or NULL. A second pgheal offers nothing. */

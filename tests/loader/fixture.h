@@ -10,3 +10,11 @@ static inline struct text fixture(const char *name)
 {
     return text_of("%s/%s", getenv("FIXTURES"), name);
 }
+
+/* From here on, the case runs the fixtures that were built for musl. See musl-libpq. */
+static inline void use_musl(void)
+{
+    setenv("FIXTURES", text_of("%s", getenv("MUSL_FIXTURES")).text, 1);
+    setenv("PGSSLMODE", "disable", 1);
+    setenv("PGGSSENCMODE", "disable", 1);
+}

@@ -31,7 +31,7 @@ static void assert_heals(struct dialogue host, struct proxy *proxy, const char *
 }
 
 /* The letters before the colon are explained in fixtures/host.c. */
-static const struct {
+static const struct loading {
     const char *name;
     const char *files[3];
     const char *expected;
@@ -60,12 +60,35 @@ static const struct {
     {"other_copy_after_an_unload", {"u:module.so", ":bundled.so"}, BUNDLED},
 };
 
-TEST_ROWS(connections_heal_through_their_own_libpq, BLOCKING, loadings)
+/* musl ignores RTLD_DEEPBIND, binds at once and never unloads. */
+static const struct loading musl_loadings[] = {
+    {"local_module", {":module.so"}, SYSTEM},
+    {"global_module", {"g:module.so"}, SYSTEM},
+    {"module_that_connects_by_a_tail_call", {":tail-calling.so"}, SYSTEM},
+    {"deep_module_with_a_library_of_its_own", {"d:layered.so"}, SYSTEM},
+    {"two_local_copies", {":module.so", "z:bundled-lazy.so"}, SYSTEM " " BUNDLED},
+    {"two_handles", {"h:libpq.so.5", "h:libpq-bundled.so.5"}, SYSTEM " " BUNDLED},
+    {"global_copy_hides_a_local_one", {"g:module.so", ":bundled.so"}, SYSTEM " " SYSTEM},
+    {"local_copy_outlasts_a_later_global_one", {":bundled.so", "g:module.so"}, BUNDLED " " SYSTEM},
+};
+
+static void assert_loading_heals(const struct loading *row)
 {
     struct proxy *proxy = proxy_start(server_shared()->port);
     struct dialogue host = dialogue_start(ARGUMENTS(fixture("host").text, proxy_conninfo(proxy),
                                                     row->files[0], row->files[1], row->files[2]));
     assert_heals(host, proxy, row->expected);
+}
+
+TEST_ROWS(connections_heal_through_their_own_libpq, BLOCKING, loadings)
+{
+    assert_loading_heals(row);
+}
+
+TEST_ROWS(connections_heal_under_musl, BLOCKING, musl_loadings)
+{
+    use_musl();
+    assert_loading_heals(row);
 }
 
 TEST(ctypes_keeps_two_copies_apart, BLOCKING)
@@ -112,6 +135,16 @@ TEST_ROWS(later_wrapper_of_libpq_sees_what_pgheal_sends, BLOCKING, scopes)
     assert_heals(start_with_preloads(getenv("LIBPGHEAL"), tracer.text, proxy, row->file), proxy,
                  SYSTEM);
     assert_int_equal(log_count("tracer saw PQsendQuery " READ_TENANT), row->traced);
+}
+
+TEST(later_wrapper_of_libpq_sees_what_pgheal_sends_under_musl, BLOCKING)
+{
+    use_musl();
+    struct proxy *proxy = proxy_start(server_shared()->port);
+    struct text tracer = fixture("tracer.so");
+    assert_heals(start_with_preloads(getenv("LIBPGHEAL"), tracer.text, proxy, ":module.so"), proxy,
+                 SYSTEM);
+    assert_int_equal(log_count("tracer saw PQsendQuery " READ_TENANT), 1);
 }
 
 TEST_ROWS(second_pgheal_stays_out_of_the_way, BLOCKING, scopes)

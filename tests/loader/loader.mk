@@ -2,6 +2,7 @@
 
 LOADER := $(BUILD)/tests/loader
 LOADER_SOURCES := tests/loader/fixtures
+LOADER_LIBPQ = $$($(CC) -print-file-name=libpq.so)
 LOADER_MODULES := $(addprefix $(LOADER)/,module.so lazy.so bundled.so bundled-lazy.so)
 LOADER_FIXTURES := $(LOADER_MODULES) $(addprefix $(LOADER)/, \
 	layered.so librelay.so tail-calling.so tracer.so allocator.so host probe probe-asan)
@@ -9,7 +10,19 @@ LOADER_FIXTURES := $(LOADER_MODULES) $(addprefix $(LOADER)/, \
 LOADER_CC = $(CC) $(SHIM_CPPFLAGS) $(WARNINGS) -O1 -fPIC -o $@ $(filter %.c,$^) -L$(LOADER) \
 	-Wl,--enable-new-dtags,-rpath,'$$ORIGIN',-z,relro,-z,now
 
-loader-tests: $(LOADER)/loader $(LOADER_FIXTURES)
+loader-tests: $(LOADER)/loader loader-fixtures musl-fixtures
+loader-fixtures: $(LOADER_FIXTURES)
+
+# The same fixtures for musl, in a build of their own. It has no sanitizer, and no system libpq.
+MUSL_LOADER := $(BUILD)/musl/tests/loader
+musl-fixtures: $(MUSL_LOADER)/libpq.so
+	+$(MAKE) BUILD=$(BUILD)/musl CC='musl-gcc -DRTLD_DEEPBIND=8' \
+		$(patsubst $(LOADER)/%,$(MUSL_LOADER)/%,$(filter-out %-asan,$(LOADER_FIXTURES))) \
+		LOADER_LIBPQ=$<
+
+$(MUSL_LOADER)/libpq.so: tests/loader/musl-libpq $(wildcard shim/libc/*)
+	$< "$(LOADER_LIBPQ)" $(@D) musl-gcc
+	ln -sf libpq.so.5 $@
 
 $(LOADER)/loader: $(wildcard tests/loader/*.[ch]) $(TEST_SUPPORT)
 	@mkdir -p $(@D)
@@ -19,7 +32,7 @@ $(LOADER)/loader: $(wildcard tests/loader/*.[ch]) $(TEST_SUPPORT)
 # A second libpq, renamed as a Python wheel renames its own.
 $(LOADER)/libpq-bundled.so.5:
 	@mkdir -p $(@D)
-	patchelf --set-soname $(@F) --output $@ "$$($(CC) -print-file-name=libpq.so)"
+	patchelf --set-soname $(@F) --output $@ "$(LOADER_LIBPQ)"
 
 $(LOADER_FIXTURES): $(LOADER)/libpq-bundled.so.5 $(LOADER_SOURCES)/module.h
 
@@ -47,4 +60,4 @@ $(LOADER)/probe-asan: LINK_WITH := -fsanitize=address
 $(LOADER)/probe $(LOADER)/probe-asan: $(LOADER_SOURCES)/probe.c shim/libpq/functions.h
 	$(LOADER_CC) -ldl -pthread $(LINK_WITH)
 
-.PHONY: loader-tests
+.PHONY: loader-tests loader-fixtures musl-fixtures

@@ -15,7 +15,7 @@ static void assert_same(char *with, char *without, const char *landmark)
 }
 
 /* Every module here is named without a directory, and is found by the program's RUNPATH. */
-static const struct {
+static const struct probe {
     const char *name;
     const char *topic;
     const char *file;
@@ -31,11 +31,31 @@ static const struct {
     {"racing_threads_and_forks", "race", "layered.so", "250 found"},
 };
 
-TEST_ROWS(loader_answers_as_without_pgheal, BLOCKING, probes)
+static const struct probe musl_probes[] = {
+    {"dlerror_and_errno", "errors", "module.so", "Symbol not found: PQnoSuchName"},
+    {"dlerror_without_libpq", "errors", "libm.so.6", "Symbol not found: PQexec"},
+    {"functions_of_a_handle", "handle", "libpq.so.5", "PQexec found\n"},
+    {"functions_of_the_program_without_libpq", "handle", NULL, "PQexec missing with an error"},
+    {"global_functions", "default", "libpq.so.5", "PQexec found\n"},
+    {"racing_threads_and_forks", "race", "layered.so", "250 found"},
+};
+
+static void assert_probe_unchanged(const struct probe *row)
 {
     struct text probe = fixture("probe");
     const char *const *command = ARGUMENTS(probe.text, row->topic, row->file);
     assert_same(output_of(command, true), output_of(command, false), row->landmark);
+}
+
+TEST_ROWS(loader_answers_as_without_pgheal, BLOCKING, probes)
+{
+    assert_probe_unchanged(row);
+}
+
+TEST_ROWS(musl_answers_as_without_pgheal, BLOCKING, musl_probes)
+{
+    use_musl();
+    assert_probe_unchanged(row);
 }
 
 static char *probe_under(const char *first, const char *second)
@@ -57,6 +77,14 @@ TEST(allocator_preloaded_last_finds_the_next_malloc, BLOCKING)
     struct text allocator = fixture("allocator.so");
     assert_same(probe_under(getenv("LIBPGHEAL"), allocator.text), probe_under(allocator.text, ""),
                 "/libc.so.6\n");
+}
+
+TEST(allocator_finds_the_next_malloc_under_musl, BLOCKING)
+{
+    use_musl();
+    struct text allocator = fixture("allocator.so");
+    assert_same(probe_under(getenv("LIBPGHEAL"), allocator.text), probe_under(allocator.text, ""),
+                "ld-musl");
 }
 
 TEST(program_built_with_a_sanitizer_starts, BLOCKING)

@@ -32,28 +32,34 @@ find_mirror() {
     [[ -n $mirror ]] || skip "apt has no lists for $suite: run apt-get update"
 }
 
-# The distribution's arm64 libpq and all that it needs, unpacked. apt gets a state of its own.
-make_arm64_libpq() {
-    local root=$build/ship/arm64 state=$work/apt package
+# Usage: need_packages ARCHITECTURE NAME PACKAGE; unpacks the distribution's package and all that
+# it needs into BUILD/ship/NAME, once. apt gets a state of its own.
+need_packages() {
+    local root=$build/ship/$2 state=$work/apt-$2 package
     [[ ! -d $root ]] || return 0
-    need_micromamba
     find_mirror
-    [[ $machine == aarch64 || $mirror != *ubuntu* ]] || skip "Ubuntu keeps arm64 on another mirror"
+    [[ $1 == "$(dpkg --print-architecture)" || $mirror != *ubuntu* ]] ||
+        skip "Ubuntu keeps $1 on another mirror"
     mkdir -p "$state"/{lists/partial,archives/partial,root} "$build/ship"
     touch "$state/status"
     echo "deb $mirror $suite main" >"$state/sources.list"
     cat >"$state/apt.conf" <<END
 #clear APT::Architectures;
 #clear APT::Update;
-APT::Architecture "arm64";
+APT::Architecture "$1";
 Dir { State "$state"; State::status "$state/status"; Cache "$state"; };
 Dir::Etc { SourceList "$state/sources.list"; SourceParts "$state/root"; };
 END
     apt-get -qq -c "$state/apt.conf" update
-    apt-get -qq -c "$state/apt.conf" install --download-only --no-install-recommends libpq5
+    apt-get -qq -c "$state/apt.conf" install --download-only --no-install-recommends "$3"
     for package in "$state"/archives/*.deb; do dpkg-deb -x "$package" "$state/root"; done
     [[ -e $state/root/lib ]] || ln -s usr/lib "$state/root/lib"
     mv "$state/root" "$root"
+}
+
+make_arm64_libpq() {
+    need_micromamba
+    need_packages arm64 arm64 libpq5
 }
 
 # A libpq that is itself built for glibc 2.17.
@@ -86,7 +92,7 @@ void helper(double x) { if (cos(x) > 0) exit(1); abort(); }
 END
     gcc -shared -fPIC -fno-stack-protector -Wl,-z,norelro,-z,lazy,-z,execstack bad.c -lm -o bad.so
     expect_status 1 "$top/scripts/packaging/audit-library" bad.so
-    assert_has err 'needs more than glibc: libm\.so\.6$'
+    assert_has err 'needs more than libc: libm\.so\.6$'
     assert_has err "not libpq's: helper$"
     assert_has err 'end the program through: (exit abort|abort exit)$'
     assert_equal "$(grep -c lacks err)" 5
@@ -95,8 +101,8 @@ END
 
 test_the_library_is_fortified() {
     need checkout
-    readelf --wide --dyn-syms "$checkout/build/libpgheal.so" >symbols
-    assert_has symbols 'UND __v?snprintf_chk'
+    readelf --wide --syms "$checkout/build/libpgheal.so" >symbols
+    assert_has symbols 'FUNC +LOCAL .* __v?snprintf_chk$'
 }
 
 test_uninstall_takes_away_all_that_install_put_under_destdir() {

@@ -1,10 +1,10 @@
-/* Runs where psql cannot: on an old glibc, or emulated. It reaches libpq through dlsym on a handle,
- * as ctypes does, and reads a setting back after its backend is terminated. */
+/* Runs where psql cannot: on an old glibc, on musl, or emulated. It reaches libpq through dlsym on
+ * a handle, as ctypes does, and reads a setting back after its backend is terminated. */
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <libpq-fe.h>
 #include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define CALL(name, ...) ((__typeof__(name) *)dlsym(libpq, #name))(__VA_ARGS__)
 
@@ -15,7 +15,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: probe LIBPQ CONNINFO (%s)\n", dlerror());
         return 2;
     }
-    printf("glibc %s\n", gnu_get_libc_version());
+    char libc[32] = "no glibc";
+    confstr(_CS_GNU_LIBC_VERSION, libc, sizeof libc);
+    puts(libc);
 
     /* Were the wrapper to call the real dlsym, and not jump to it, this would skip pgheal. */
     Dl_info next;

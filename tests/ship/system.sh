@@ -54,19 +54,24 @@ test_the_deb_heals_by_bare_name_and_leaves_nothing_behind() {
     assert_equal "$(as_root find root -name '*pgheal*')" ""
 }
 
-make_images() {
-    need base_tarball
+make_layer() {
+    can_be_root || skip "this needs root or sudo"
     need checkout
     as_root unshare --mount true || skip "buildah needs the right to make a mount namespace"
     printf '[storage]\ndriver = "vfs"\ngraphroot = "%s"\nrunroot = "%s"\n' "$work/images" "$work/run" \
         >"$CONTAINERS_STORAGE_CONF"
-    local container
-    container=$(as_root buildah from "${buildah_options[@]}" scratch) ||
+    as_root buildah from "${buildah_options[@]}" scratch ||
         skip "buildah cannot make a container here; newer ones need the package netavark"
     # Not as root, so that what is fetched into BUILD stays the user's.
     ! command -v micromamba || "$top/scripts/packaging/sysroot" "$machine"
     as_root make -s -C "$checkout" image ENGINE=buildah
+}
 
+make_images() {
+    need base_tarball
+    need layer
+    local container
+    container=$(as_root buildah from "${buildah_options[@]}" scratch)
     as_root buildah add -q "$container" "$base" /
     as_root buildah run --network host "$container" -- install -d -m 2775 -g staff /usr/local/{bin,lib}
     as_root buildah config --env LD_PRELOAD=libm.so.6 "$container"
@@ -132,19 +137,19 @@ test_the_containerfile_adds_pgheal_to_the_preloads_of_a_named_base() {
     assert_equal "$("${in_container[@]}" printenv LD_PRELOAD)" libm.so.6:/usr/local/lib/libpgheal.so
 }
 
-test_the_containerfile_stops_on_a_base_without_glibc() {
-    need images
+test_the_containerfile_stops_on_a_base_without_a_libc() {
+    need layer
     # Each build must fail. The cause comes through buildah's relay, so one of three must show it.
     for _ in 1 2 3; do
         ! as_root buildah build "${buildah_options[@]}" --build-arg BASE=pgheal \
             "$top/scripts/container" >>out 2>&1 || fail "the build went through"
     done
     assert_has out 'building at STEP "RUN .*pgheal-check'
-    assert_has out '[Nn]o such file or directory'
+    assert_has out 'neither glibc nor musl'
 }
 
 test_the_layer_holds_only_pgheal() {
-    need images
+    need layer
     local root
     root=$(as_root buildah mount "$(as_root buildah from --pull-never pgheal)")
     assert_equal "$(as_root find "$root" ! -type d -printf '%P\n' | sort)" "usr/local/bin/pgheal-check
