@@ -95,7 +95,8 @@ static bool start_replay(struct link *link)
     if (attempt->replayed == journal_length(journal))
         return link->owes_transaction = switch_patience(link, false);
     const struct journal_entry *entry = journal_at(journal, attempt->replayed);
-    if (switch_patience(link, entry->is_work && link->call.conflict_stage == CONFLICT_NONE))
+    if (switch_patience(link, entry->kinds && !(entry->kinds & ~KINDS_WORKING) &&
+                                  link->call.conflict_stage == CONFLICT_NONE))
         return true;
     link->call.is_replayed |= link->call.conflict_stage == CONFLICT_NONE;
     if (prepare_continue(link, first_absent(link, entry), false))

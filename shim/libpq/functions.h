@@ -223,6 +223,8 @@
     X(char *, PQfname, (const PGresult *res, int field_num), (res, field_num)) \
     X(Oid, PQftype, (const PGresult *res, int field_num), (res, field_num)) \
     X(int, PQfformat, (const PGresult *res, int field_num), (res, field_num)) \
+    X(Oid, PQftable, (const PGresult *res, int field_num), (res, field_num)) \
+    X(int, PQftablecol, (const PGresult *res, int field_num), (res, field_num)) \
     X(char *, PQgetvalue, (const PGresult *res, int tup_num, int field_num), \
       (res, tup_num, field_num)) \
     X(int, PQgetlength, (const PGresult *res, int tup_num, int field_num), \

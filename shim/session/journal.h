@@ -2,33 +2,69 @@
 #pragma once
 
 #include "base/reason.h"
-#include "session/plan.h"
+#include "session/observation.h"
+
+/* What a server has been through since a statement ran. Later ones are worse. */
+enum journal_survival {
+    JOURNAL_NO_RECOVERY,
+    JOURNAL_WAL_SURVIVED,
+    JOURNAL_WAL_IN_DOUBT,
+};
 
 struct journal_entry {
     struct request *request;
-    struct prepared **uses; /* ends with NULL; may be NULL */
-    uint64_t digest;        /* of every result */
+    struct prepared **uses;      /* the unnamed one last; ends with NULL; may be NULL */
+    uint64_t digest;             /* of every result */
+    struct observation *details; /* NULL unless it has returned rows or copied data */
+    uint64_t others_writes;      /* by the process's other connections, as it was sent */
+    int64_t answered_at;         /* by history_now */
     int row_mode;
-    bool is_own;  /* a statement of pgheal's, which only has to succeed */
-    bool is_work; /* nothing but reads, writes and calls */
-    bool forgets; /* it removes the prepared statements that it uses */
+    unsigned kinds; /* as in its outline */
+    enum journal_survival survival;
+    bool is_own; /* a statement of pgheal's, which only has to succeed */
+    bool failed;
+    bool may_write;
+    bool is_plain; /* one that changes neither the schema nor the search path */
+    bool forgets;  /* it removes the prepared statements that it uses */
+};
+
+/* The transaction's first time, and what could read it. query/first_time.h fills it in. */
+struct first_time {
+    bool applies;
+    char text[48];        /* empty if the kept values do not tell it */
+    struct table readers; /* of blocks for free() */
+    struct buffer defaults;
 };
 
 struct journal {
     struct buffer entries;
     size_t bytes;
+    size_t returned_bytes;
+    unsigned kinds;       /* of all its entries */
     enum reason obstacle; /* why it cannot be replayed */
     bool opens;           /* its first entry holds the BEGIN */
     bool may_write;
     bool forgets_unseen; /* it removes prepared statements that are not among its uses */
+    uint32_t oldest_xid; /* older ones had ended before its first entry; 0 if unknown */
+    uint64_t own_writes; /* this connection's share of process_writes, never cleared */
+    struct first_time first_time;
 };
 
-/* plan is NULL for a statement of pgheal's own. request is NULL if it was too large to keep. */
+/* Completes the entry and adds it. request is NULL if it was too large to keep. For a statement of
+ * pgheal's own, plan and observation are NULL. It may take the observation's memory. */
+void journal_append(struct journal *journal, struct journal_entry entry,
+                    const struct request *request, const struct plan *plan,
+                    struct observation *observation);
+
 void journal_add(struct journal *journal, const struct request *request, const struct plan *plan,
                  uint64_t digest, int row_mode);
 
 /* Keeps the first reason, and frees the entries. */
 void journal_obstruct(struct journal *journal, enum reason reason);
+
+/* The new server has the WAL of the entries that were answered by that time, and perhaps no more.
+ */
+void journal_note_recovery(struct journal *journal, int64_t intact_until);
 
 static inline size_t journal_length(const struct journal *journal)
 {
@@ -40,4 +76,5 @@ static inline const struct journal_entry *journal_at(const struct journal *journ
     return BUFFER_ITEMS(&journal->entries, struct journal_entry) + index;
 }
 
+void journal_forget_first_time(struct journal *journal);
 void journal_clear(struct journal *journal);

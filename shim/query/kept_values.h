@@ -1,0 +1,37 @@
+/* Decides how each statement of a replay is run, so that it stores the generated values that the
+ * program has seen. A value that cannot be kept is left to be generated again, and the digest
+ * decides. */
+#pragma once
+
+#include "query/kept_insert.h"
+
+enum kept_step {
+    KEPT_ASK, /* the pending question comes first */
+    KEPT_RUN,
+    KEPT_SKIP,
+    KEPT_START_OVER, /* earlier statements must be run again, with the transaction's first time */
+    KEPT_REFUSE,
+};
+
+struct kept_values {
+    struct questions questions;
+    struct kept_numbers numbers;
+    struct last_number last; /* kept, and still to be read by currval or lastval */
+    bool owes_discard;
+    bool has_discarded;
+    bool has_failure;      /* a statement has failed, perhaps after a draw that does not matter */
+    bool has_other_writes; /* one has run with no number kept */
+    bool is_confirmed;
+};
+
+/* Call it again after each answer. With KEPT_RUN, substitute is NULL or a request for free(). */
+enum kept_step kept_values_step(struct kept_values *kept, size_t index,
+                                struct request **substitute);
+
+/* The entry has been run or skipped. */
+void kept_values_pass(struct kept_values *kept, size_t index);
+
+/* The last steps, while the transaction can still run them: KEPT_ASK, KEPT_RUN or KEPT_REFUSE. */
+enum kept_step kept_values_confirm(struct kept_values *kept);
+
+void kept_values_free(struct kept_values *kept);

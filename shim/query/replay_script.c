@@ -1,0 +1,380 @@
+#include "query/replay_script.h"
+
+#include "query/kept_values.h"
+#include "query/leading_reads.h"
+#include "query/reopening.h"
+#include "session/result.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_PATIENCE = 250 /* ms */
+};
+
+enum phase {
+    PHASE_HELD_CURSORS,
+    PHASE_LEADING_READS,
+    PHASE_OPENER,
+    PHASE_ENTRIES,
+    PHASE_ENDING,
+    PHASE_OVER,
+};
+
+/* What the request in hand is for. */
+enum errand {
+    ERRAND_NONE,
+    ERRAND_CONTROL, /* it only has to succeed */
+    ERRAND_PROOF,
+    ERRAND_CURSOR,
+    ERRAND_PATIENCE,
+    ERRAND_QUESTION,
+    ERRAND_ENTRY,
+};
+
+struct replay {
+    struct session *session;
+    PGconn *conn;
+    struct replay_terms terms;
+    enum phase phase;
+    enum reason outcome;
+    size_t index;       /* of the entry in hand */
+    bool is_impatient;  /* waits for locks are bounded */
+    int64_t lock_limit; /* what pgheal has set to that end, or 0 */
+    struct reopening reopening;
+    struct leading_reads leading;
+    struct kept_values kept;
+
+    enum errand errand;
+    struct replay_request next;
+    struct buffer sql;
+    struct request own; /* of that text */
+    struct request *substitute;
+    uint64_t digest;
+    bool failed;
+    enum reason blame; /* what the error tells, if anything */
+};
+
+static void send_request(struct replay *replay, enum errand errand, struct replay_request next)
+{
+    static const struct copied nothing;
+    replay->errand = errand;
+    replay->next = next;
+    if (!next.copied)
+        replay->next.copied = &nothing;
+}
+
+static void send_sql(struct replay *replay, enum errand errand)
+{
+    replay->own = (struct request){REQUEST_QUERY, .sql = buffer_text(&replay->sql)};
+    send_request(replay, errand, (struct replay_request){.request = &replay->own});
+}
+
+static void reopen_held_cursors(struct replay *replay)
+{
+    struct reopening *reopening = &replay->reopening;
+    const struct cursor_command *command = reopening_next(reopening, replay->conn, &replay->sql);
+    if (reopening->reason)
+        replay->outcome = reopening->reason;
+    else if (command)
+        send_request(replay, ERRAND_CURSOR,
+                     (struct replay_request){command->request, .row_mode = command->row_mode});
+    else if (replay->sql.length)
+        send_sql(replay, reopening->stage == REOPENING_PROOF ? ERRAND_PROOF : ERRAND_CONTROL);
+    else
+        replay->phase = replay->session->transaction.in_block ? PHASE_LEADING_READS : PHASE_OVER;
+}
+
+static void prove_leading_reads(struct replay *replay)
+{
+    if (leading_reads_ask(&replay->leading, replay->conn, &replay->sql))
+        send_sql(replay, ERRAND_PROOF);
+    else
+        replay->phase = PHASE_OPENER;
+}
+
+static void open_transaction(struct replay *replay)
+{
+    const struct buffer *opener = &replay->session->transaction.opener;
+    replay->phase = PHASE_ENTRIES;
+    if (replay->session->journal.opens)
+        return;
+    buffer_add(&replay->sql, opener->length ? opener->data : "BEGIN");
+    send_sql(replay, ERRAND_CONTROL);
+}
+
+/* Another may have taken a lock in the gap. The server bounds the wait for it, so that no event
+ * loop needs a timer. The limit is lifted before any savepoint or SET could keep or show it, and
+ * one of the program's own is left alone. Returns whether it sent anything. */
+static bool switch_patience(struct replay *replay, bool is_impatient)
+{
+    int64_t patience = replay->terms.patience, old_limit = replay->lock_limit;
+    if (replay->is_impatient == is_impatient || replay->terms.ground == REPLAY_ON_SAME_BACKEND)
+        return false;
+    replay->is_impatient = is_impatient;
+    if (!is_impatient && !old_limit)
+        return false;
+    /* An odd number is shown in the unit that it was given in. */
+    replay->lock_limit =
+        is_impatient ? (patience > LEAST_PATIENCE ? patience : LEAST_PATIENCE) | 1 : 0;
+    buffer_format(&replay->sql,
+                  "SELECT pg_catalog.set_config('lock_timeout', '%d', true) WHERE "
+                  "pg_catalog.texteq(pg_catalog.current_setting('lock_timeout'), '%d%s')",
+                  (int)replay->lock_limit, (int)old_limit, old_limit ? "ms" : "");
+    send_sql(replay, ERRAND_PATIENCE);
+    return true;
+}
+
+static void forget_patience(struct replay *replay)
+{
+    replay->is_impatient = false;
+    replay->lock_limit = 0;
+}
+
+static void pass_entry(struct replay *replay)
+{
+    kept_values_pass(&replay->kept, replay->index++);
+}
+
+static void start_over(struct replay *replay)
+{
+    struct kept_values *kept = &replay->kept;
+    questions_forget(&kept->questions, ANSWER_FOR_STATEMENT);
+    questions_forget(&kept->questions, ANSWER_FOR_SCHEMA);
+    *kept =
+        (struct kept_values){kept->questions, kept->numbers, .has_discarded = kept->has_discarded};
+    forget_patience(replay);
+    replay->index = 0;
+    replay->phase = PHASE_OPENER;
+    buffer_add(&replay->sql, "ROLLBACK");
+    send_sql(replay, ERRAND_CONTROL);
+}
+
+/* Returns whether the way is clear to run the entry. */
+static bool follow(struct replay *replay, enum kept_step step)
+{
+    const struct questions *questions = &replay->kept.questions;
+    if (questions->is_out_of_memory)
+        replay->outcome = REASON_OUT_OF_MEMORY;
+    else if (step == KEPT_ASK)
+        send_request(replay, ERRAND_QUESTION,
+                     (struct replay_request){.request = questions->pending});
+    else if (step == KEPT_SKIP)
+        pass_entry(replay);
+    else if (step == KEPT_START_OVER)
+        start_over(replay);
+    else if (step == KEPT_REFUSE)
+        replay->outcome = REASON_GENERATED_VALUE;
+    return step == KEPT_RUN && !replay->outcome;
+}
+
+static enum kept_step judge_leading_read(struct replay *replay)
+{
+    if (!leading_reads_include(&replay->leading, replay->index))
+        return KEPT_RUN;
+    const struct answer *answer = questions_ask_text(&replay->kept.questions, ANSWER_FOR_SCHEMA,
+                                                     "SHOW transaction_isolation");
+    if (!answer)
+        return KEPT_ASK;
+    /* READ UNCOMMITTED is the same. */
+    return strncmp(answer_text(answer, 0, 0), "read ", 5) == 0 ? KEPT_SKIP : KEPT_RUN;
+}
+
+static void run_entry(struct replay *replay)
+{
+    const struct journal *journal = &replay->session->journal;
+    if (replay->index == journal_length(journal)) {
+        replay->phase = PHASE_ENDING;
+        return;
+    }
+    const struct journal_entry *entry = journal_at(journal, replay->index);
+    bool is_work = entry->kinds && !(entry->kinds & ~(KINDS_WORKING | KIND(SQL_COPY)));
+    bool ends_in_failure = entry->failed && replay->index + 1 == journal_length(journal);
+    if (!follow(replay, judge_leading_read(replay)) || switch_patience(replay, is_work) ||
+        (ends_in_failure && !follow(replay, kept_values_confirm(&replay->kept))) ||
+        !follow(replay, kept_values_step(&replay->kept, replay->index, &replay->substitute)))
+        return;
+    bool is_replaced = replay->substitute && entry->request->kind == REQUEST_EXECUTE;
+    send_request(replay, ERRAND_ENTRY,
+                 (struct replay_request){replay->substitute ? replay->substitute : entry->request,
+                                         entry->row_mode, is_replaced ? NULL : entry->uses,
+                                         entry->details ? &entry->details->copied : NULL});
+}
+
+static void end(struct replay *replay)
+{
+    if (!follow(replay, kept_values_confirm(&replay->kept)) || switch_patience(replay, false))
+        return;
+    replay->outcome = reopening_judge_transaction(replay->session, replay->conn);
+    replay->phase = PHASE_OVER;
+}
+
+bool replay_is_due(const struct session *session)
+{
+    return session->transaction.in_block || held_cursors_count(&session->cursors);
+}
+
+struct replay *replay_start(struct session *session, PGconn *conn, const struct replay_terms *terms)
+{
+    if (terms->ground == REPLAY_AFTER_RECOVERY)
+        journal_note_recovery(&session->journal, terms->intact_until);
+    struct replay *replay = calloc(1, sizeof *replay);
+    if (!replay)
+        return NULL;
+    journal_forget_first_time(&session->journal);
+    replay->session = replay->kept.questions.session = session;
+    replay->conn = replay->kept.questions.conn = conn;
+    replay->terms = *terms;
+    if (terms->ground != REPLAY_ON_SAME_BACKEND)
+        reopening_start(&replay->reopening, session, conn);
+    leading_reads_start(&replay->leading, session, conn);
+    return replay;
+}
+
+const struct replay_request *replay_next(struct replay *replay)
+{
+    static void (*const phases[])(struct replay *) = {
+        [PHASE_HELD_CURSORS] = reopen_held_cursors,
+        [PHASE_LEADING_READS] = prove_leading_reads,
+        [PHASE_OPENER] = open_transaction,
+        [PHASE_ENTRIES] = run_entry,
+        [PHASE_ENDING] = end,
+    };
+    while (!replay->outcome && !replay->errand && replay->phase != PHASE_OVER) {
+        phases[replay->phase](replay);
+        if (replay->sql.failed)
+            replay->outcome = REASON_OUT_OF_MEMORY;
+    }
+    return replay->errand && !replay->outcome ? &replay->next : NULL;
+}
+
+static enum reason blame_for(const struct libpq *pq, const PGresult *error)
+{
+    if (result_has_sqlstate(pq, error, "55P03"))
+        return REASON_REPLAY_BLOCKED;
+    if (result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "currval_oid") ||
+        result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "lastval"))
+        return REASON_SEQUENCE_STATE;
+    return result_is_cancellation(pq, error) ? REASON_CANCELLED : REASON_NONE;
+}
+
+void replay_take(struct replay *replay, PGresult *result)
+{
+    const struct libpq *pq = replay->session->pq;
+    bool is_error = result_is_error(pq, result);
+    bool has_rows = pq->PQresultStatus(result) == PGRES_TUPLES_OK;
+    if (is_error && !replay->failed)
+        replay->blame = blame_for(pq, result);
+    replay->failed |= is_error;
+    if (replay->errand == ERRAND_ENTRY || replay->errand == ERRAND_CURSOR)
+        replay->digest = result_digest(pq, result, replay->digest);
+    else if (replay->errand == ERRAND_QUESTION && has_rows)
+        questions_take(&replay->kept.questions, result);
+    else if (replay->errand == ERRAND_PATIENCE && !result_has_row(pq, result))
+        replay->lock_limit = 0;
+    else if (replay->errand == ERRAND_PROOF && (has_rows || is_error))
+        read_proof_take(replay->phase == PHASE_HELD_CURSORS ? &replay->reopening.proof
+                                                            : &replay->leading.proof,
+                        replay->conn, result);
+}
+
+void replay_take_copy_row(struct replay *replay, const char *row, size_t size)
+{
+    replay->digest = observation_digest_row(replay->digest, row, size);
+}
+
+static enum reason blame_or(const struct replay *replay, enum reason reason)
+{
+    return replay->blame ? replay->blame : reason;
+}
+
+static enum reason finish_entry(struct replay *replay)
+{
+    const struct journal_entry *entry = journal_at(&replay->session->journal, replay->index);
+    for (struct prepared *const *use = replay->next.uses; use && *use; use++)
+        if ((entry->forgets && !replay->failed) || !*(*use)->entry.key)
+            (*use)->backend = 0;
+    if (entry->is_own ? replay->failed : replay->digest != entry->digest) {
+        bool had_values = entry->details && entry->details->returned.rows.length;
+        return blame_or(replay, had_values && !replay->failed ? REASON_GENERATED_VALUE
+                                                              : REASON_REPLAY_DIFFERS);
+    }
+    if (replay->failed) /* which undid the limit too */
+        forget_patience(replay);
+    pass_entry(replay);
+    return REASON_NONE;
+}
+
+static enum reason finish_errand(struct replay *replay)
+{
+    switch (replay->errand) {
+    case ERRAND_ENTRY:
+        return finish_entry(replay);
+    case ERRAND_CURSOR:
+        reopening_take_digest(&replay->reopening, replay->digest);
+        return replay->failed ? blame_or(replay, REASON_STREAM_DIFFERS) : replay->reopening.reason;
+    case ERRAND_PROOF:
+        return replay->blame;
+    case ERRAND_QUESTION:
+        questions_finish(&replay->kept.questions);
+        return replay->failed ? blame_or(replay, REASON_GENERATED_VALUE) : REASON_NONE;
+    default:
+        if (!replay->failed)
+            return REASON_NONE;
+        return blame_or(replay, replay->phase == PHASE_HELD_CURSORS ? REASON_HELD_CURSOR
+                                                                    : REASON_REPLAY_DIFFERS);
+    }
+}
+
+enum reason replay_finish(struct replay *replay)
+{
+    replay->outcome = finish_errand(replay);
+    replay->errand = ERRAND_NONE;
+    replay->digest = 0;
+    replay->failed = false;
+    replay->blame = REASON_NONE;
+    free(replay->substitute);
+    replay->substitute = NULL;
+    buffer_clear(&replay->sql);
+    return replay->outcome;
+}
+
+enum reason replay_outcome(const struct replay *replay)
+{
+    return replay->outcome;
+}
+
+struct replay_position replay_position(const struct replay *replay)
+{
+    const struct journal *journal = &replay->session->journal;
+    struct replay_position position = {0, replay->phase == PHASE_HELD_CURSORS ? "cursor" : "other"};
+    if (replay->phase != PHASE_ENTRIES || replay->index >= journal_length(journal))
+        return position;
+    for (size_t i = 0; i <= replay->index; i++)
+        position.number += !journal_at(journal, i)->is_own;
+    unsigned kinds = journal_at(journal, replay->index)->kinds;
+    if (kinds & (KIND(SQL_WRITE) | KIND(SQL_CALL)))
+        position.kind = "write";
+    else if (kinds & KIND(SQL_COPY))
+        position.kind = "copy";
+    else if (kinds & KINDS_READING)
+        position.kind = "read";
+    return position;
+}
+
+bool replay_discarded_sequences(const struct replay *replay)
+{
+    return replay->kept.has_discarded;
+}
+
+void replay_free(struct replay *replay)
+{
+    if (!replay)
+        return;
+    reopening_free(&replay->reopening);
+    leading_reads_free(&replay->leading);
+    kept_values_free(&replay->kept);
+    buffer_free(&replay->sql);
+    free(replay->substitute);
+    free(replay);
+}

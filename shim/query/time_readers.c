@@ -1,0 +1,174 @@
+#include "query/time_readers.h"
+
+#include "sql/characters.h"
+#include "sql/moment.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum column {
+    NAME,
+    USES,
+    /* of a default */
+    COLUMN,
+    ORDINAL,
+    EXPRESSION,
+};
+
+enum {
+    SQL_BODIES_SINCE = 140000
+};
+
+struct time_reader {
+    struct entry entry;
+    unsigned uses;
+};
+
+/* clang-format off */
+#define WORD "'[a-z0-9_]+'"
+#define READS_TIME " ~ '" SQL_TRANSACTION_TIME_PATTERN "'"
+#define LOWER(text) "lower((" text ")::text COLLATE \"C\")"
+#define FIRST_WORD(name) "coalesce(substring(" LOWER(name) " FROM " WORD "), '')"
+#define SAYS(words) "(text ~ '[[:<:]](" words ")[[:>:]]')::int"
+
+#define RELATIONS "r AS (SELECT oid, relname, relkind FROM pg_class WHERE oid >= 16384 AND " \
+    "relkind IN ('r', 'p', 'v', 'f'))"
+
+#define DEFAULTS \
+    "defaults AS (SELECT * FROM (SELECT relname, attname, " \
+    "rank() OVER (PARTITION BY attrelid ORDER BY attnum) - 1 AS ordinal, " \
+    "coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) AS text, " \
+    "relkind <> 'v' AND has_column_privilege(attrelid, attnum, 'INSERT') AS is_open " \
+    "FROM r JOIN pg_attribute ON attrelid = r.oid JOIN pg_type t ON t.oid = atttypid " \
+    "LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum " \
+    "WHERE attnum > 0 AND NOT attisdropped) a WHERE text IS NOT NULL)"
+
+/* Using a name in one of these ways runs its text, which uses the names in it in these others. Where
+ * those are NULL its words tell. A trigger in C may do anything. */
+#define DEFINITIONS \
+    "d (name, uses, passed, text) AS (" \
+    "SELECT proname, 1, NULL::int, CASE WHEN lanname NOT IN ('c', 'internal') THEN " \
+    "concat_ws(' ', prosrc, %s, pg_get_expr(proargdefaults, 0)) " \
+    "WHEN prorettype = 'trigger'::regtype THEN 'now(' END " \
+    "FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid >= 16384 " \
+    "UNION ALL SELECT relname, u.uses, u.passed, pg_get_ruledef(w.oid) FROM r JOIN pg_rewrite w " \
+    "ON ev_class = r.oid, (VALUES (1, 1), (28, 156)) u (uses, passed) " \
+    "UNION ALL SELECT relname, 1, 1, concat_ws(' ', pg_get_expr(polqual, polrelid), " \
+    "pg_get_expr(polwithcheck, polrelid)) FROM r JOIN pg_policy ON polrelid = r.oid " \
+    "UNION ALL SELECT relname, tgtype & 60, 1, pg_get_triggerdef(g.oid) FROM r JOIN pg_trigger g " \
+    "ON tgrelid = r.oid WHERE tgfoid >= 16384 " \
+    "UNION ALL SELECT relname, 20, 1, pg_get_constraintdef(k.oid) FROM r JOIN pg_constraint k " \
+    "ON conrelid = r.oid WHERE contype = 'c' " \
+    "UNION ALL SELECT r.relname, (confdeltype NOT IN ('a', 'r'))::int * 8 + " \
+    "(confupdtype NOT IN ('a', 'r'))::int * 16 + 32, 56, c.relname FROM r JOIN pg_constraint " \
+    "ON confrelid = r.oid JOIN r c ON c.oid = conrelid " \
+    "UNION ALL SELECT r.relname, 60, 60, c.relname FROM r JOIN pg_inherits ON inhparent = r.oid " \
+    "JOIN r c ON c.oid = inhrelid " \
+    "UNION ALL SELECT relname, 128, 1, text FROM defaults)"
+
+#define TEXTS \
+    "texts AS (SELECT name, uses, text, coalesce(passed, 1 + 132 * " SAYS("insert|copy|merge|default") \
+    " + 8 * " SAYS("delete|merge") " + 16 * " SAYS("update|merge") " + 32 * " SAYS("truncate") \
+    ") AS passed FROM (SELECT " FIRST_WORD("name") " AS name, uses, passed, " LOWER("text") \
+    " AS text FROM d) l), " \
+    "words AS MATERIALIZED (SELECT DISTINCT name, uses, passed, m[1] AS word FROM texts, " \
+    "regexp_matches(text, " WORD ", 'g') m)"
+
+/* A default that calls a function cannot be written out, so it counts as a trigger would. */
+#define READERS \
+    "readers (name, uses) AS (SELECT name, uses FROM texts WHERE text" READS_TIME \
+    " UNION SELECT w.name, CASE w.uses WHEN 128 THEN 4 ELSE w.uses END FROM readers x " \
+    "JOIN words w ON w.word = x.name AND w.passed & x.uses <> 0)"
+
+/* The statement may mean any table of that name, so all must agree. */
+#define ANSWER \
+    "SELECT name, uses, NULL::name, NULL::int8, NULL FROM readers UNION ALL " \
+    "SELECT relname::text COLLATE \"C\", CASE WHEN bool_and(is_open) AND count(*) = " \
+    "(SELECT count(*) FROM pg_class c WHERE c.relname = f.relname) THEN 128 ELSE 4 END, " \
+    "attname, ordinal, text FROM defaults f WHERE " LOWER("text") READS_TIME \
+    " GROUP BY relname, attname, ordinal, text"
+/* clang-format on */
+
+/* A local time is no use near a change of the zone's offset, when it may stand for two. */
+static const struct answer *ask_for_time(struct questions *questions, const char *time)
+{
+    struct buffer sql = {0};
+    buffer_format(&sql,
+                  "SELECT to_char(t AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US') || '+00' "
+                  "FROM (SELECT nullif('%s', '')::timestamptz) v (t) WHERE "
+                  "(t + interval '2h')::timestamp - (t - interval '2h')::timestamp = interval '4h'",
+                  time);
+    return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
+}
+
+static const struct answer *ask_for_readers(struct questions *questions)
+{
+    bool has_sql_bodies =
+        questions->session->pq->PQserverVersion(questions->conn) >= SQL_BODIES_SINCE;
+    struct buffer sql = {0};
+    buffer_format(&sql, "WITH RECURSIVE " RELATIONS ", " DEFAULTS ", " DEFINITIONS ", ",
+                  has_sql_bodies ? "pg_get_function_sqlbody(p.oid)" : "''");
+    buffer_add(&sql, TEXTS ", " READERS " " ANSWER);
+    return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
+}
+
+static void first_word(const char *name, char word[SQL_NAME_SIZE])
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    name += strcspn(name, letters);
+    size_t length = strspn(name, letters), i = 0;
+    for (; i < length && i < SQL_NAME_SIZE - 1; i++)
+        word[i] = sql_lower(name[i]);
+    word[i] = '\0';
+}
+
+static bool take_row(struct first_time *first, const struct answer *answer, int row)
+{
+    static const enum column parts[] = {NAME, COLUMN, ORDINAL, EXPRESSION};
+    char word[SQL_NAME_SIZE];
+    first_word(answer_text(answer, row, NAME), word);
+    struct time_reader *reader = table_obtain(&first->readers, word, sizeof *reader);
+    if (!reader)
+        return false;
+    reader->uses |= (unsigned)answer_number(answer, row, USES);
+    for (size_t i = 0; *answer_text(answer, row, COLUMN) && i < sizeof parts / sizeof *parts; i++) {
+        const char *text = answer_text(answer, row, parts[i]);
+        buffer_append(&first->defaults, text, strlen(text) + 1);
+    }
+    return !first->defaults.failed;
+}
+
+bool time_readers_learn(struct questions *questions, const char *time)
+{
+    struct first_time *first = &questions->session->journal.first_time;
+    const struct answer *exact = ask_for_time(questions, time);
+    const struct answer *readers = exact ? ask_for_readers(questions) : NULL;
+    if (!readers)
+        return false;
+    first->applies = true;
+    (void)snprintf(first->text, sizeof first->text, "%s", answer_text(exact, 0, 0));
+    for (int row = 0; row < readers->rows; row++)
+        questions->is_out_of_memory |= !take_row(first, readers, row);
+    return true;
+}
+
+unsigned time_readers_uses(const struct first_time *first, const char *name)
+{
+    char word[SQL_NAME_SIZE];
+    first_word(name, word);
+    const struct time_reader *reader = table_find(&first->readers, word);
+    return reader ? reader->uses : 0;
+}
+
+bool time_readers_next_default(const struct first_time *first, size_t *offset,
+                               struct time_default *found)
+{
+    const char **parts[] = {&found->table, &found->column, &found->ordinal, &found->expression};
+    if (*offset >= first->defaults.length)
+        return false;
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        *parts[i] = first->defaults.data + *offset;
+        *offset += strlen(*parts[i]) + 1;
+    }
+    return true;
+}

@@ -1,0 +1,33 @@
+/* What in the catalog reads the transaction's time: defaults, and the functions, views, triggers
+ * and the like through which a statement may reach it. It goes by the first word of each name. */
+#pragma once
+
+#include "query/questions.h"
+
+/* What a statement does with a name. The writes are the bits of pg_trigger.tgtype. */
+enum time_use {
+    TIME_USE_MENTION = 1,
+    TIME_USE_INSERT = 4,
+    TIME_USE_DELETE = 8,
+    TIME_USE_UPDATE = 16,
+    TIME_USE_TRUNCATE = 32,
+    TIME_USE_DEFAULT = 128, /* it leaves a column to a default that reads the time itself */
+};
+
+struct time_default {
+    const char *table;
+    const char *column;
+    const char *ordinal; /* from 0, in decimal */
+    const char *expression;
+};
+
+/* Fills in the journal's first time. time is a timestamp, or empty. False while it waits for an
+ * answer. */
+bool time_readers_learn(struct questions *questions, const char *time);
+
+/* The uses of this name that may read the time. */
+unsigned time_readers_uses(const struct first_time *first, const char *name);
+
+/* Gives each default that can be written out, whichever schema its table is in. Start at 0. */
+bool time_readers_next_default(const struct first_time *first, size_t *offset,
+                               struct time_default *found);

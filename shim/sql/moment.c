@@ -1,0 +1,173 @@
+#include "sql/moment.h"
+
+#include "sql/characters.h"
+#include "sql/span.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_DATE = 48,
+    DEEPEST = 63,
+};
+
+static const struct {
+    const char *words;
+    const char *type;
+} keywords[] = {
+    {"current_timestamp", "timestamptz"}, {"localtimestamp", "timestamp"}, {"current_date", "date"},
+    {"current_time", "timetz"},           {"localtime", "time"},
+};
+
+static bool is_letter(char c)
+{
+    return sql_lower(c) >= 'a' && sql_lower(c) <= 'z';
+}
+
+bool sql_value_means_now(const char *value, size_t length)
+{
+    struct sql_cursor word = {.token.start = value};
+    const char *end = value + length;
+    while (length <= LONGEST_DATE && word.token.start < end) {
+        while (word.token.start + word.token.length < end &&
+               is_letter(word.token.start[word.token.length]))
+            word.token.length++;
+        if (word.token.length)
+            return sql_at(&word, "now today tomorrow yesterday");
+        word.token.start++;
+    }
+    return false;
+}
+
+static bool string_means_now(const struct sql_cursor *cursor)
+{
+    char value[LONGEST_DATE + 1];
+    return cursor->symbol == SYM_STRING &&
+           sql_string_of(cursor->token, cursor->lexer.dialect, value, sizeof value) &&
+           sql_value_means_now(value, strlen(value));
+}
+
+/* Quotes change nothing about the name of a built-in. */
+static bool at_built_in(const struct sql_cursor *cursor, const char *names)
+{
+    struct sql_cursor bare = *cursor;
+    if (bare.token.kind == SQL_TOKEN_QUOTED_NAME && *bare.token.start == '"') {
+        bare.token.start++;
+        bare.token.length -= 2;
+    }
+    return cursor->symbol >= SYM_WORD && sql_at(&bare, names);
+}
+
+static void follow_clauses(struct sql_time_scan *scan, const struct sql_cursor *cursor)
+{
+    unsigned long long here = 1ULL << (scan->depth < DEEPEST ? scan->depth : DEEPEST);
+    if (cursor->symbol == SYM_OPEN) {
+        scan->naming = scan->naming & here ? scan->naming | here << 1 : scan->naming & ~(here << 1);
+        scan->depth++;
+    } else if (cursor->symbol == SYM_CLOSE) {
+        scan->depth -= scan->depth > 0;
+    } else if (!scan->depth && sql_at(cursor, "insert")) {
+        scan->inserts = true;
+    } else if (sql_at(cursor, scan->inserts && !scan->depth ? "returning" : "select returning")) {
+        scan->naming |= here;
+    } else if (sql_at(cursor, "where having")) {
+        scan->naming &= ~here;
+    }
+}
+
+/* Moves past the reading, if there is one here. */
+static bool read_time(struct sql_cursor *cursor, struct sql_time_reading *reading)
+{
+    const char *start = cursor->token.start, *end = start + cursor->token.length;
+    struct sql_cursor at = *cursor;
+    *reading = (struct sql_time_reading){.precision = sql_span(cursor, start, start)};
+    for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++)
+        if (at.token.kind == SQL_TOKEN_WORD && sql_at(&at, keywords[i].words))
+            reading->type = keywords[i].type;
+    if (!reading->type && at.symbol == SYM_PG_CATALOG && sql_peek(&at).symbol == SYM_DOT) {
+        sql_move(&at);
+        sql_move(&at);
+    }
+    bool is_now = at_built_in(&at, "now transaction_timestamp");
+    if (reading->type || is_now || at_built_in(&at, "age")) {
+        sql_move(&at);
+        struct sql_lexer inside;
+        bool is_call = sql_move_over_parentheses(&at, &inside);
+        if (!reading->type && (!is_call || sql_count_items(inside) > 1))
+            return false;
+        if (is_call)
+            end = inside.end + 1;
+        if (is_call && reading->type)
+            reading->precision = inside;
+        else if (is_now && !sql_count_items(inside))
+            reading->type = "timestamptz";
+    } else if (!string_means_now(cursor) && !at_built_in(cursor, "xact_start")) {
+        return false;
+    }
+    reading->span = sql_span(cursor, start, end);
+    return true;
+}
+
+bool sql_next_time_reading(struct sql_time_scan *scan, struct sql_time_reading *reading)
+{
+    bool is_qualified = false; /* so that it may be a label, or another schema's function */
+    for (struct sql_cursor cursor = sql_cursor_at(scan->rest); cursor.symbol != SYM_END_OF_TEXT;
+         sql_move(&cursor)) {
+        follow_clauses(scan, &cursor);
+        if (read_time(&cursor, reading)) {
+            if (is_qualified || scan->depth >= DEEPEST || scan->naming >> scan->depth & 1)
+                reading->type = NULL;
+            scan->rest.at = reading->span.end;
+            return true;
+        }
+        is_qualified = cursor.symbol == SYM_DOT || cursor.symbol == SYM_AS;
+    }
+    return false;
+}
+
+static bool names_own_backend(const struct sql_cursor *cursor)
+{
+    static const char *const prefixes[] = {"txid_",
+                                           "pg_current_xact",
+                                           "pg_current_snapshot",
+                                           "pg_export_snapshot",
+                                           "pg_backend_",
+                                           "pg_get_backend_",
+                                           "pg_stat_",
+                                           "pg_lock",
+                                           "pg_cursor",
+                                           "pg_my_temp_",
+                                           "pg_postmaster_",
+                                           "inet_client_",
+                                           "inet_server_",
+                                           "pg_blocking_",
+                                           "mxid_age"};
+    char name[SQL_NAME_SIZE];
+    if (cursor->symbol < SYM_WORD)
+        return false;
+    if (!sql_name_of(cursor->token, cursor->lexer.dialect, name))
+        return true;
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+bool sql_reads_own_transaction(struct sql_lexer text)
+{
+    struct sql_time_reading reading;
+    for (struct sql_cursor cursor = sql_cursor_at(text); cursor.symbol != SYM_END_OF_TEXT;
+         sql_move(&cursor))
+        if (names_own_backend(&cursor) || read_time(&cursor, &reading))
+            return true;
+    return false;
+}
+
+bool sql_locks_rows(struct sql_lexer text)
+{
+    for (struct sql_cursor cursor = sql_cursor_at(text); cursor.symbol != SYM_END_OF_TEXT;)
+        if (!sql_move_over_word(&cursor, "for"))
+            sql_move(&cursor);
+        else if (sql_at(&cursor, "update share no key"))
+            return true;
+    return false;
+}

@@ -1,0 +1,34 @@
+/* What SQL can learn of the transaction and the backend that run it. */
+#pragma once
+
+#include "sql/lexer.h"
+
+/* For the server's regular expressions, over text in lower case. */
+#define SQL_TRANSACTION_TIME_PATTERN                                                               \
+    "[[:<:]](now|transaction_timestamp|age)\"?[[:space:]]*[(]|''(now|today|tomorrow|yesterday)|"   \
+    "[[:<:]](current_(timestamp|date|time)|localtime(stamp)?|xact_start)[[:>:]]"
+
+/* One place where the text may read the transaction's time. */
+struct sql_time_reading {
+    struct sql_lexer span;
+    const char *type;           /* static; NULL if a constant cannot simply stand in its place */
+    struct sql_lexer precision; /* empty if none is given */
+};
+
+struct sql_time_scan {
+    struct sql_lexer rest;
+    unsigned depth;
+    bool inserts;
+    unsigned long long naming; /* a bit for each depth at which a value may name a column */
+};
+
+/* Start with one statement in rest, and all else zero. */
+bool sql_next_time_reading(struct sql_time_scan *scan, struct sql_time_reading *reading);
+
+/* Whether a date or time that is made from this value would be the transaction's, as 'now' is. */
+bool sql_value_means_now(const char *value, size_t length);
+
+/* Whether it may read the transaction's time, id or snapshot, or which backend this is. */
+bool sql_reads_own_transaction(struct sql_lexer text);
+
+bool sql_locks_rows(struct sql_lexer text);
