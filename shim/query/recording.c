@@ -5,7 +5,7 @@
 #include "session/source.h"
 #include "sql/portal.h"
 
-#include <string.h>
+#include <stdio.h>
 
 enum {
     /* Any other statement may move a cursor unseen, or change what its query would mean. */
@@ -32,8 +32,7 @@ static enum sql_portal_verb read_verb(const struct session *session, PGconn *con
                                       struct source *source, char name[SQL_NAME_SIZE])
 {
     if (request && request->kind == REQUEST_CLOSE_PORTAL) {
-        name[0] = '\0';
-        strncat(name, request->name, SQL_NAME_SIZE - 1);
+        (void)snprintf(name, SQL_NAME_SIZE, "%s", request->name);
         return SQL_PORTAL_CLOSE;
     }
     if (plan->outline.statements != 1 ||
