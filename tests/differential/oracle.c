@@ -114,6 +114,41 @@ static struct verdict judge_run(struct board *board, enum run run)
                  difference.exists ? difference : seek_explanation(board));
 }
 
+static bool mentions(const struct step *step, const char *const *words)
+{
+    for (; *words; words++)
+        if (strstr(step->line, *words))
+            return true;
+    return false;
+}
+
+/* A statement that failed need leave no trace on the session, even if a write that was lost with it
+ * has committed. No connection that holds can act that out. Returns 1 + the first such loss, or 0.
+ */
+static unsigned find_mixed_loss(const struct board *board)
+{
+    static const char *const writes[] = {"INSERT",  "UPDATE",  "DELETE", "entry",
+                                         "execute", "EXECUTE", NULL};
+    static const char *const changes[] = {
+        "SET ",     "set_config", "login",  "visit", "prepare",    "PREPARE",
+        "execute",  "EXECUTE",    "close ", "CLOSE", "DEALLOCATE", "DISCARD",
+        "advisory", "scratch",    "LISTEN", "held",  NULL};
+    const struct transcript *seen = &board->transcripts[RUN_FAULTY];
+    for (unsigned loss = 0; loss < seen->loss_count; loss++) {
+        bool has_write = false; /* since the session was last seen idle */
+        bool has_change = false;
+        for (unsigned i = 0; i < board->script.count && seen->losses[loss].may_have_run; i++) {
+            const struct step *step = &board->script.steps[i];
+            has_write = strncmp(seen->outcomes[i].session, "idle", strlen("idle")) != 0 &&
+                        (has_write || mentions(step, writes));
+            has_change |= is_lost_to(board, i, loss) && mentions(step, changes);
+            if (is_lost_to(board, i, loss) && has_write && has_change)
+                return loss + 1;
+        }
+    }
+    return 0;
+}
+
 static bool has_faults(const struct script *script)
 {
     for (unsigned i = 0; i < script->count; i++)
@@ -128,5 +163,10 @@ struct verdict judge(struct board *board)
     struct verdict verdict = judge_run(board, RUN_HEALTHY);
     if (verdict.finding == FINDING_NONE && has_faults(&board->script))
         verdict = judge_run(board, RUN_FAULTY);
+    if (verdict.finding == FINDING_LOSS_IS_UNEXPLAINED && find_mixed_loss(board)) {
+        board->last_loss = find_mixed_loss(board);
+        verdict = judge_run(board, RUN_FAULTY);
+        board->last_loss = 0;
+    }
     return verdict;
 }

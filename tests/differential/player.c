@@ -70,6 +70,7 @@ static void accept_loss(struct player *player)
     if (session->transcript->strikes == 0)
         session_complain(session, "a connection error came with no fault");
     session->has_loss = false;
+    player->has_stopped |= session->transcript->loss_count == player->board->last_loss;
 }
 
 /* The oldest unread request has had its whole answer. */
@@ -188,6 +189,8 @@ static enum outcome_state change_mode(struct player *player, enum verb verb)
     } else {
         return OUTCOME_OMITTED;
     }
+    if (!has_worked && PQstatus(session->conn) == CONNECTION_BAD)
+        accept_loss(player);
     return has_worked ? OUTCOME_ANSWERED : OUTCOME_REFUSED;
 }
 

@@ -179,8 +179,11 @@ static bool is_loss(const struct session *session, const PGresult *result)
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (PQresultStatus(result) != PGRES_FATAL_ERROR)
         return false;
+    /* A pipeline may have been healed for its later batches. */
     if (!sqlstate)
-        return PQstatus(session->conn) == CONNECTION_BAD;
+        return PQstatus(session->conn) == CONNECTION_BAD ||
+               (session->in_pipeline &&
+                strstr(PQresultErrorMessage(result), "server closed the connection"));
     return strcmp(sqlstate, "08007") == 0 || (severity && strcmp(severity, "FATAL") == 0);
 }
 
@@ -211,9 +214,16 @@ bool session_take(struct session *session, const struct step *step, unsigned ind
 {
     struct outcome *outcome = &session->transcript->outcomes[index];
     PGresult *result = session_next_result(session);
+    /* An error in a commit is followed by a NULL, and then by the sync's own result. */
+    if (!result && step->verb == VERB_SYNC && outcome->answer[0] &&
+        !strstr(outcome->answer, "[NULL]")) {
+        answer_add(outcome, "[NULL]");
+        return true;
+    }
     if (!result) {
         /* libpq drops a pipeline's queue with the connection. */
-        session->has_loss = !outcome->answer[0] && PQstatus(session->conn) == CONNECTION_BAD;
+        session->has_loss = (!outcome->answer[0] || step->verb == VERB_SYNC) &&
+                            PQstatus(session->conn) == CONNECTION_BAD;
         return false;
     }
     bool is_sync = PQresultStatus(result) == RESULT_PIPELINE_SYNC;

@@ -51,6 +51,7 @@ enum run {
 struct board {
     struct script script;
     enum run run;
+    unsigned last_loss; /* the program ends after this many; 0: never */
     /* For an explanation: how many statements of each lost request reached the server and ran. */
     unsigned statements_run[MOST_STEPS];
     struct transcript transcripts[RUN_COUNT];
