@@ -85,7 +85,8 @@ static const char *const *const patterns[TOPIC_COUNT] = {
         "PREPARE p{1~2} AS SELECT $1::int, timestamptz '1999-01-02 03:04' AT TIME ZONE 'UTC'",
         "PREPARE p{1~2} AS INSERT INTO mark VALUES ($1) ON CONFLICT (tag) DO UPDATE SET tag = $1",
         "PREPARE p{1~2} AS SELECT set_config('app.tenant', $1, false)", "EXECUTE p{1~2}('#')",
-        "EXECUTE p{1~2}('#')", "EXECUTE p{1~2}('#')", "DEALLOCATE {p1~p2~ALL}"),
+        "EXECUTE p{1~2}('#')", "EXECUTE p{1~2}('#')",
+        "SELECT name FROM pg_prepared_statements ORDER BY 1", "DEALLOCATE {p1~p2~ALL}"),
     [TOPIC_DISCARD] = PATTERNS("DISCARD {ALL~ALL~PLANS~SEQUENCES}"),
     [TOPIC_ERRORS] = PATTERNS(
         "SELECT 6 / (3 - g) FROM generate_series(1, 4) g",

@@ -125,16 +125,30 @@ bool check_rows_or_loss(const char *file, int line, struct reply reply, const ch
 
 void check_script(const char *file, int line, struct client *client, const char *script)
 {
+    enum {
+        MOST_LINES = 100
+    };
     struct text copy = text_of("%s", script);
+    char *statements[MOST_LINES];
+    bool must_fail[MOST_LINES];
+    size_t count = 0;
     char *rest = NULL;
     for (char *sql = strtok_r(copy.text, "\n", &rest); sql; sql = strtok_r(NULL, "\n", &rest)) {
-        bool must_fail = sql[0] == '!';
-        struct reply reply = client_query(client, sql + must_fail);
-        if (reply.connection_bad || reply.ok == must_fail)
-            fail_with(file, line,
-                      text_of("%s of \"%s\"", must_fail ? "an error" : "success", sql).text,
-                      &reply);
+        REQUIRE(count < MOST_LINES);
+        must_fail[count] = sql[0] == '!';
+        statements[count] = sql + must_fail[count];
+        count++;
     }
+    struct reply *replies = calloc(count + 1, sizeof *replies);
+    REQUIRE(replies);
+    client_script(client, statements, count, replies);
+    for (size_t i = 0; i < count; i++)
+        if (replies[i].connection_bad || replies[i].ok == must_fail[i])
+            fail_with(
+                file, line,
+                text_of("%s of \"%s\"", must_fail[i] ? "an error" : "success", statements[i]).text,
+                &replies[i]);
+    free(replies);
 }
 
 void check_server(const char *file, int line, const struct server *server, const char *sql,

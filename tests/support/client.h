@@ -8,7 +8,10 @@
 enum face {
     BLOCKING = 1, /* PQconnectdb, PQexec*, PQreset; never asks for the socket */
     ASYNC = 2,    /* polled connect, nonblocking PQsend*, and one standing epoll registration */
+    PIPELINED =
+        4, /* ASYNC, with each call in a pipeline unless it has several statements or COPY */
     BOTH_FACES = BLOCKING | ASYNC,
+    ALL_FACES = BOTH_FACES | PIPELINED,
 };
 
 /* The face of new clients. The runner sets it for each case. */
@@ -16,7 +19,8 @@ extern enum face client_face;
 
 struct client {
     PGconn *conn;
-    enum face face;
+    enum face face; /* BLOCKING or ASYNC */
+    bool is_pipelined;
     int socket; /* ASYNC: read at connect and after a reset, never in between */
     int epoll;
     struct text notices; /* all that the notice processor was given */
@@ -51,6 +55,11 @@ struct reply client_prepare(struct client *client, const char *name, const char 
 struct reply client_execute(struct client *client, const char *name, const char *const *parameters);
 /* The rows are the names of the statement's columns. */
 struct reply client_describe(struct client *client, const char *name);
+
+/* Sends each statement by itself, and stores its reply. A pipelined client sends them all, each
+ * as a batch, before it reads. */
+void client_script(struct client *client, char *const *statements, size_t count,
+                   struct reply *replies);
 
 /* For tests that call PQsend* themselves. sent is what that call returned. Reads results up to the
  * next NULL, pipeline sync or start of COPY. */

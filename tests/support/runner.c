@@ -1,5 +1,5 @@
 /* main for live tests. Each cmocka test starts this program again, preloaded, for one case. */
-#include "support/case.h"
+#include "support/newer.h"
 
 #include <fnmatch.h>
 #include <signal.h>
@@ -27,14 +27,17 @@ static size_t case_count;
 void case_add(const char *test, const char *row_name, enum face faces, void (*run)(const void *),
               const void *row)
 {
-    for (enum face face = BLOCKING; face <= ASYNC; face++) {
+    for (enum face face = BLOCKING; face <= PIPELINED; face *= 2) {
         if (!(faces & face))
             continue;
         REQUIRE(case_count < MOST_CASES);
         struct test_case *added = &cases[case_count++];
         *added = (struct test_case){.face = face, .run = run, .row = row};
         snprintf(added->name, sizeof added->name, "%s%s%s/%s", test, row_name ? "/" : "",
-                 row_name ? row_name : "", face == ASYNC ? "async" : "blocking");
+                 row_name ? row_name : "",
+                 face == BLOCKING ? "blocking"
+                 : face == ASYNC  ? "async"
+                                  : "pipelined");
     }
 }
 
@@ -56,6 +59,8 @@ static int run_here(const char *number)
     setvbuf(stdout, NULL, _IOLBF, 0);
     case_allow_seconds(USUAL_SECONDS);
     client_face = cases[index].face;
+    if (client_face == PIPELINED)
+        require_libpq(14);
     cases[index].run(cases[index].row);
     proxy_require_strikes();
     return EXIT_SUCCESS;
