@@ -19,6 +19,7 @@ static struct {
     struct backend kept[MOST_KEPT];
     unsigned count;
     unsigned ready; /* the first ones, which were retired before this run */
+    unsigned taken; /* in this run */
 } pool;
 
 static void add_message(struct bytes *bytes, char type, const char *body, size_t size)
@@ -71,14 +72,15 @@ void backends_prepare(const struct server *server, bool is_fresh)
     pool.server = server;
     pool.is_fresh = is_fresh;
     /* If the last run had several, pgheal may have terminated one that it had left. */
-    bool had_several = pool.count > pool.ready + 1;
-    for (unsigned i = pool.count; had_several && i-- > pool.ready;) {
+
+    for (unsigned i = pool.count; pool.taken > 1 && i-- > pool.ready;) {
         if (!finish_round(pool.kept[i].socket, &(struct bytes){0})) {
             close(pool.kept[i].socket);
             memmove(&pool.kept[i], &pool.kept[i + 1], (--pool.count - i) * sizeof *pool.kept);
         }
     }
     pool.ready = pool.count;
+    pool.taken = 0;
 }
 
 static struct backend start_backend(const struct bytes *startup)
@@ -104,6 +106,7 @@ static struct backend start_backend(const struct bytes *startup)
 
 struct backend backend_take(const struct bytes *startup)
 {
+    pool.taken++;
     for (unsigned i = pool.is_fresh ? 0 : pool.ready; i-- > 0;) {
         struct backend backend = pool.kept[i];
         if (backend.startup.size == startup->size &&
