@@ -83,6 +83,13 @@ void backends_prepare(const struct server *server, bool is_fresh)
     pool.taken = 0;
 }
 
+void backends_forget(void)
+{
+    while (pool.count > 0)
+        close(pool.kept[--pool.count].socket);
+    pool.ready = 0;
+}
+
 static struct backend start_backend(const struct bytes *startup)
 {
     struct backend backend = {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), .startup = *startup};

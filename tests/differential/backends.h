@@ -19,6 +19,9 @@ struct backend {
 /* Call it before each run. With is_fresh, every backend of that run is new. */
 void backends_prepare(const struct server *server, bool is_fresh);
 
+/* The server has been restarted. */
+void backends_forget(void);
+
 struct backend backend_take(const struct bytes *startup);
 
 /* Does to it what a closed link would: the requests that it was sent are carried out, and what is

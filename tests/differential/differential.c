@@ -20,6 +20,7 @@ static const char usage[] =
     "  --seconds=N     stop after this time\n"
     "  --patience=N    the seconds after which a program has hung; default: 30\n"
     "  --fresh         start a backend for every connection, which is several times slower\n"
+    "  --restarts      restart or crash the server in place of ending one backend, also slower\n"
     "  --run           run the scripts in these files instead\n"
     "  --sweep         with --run: also move each script's last fault over the nearby messages\n"
     "  --show          print every program, and what it saw\n"
@@ -41,6 +42,7 @@ static struct {
     bool runs_files;
     bool sweeps;
     bool shows;
+    bool restarts;
     bool is_control;
 } options = {.policy = -1, .most_findings = 1, .give_up = INT64_MAX};
 
@@ -69,17 +71,12 @@ static unsigned number_of(const char *text, unsigned most)
 static void read_options(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"policy", required_argument, NULL, 'p'},
-        {"findings", required_argument, NULL, 'n'},
-        {"seconds", required_argument, NULL, 't'},
-        {"patience", required_argument, NULL, 'w'},
-        {"fresh", no_argument, NULL, 'f'},
-        {"run", no_argument, NULL, 'r'},
-        {"sweep", no_argument, NULL, 'e'},
-        {"show", no_argument, NULL, 's'},
-        {"control", no_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},
-        {NULL, 0, NULL, 0},
+        {"policy", required_argument, NULL, 'p'},  {"findings", required_argument, NULL, 'n'},
+        {"seconds", required_argument, NULL, 't'}, {"patience", required_argument, NULL, 'w'},
+        {"fresh", no_argument, NULL, 'f'},         {"run", no_argument, NULL, 'r'},
+        {"sweep", no_argument, NULL, 'e'},         {"show", no_argument, NULL, 's'},
+        {"control", no_argument, NULL, 'c'},       {"help", no_argument, NULL, 'h'},
+        {"restarts", no_argument, NULL, 'o'},      {NULL, 0, NULL, 0},
     };
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'p')
@@ -93,6 +90,7 @@ static void read_options(int argc, char **argv)
         stage_options.has_fresh_backends |= option == 'f';
         options.runs_files |= option == 'r';
         options.sweeps |= option == 'e';
+        options.restarts |= option == 'o';
         options.shows |= option == 's';
         options.is_control |= option == 'c';
         if (option == 'h')
@@ -209,6 +207,17 @@ static void run_files(struct board *board, char **paths)
     }
 }
 
+static void turn_terminations_into_restarts(struct script *script)
+{
+    for (unsigned i = 0; i < script->count; i++) {
+        struct planned_fault fault = script->steps[i].fault;
+        if (fault.harm == HARM_TERMINATE) {
+            fault.harm = i % 2 ? HARM_RESTART : HARM_CRASH;
+            step_parse(&script->steps[i], fault_line(fault).text);
+        }
+    }
+}
+
 static void run_generated(struct board *board, unsigned count, unsigned first_seed)
 {
     for (unsigned seed = first_seed; seed - first_seed < count && goes_on(); seed++) {
@@ -216,6 +225,8 @@ static void run_generated(struct board *board, unsigned count, unsigned first_se
         generate(&board->script, seed, options.is_control ? POLICY_SAFE : policy);
         if (options.is_control)
             board->script.policy = POLICY_ALWAYS;
+        if (options.restarts)
+            turn_terminations_into_restarts(&board->script);
         test(board, text_of("Seed %u", seed).text);
     }
 }

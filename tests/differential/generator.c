@@ -279,7 +279,7 @@ static void insert_fault(struct generator *generator, unsigned place)
     struct text line =
         expand(generator, "{cut~cut~cut~cut~cut~terminate} {now~{before~after} request "
                           "{1~1~1~2~@~{5~6~7~8}}~{before~before~within~after} reply "
-                          "{1~@~@~{5~6~7~8~9~10~12~15}}~before reply @}");
+                          "{1~@~@~{5~6~7~8~9~10~12~15~300}}~before reply @}");
     memmove(&script->steps[place + 1], &script->steps[place],
             (script->count - place) * sizeof(struct step));
     step_parse(&script->steps[place], line.text);

@@ -34,12 +34,14 @@ static struct {
     unsigned first_fault;
     unsigned fault_count;
     unsigned *strikes;
+    void (*restart)(bool by_crash);
 } relay;
 
 static const struct link *const links_end = relay.links + MOST_LINKS;
 
-int relay_start(void)
+int relay_start(void (*restart)(bool by_crash))
 {
+    relay.restart = restart;
     int port;
     relay.listener = wire_bind(&port);
     REQUIRE(setsockopt(relay.listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
@@ -64,10 +66,9 @@ static void close_link(struct link *link)
 }
 
 /* Passes on all that the backend says as it ends, after replies that were read already. */
-static void terminate(struct link *link, const char *replies, size_t size)
+static void pass_last_words(struct link *link, const char *replies, size_t size)
 {
     static char words[2 * BUFFER_SIZE];
-    kill(link->backend.pid, SIGTERM);
     memcpy(words, replies, size);
     for (ssize_t got; (got = recv(link->backend.socket, words + size, sizeof words - size, 0)) > 0;)
         size += (size_t)got;
@@ -93,7 +94,11 @@ static void strike(struct link *link, struct planned_fault fault, size_t offset,
         reply_size = passing;
     }
     if (fault.harm == HARM_TERMINATE)
-        terminate(link, replies, reply_size);
+        kill(link->backend.pid, SIGTERM);
+    else if (fault.harm != HARM_CUT)
+        relay.restart(fault.harm == HARM_CRASH);
+    if (fault.harm != HARM_CUT)
+        pass_last_words(link, replies, reply_size);
     close_link(link);
 }
 

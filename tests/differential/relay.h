@@ -5,8 +5,8 @@
 
 #include "differential/script.h"
 
-/* Starts to listen on loopback, and returns the port. */
-int relay_start(void);
+/* Starts to listen on loopback, and returns the port. restart returns when the server is back. */
+int relay_start(void (*restart)(bool by_crash));
 
 /* Forgets the faults. Each strike is counted in *strikes before the client can see it. */
 void relay_begin_run(unsigned *strikes);

@@ -31,7 +31,9 @@ static const char objects[] =
     "CREATE TRIGGER note BEFORE INSERT ON visit FOR EACH ROW EXECUTE FUNCTION note_visit();"
     "GRANT ALL ON SCHEMA other TO tenant;"
     "GRANT ALL ON ALL TABLES IN SCHEMA public, other TO tenant;"
-    "GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO tenant;"
+    "GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO tenant";
+
+static const char statements[] =
     "PREPARE take_rows AS WITH"
     "  i AS (DELETE FROM item RETURNING 1, k, 0, format('item %s %s', k, v)),"
     "  e AS (DELETE FROM entry RETURNING 2, tag, 0, format('entry %s %s', tag, note)),"
@@ -53,7 +55,13 @@ void schema_create(struct observer observer, int server_version)
         observer_query(observer, "CREATE FUNCTION gen_random_uuid() RETURNS uuid LANGUAGE sql"
                                  " AS 'SELECT md5(random()::text)::uuid'");
     observer_query(observer, objects);
+    schema_prepare(observer);
     schema_take_rows(observer);
+}
+
+void schema_prepare(struct observer observer)
+{
+    observer_query(observer, statements);
 }
 
 struct text schema_take_rows(struct observer observer)

@@ -22,7 +22,7 @@ static const char *const verbs[] = {
     "polling",         "nonblocking", "reset",   NULL,
 };
 static const char *const modifiers[] = {"send", "single", "chunked", "binary", NULL};
-static const char *const harms[] = {"cut", "terminate", NULL};
+static const char *const harms[] = {"cut", "terminate", "restart", "crash", NULL};
 static const char *const timings[] = {"now", "before", "within", "after", NULL};
 static const char *const sides[] = {"request", "reply", NULL};
 

@@ -63,7 +63,9 @@ enum modifier {
 struct planned_fault {
     enum {
         HARM_CUT,
-        HARM_TERMINATE
+        HARM_TERMINATE,
+        HARM_RESTART,
+        HARM_CRASH
     } harm;
     enum {
         STRIKE_NOW,

@@ -45,6 +45,19 @@ static struct board *map_board(int file)
     return board;
 }
 
+static void restart_server(bool by_crash)
+{
+    /* A commit flushes the WAL. Otherwise a sequence could rightly give a number twice. */
+    if (by_crash)
+        observer_query(stage.observer, "SELECT pg_logical_emit_message(true, '', '')");
+    observer_close(stage.observer);
+    backends_forget();
+    (by_crash ? server_crash : server_stop)(stage.server);
+    server_start(stage.server);
+    stage.observer = observer_open(stage.server);
+    schema_prepare(stage.observer);
+}
+
 struct board *stage_open(void)
 {
     stage.server = server_new();
@@ -52,7 +65,7 @@ struct board *stage_open(void)
     server_configure(stage.server, "log_min_messages = panic");
     stage.observer = observer_open(stage.server);
     schema_create(stage.observer, stage.server->version);
-    stage.port = relay_start();
+    stage.port = relay_start(restart_server);
     stage.board_file = memfd_create("board", 0);
     REQUIRE(stage.board_file >= 0 && ftruncate(stage.board_file, sizeof(struct board)) == 0);
     stage.board = map_board(stage.board_file);

@@ -27,7 +27,9 @@ static const char *const *const patterns[TOPIC_COUNT] = {
         "DELETE FROM item WHERE k = $1{~ RETURNING v} | @",
         "INSERT INTO item VALUES ($1, 1) ON CONFLICT (k) DO UPDATE SET v = item.v + 1 | @",
         "WITH added AS (INSERT INTO entry VALUES ($1) RETURNING tag) SELECT * FROM added | #",
-        "SELECT add_entry($1) | #", "{CALL put_entry(#)~DO 'BEGIN PERFORM add_entry(#);END'}",
+        "SELECT add_entry($1) | #",
+        "MERGE INTO item USING (SELECT @) s (n) ON k = n WHEN MATCHED THEN UPDATE SET v = v + #",
+        "{CALL put_entry(#)~DO 'BEGIN PERFORM add_entry(#);END'}",
         "INSERT INTO late VALUES ({0~#~#})"),
     /* No program reads this table, since a second run would see the first one's row. */
     [TOPIC_IDEMPOTENT_WRITES] = PATTERNS(
