@@ -1,9 +1,9 @@
-"""bulk.py IMPLEMENTATION CONNINFO   Runs one of psycopg's bulk operations for each line of input."""
+"""bulk.py IMPLEMENTATION CONNINFO   Runs one of psycopg's bulk operations for each line."""
 import os
 import sys
 
 os.environ["PSYCOPG_IMPL"] = sys.argv[1]
-import psycopg
+import psycopg  # noqa: E402 (it reads the variable when it is imported)
 
 ROWS = [(1,), (2,), (3,)]
 connection = psycopg.connect(sys.argv[2], autocommit=True)
