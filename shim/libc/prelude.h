@@ -14,6 +14,19 @@
 #undef wait
 #endif
 
+/* For a build against musl itself. */
+#ifndef __GLIBC__
+#define RTLD_DL_LINKMAP 2
+#define TEMP_FAILURE_RETRY(call)                                                                   \
+    __extension__({                                                                                \
+        long outcome;                                                                              \
+        do                                                                                         \
+            outcome = (call);                                                                      \
+        while (outcome == -1 && errno == EINTR);                                                   \
+        outcome;                                                                                   \
+    })
+#endif
+
 /* On arm64 the stack protector reads a variable of glibc's loader. Unless every reference is weak,
  * the linker names that loader as a library that we need, and musl cannot find it. */
 #ifdef __aarch64__

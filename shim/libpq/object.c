@@ -15,9 +15,6 @@ static process_lock seal_lock;
 /* Weak, because musl lacks it. */
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
 int dladdr1(const void *address, Dl_info *info, void **extra, int flags) __attribute__((weak));
-#ifndef __GLIBC__
-#define RTLD_DL_LINKMAP 2
-#endif
 
 /* Not by dl_iterate_phdr, whose lock stays held in a child that was forked at a bad moment. */
 static const struct link_map *map_at(const void *address, Dl_info *info)
