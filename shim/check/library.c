@@ -2,18 +2,21 @@
 
 #include <dlfcn.h>
 #include <err.h>
-#include <link.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 static bool find_beside_this_program(char path[PATH_MAX])
 {
     /* In the build directory, then as installed. */
     static const char *const places[] = {"libpgheal.so", "../lib/libpgheal.so"};
     char directory[PATH_MAX];
-    if (!realpath("/proc/self/exe", directory)) {
-        warn("cannot find its own directory through /proc/self/exe");
+    /* When a loader is run as a command, as launch/launch.c runs it, /proc names that loader. */
+    const char *self = getauxval(AT_BASE) ? "/proc/self/exe" : program_invocation_name;
+    if (!realpath(self, directory)) {
+        warn("cannot find its own directory through %s", self);
         return false;
     }
     *strrchr(directory, '/') = '\0';
@@ -30,11 +33,11 @@ static bool find_beside_this_program(char path[PATH_MAX])
 
 bool library_find(struct library *library)
 {
-    struct link_map *map = NULL;
-    void *handle = dlopen("libpgheal.so", RTLD_NOW | RTLD_NOLOAD);
-    library->preloaded = handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0;
+    Dl_info preloaded;
+    void *marker = dlsym(RTLD_DEFAULT, "pgheal_marker");
+    library->preloaded = marker && dladdr(marker, &preloaded);
     if (library->preloaded) {
-        snprintf(library->path, sizeof library->path, "%s", map->l_name);
+        snprintf(library->path, sizeof library->path, "%s", preloaded.dli_fname);
         return true;
     }
 
@@ -51,8 +54,10 @@ bool library_find(struct library *library)
         warnx("LD_PRELOAD cannot name a path with a space or a colon: %s", library->path);
         return false;
     }
-    if (!dlopen(library->path, RTLD_NOW)) {
-        warnx("the library does not load: %s", dlerror());
+    const char *error = dlopen(library->path, RTLD_NOW) ? NULL : dlerror();
+    /* musl allows our kind of thread-local variable only in a library that is loaded at start. */
+    if (error && !strstr(error, "initial-exec TLS")) {
+        warnx("the library does not load: %s", error);
         return false;
     }
     return true;

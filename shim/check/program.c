@@ -135,10 +135,6 @@ static enum program_kind inspect_elf(int file)
     ElfW(Phdr) segment;
     if (!find_segment(file, &header, PT_INTERP, 0, &segment))
         return is_loader(file, &header) ? PROGRAM_DYNAMIC : PROGRAM_STATIC;
-    char loader[PATH_MAX];
-    read_string(file, loader, sizeof loader, segment.p_offset);
-    if (strstr(loader, "ld-musl"))
-        return PROGRAM_MUSL;
     return links_libpq(file, &header) ? PROGRAM_LINKS_LIBPQ : PROGRAM_DYNAMIC;
 }
 

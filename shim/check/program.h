@@ -9,7 +9,6 @@ enum program_kind {
     PROGRAM_LINKS_LIBPQ,
     PROGRAM_STATIC,
     PROGRAM_SETUID,
-    PROGRAM_MUSL,
     PROGRAM_FOREIGN, /* for another architecture */
 };
 

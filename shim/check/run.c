@@ -16,19 +16,22 @@ static bool reached_the_child_too(const siginfo_t *info)
            (is_typed || (info->si_signo == SIGHUP && getsid(0) != getpid()));
 }
 
-static int wait_for(pid_t child, const sigset_t *signals)
+static int wait_for(pid_t child, const sigset_t *signals, void (*meanwhile)(void *), void *argument)
 {
+    static const struct timespec tick = {.tv_nsec = 10000000};
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
+        if (meanwhile)
+            meanwhile(argument);
         siginfo_t info;
-        int number = sigwaitinfo(signals, &info);
+        int number = sigtimedwait(signals, &info, meanwhile ? &tick : NULL);
         if (number > 0 && number != SIGCHLD && !reached_the_child_too(&info))
             kill(child, number);
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-struct run_outcome run_command(char *const *command)
+struct run_outcome run_command(char *const *command, void (*meanwhile)(void *), void *argument)
 {
     static const int awaited[] = {SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGHUP,
                                   SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE};
@@ -52,5 +55,6 @@ struct run_outcome run_command(char *const *command)
         warn("cannot run %s", command[0]);
         return (struct run_outcome){.status = error == ENOENT ? 127 : 126};
     }
-    return (struct run_outcome){.started = true, .status = wait_for(child, &signals)};
+    return (struct run_outcome){.started = true,
+                                .status = wait_for(child, &signals, meanwhile, argument)};
 }

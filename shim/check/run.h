@@ -9,5 +9,6 @@ struct run_outcome {
 };
 
 /* Outlives a Ctrl-C and passes on the signals that steer a service, so that one gets its report
- * too. They and SIGPIPE stay blocked afterwards, which lets the caller clean up. */
-struct run_outcome run_command(char *const *command);
+ * too. They and SIGPIPE stay blocked afterwards, which lets the caller clean up. Unless it is NULL,
+ * meanwhile is called every 10 ms. */
+struct run_outcome run_command(char *const *command, void (*meanwhile)(void *), void *argument);

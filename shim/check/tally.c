@@ -1,5 +1,7 @@
 #include "check/tally.h"
 
+#include "policy/span.h"
+
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +16,9 @@ struct group {
 struct value {
     char text[LOG_MAX_LINE];
 };
+
+/* Events that other parts of the report stand for. */
+static const char told_otherwise[] = "policy ignored doubtful unhealable healable";
 
 static const char *skip_value(const char *at)
 {
@@ -87,7 +92,7 @@ struct tally tally_log(FILE *log, FILE *report)
                      field_of(line, "reason").text);
             count_in(&groups, text);
             tally.connections++;
-        } else if (strcmp(event.text, "policy") != 0 && strcmp(event.text, "ignored") != 0) {
+        } else if (!span_is_among(span_of(event.text), told_otherwise)) {
             fputs(line, report);
         }
     }

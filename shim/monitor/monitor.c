@@ -120,7 +120,9 @@ void monitor_idle(struct monitored *monitored, struct outlook outlook)
 
 void monitor_statement(struct monitored *monitored, struct outlook outlook)
 {
-    if (trial_joined)
-        trial_joined->statements.of[outlook.now][outlook.at_best]++;
+    if (trial_joined) {
+        trial_joined->now.statements[outlook.now]++;
+        trial_joined->at_best.statements[outlook.at_best]++;
+    }
     monitor_idle(monitored, outlook);
 }

@@ -2,12 +2,13 @@
  * The processes add to it as they go, so nothing is lost when one is killed. */
 #pragma once
 
+#include "base/version.h"
 #include "monitor/counts.h"
 
 #include <stdbool.h>
 #include <time.h>
 
-#define TRIAL_MARK "pgheal trial"
+#define TRIAL_MARK "pgheal trial " PGHEAL_VERSION
 
 /* Why a loss at some moment would not be hidden; REASON_NONE where it would. */
 struct outlook {
@@ -15,9 +16,10 @@ struct outlook {
     enum reason at_best; /* under exact with replay */
 };
 
-/* Amounts by outlook: [now][at_best]. */
+/* By the reason of an outlook. */
 struct shares {
-    _Atomic int64_t of[REASON_PLACES][REASON_PLACES];
+    _Atomic int64_t statements[REASON_PLACES];
+    _Atomic int64_t time_us[REASON_PLACES];
 };
 
 /* Times one connection. It is in the file so that pgheal-check can stop it when its process dies.
@@ -42,12 +44,12 @@ struct drill {
 };
 
 struct trial {
-    char mark[16];
+    char mark[48];
     int64_t began_us;
     struct totals totals;
     struct drill drill;
-    struct shares statements;
-    struct shares time_us;
+    struct shares now;
+    struct shares at_best;
     struct stopwatch stopwatches[TRIAL_STOPWATCHES];
 };
 
@@ -74,6 +76,9 @@ static inline void stopwatch_switch(struct trial *trial, struct stopwatch *stopw
     uint64_t last = atomic_exchange(&stopwatch->reading, next);
     unsigned held_now = last >> 8 & 0xff;
     unsigned held_at_best = last & 0xff;
-    if (last && held_now < REASON_PLACES && held_at_best < REASON_PLACES)
-        trial->time_us.of[held_now][held_at_best] += now - (int64_t)(last >> 16);
+    if (last && held_now < REASON_PLACES && held_at_best < REASON_PLACES) {
+        int64_t elapsed = now - (int64_t)(last >> 16);
+        trial->now.time_us[held_now] += elapsed;
+        trial->at_best.time_us[held_at_best] += elapsed;
+    }
 }

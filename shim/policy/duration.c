@@ -80,8 +80,7 @@ static void warn_of_bare_number(int64_t milliseconds, struct policy_text *proble
     policy_text_add(problem, "; add a unit, such as ms or s");
 }
 
-/* Numbers with ever smaller units, or one bare number. */
-static bool read_duration(struct span text, int64_t *milliseconds, struct policy_text *problem)
+bool policy_read_duration(struct span text, int64_t *milliseconds, struct policy_text *problem)
 {
     int64_t total = 0;
     int64_t last_unit = 0;
@@ -113,7 +112,7 @@ static bool parse_duration(const struct policy_variable *variable, struct span v
                            struct policy *policy, struct policy_text *problem)
 {
     int64_t *field = &POLICY_FIELD(int64_t, policy, variable);
-    if (read_duration(value, field, problem))
+    if (policy_read_duration(value, field, problem))
         return true;
     int choice = policy_find_choice(variable, value);
     if (choice < 0)

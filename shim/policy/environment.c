@@ -38,6 +38,21 @@ static struct span without_quotes(struct span value)
     return is_one_pair ? span_trimmed(inside) : value;
 }
 
+/* It keeps a comment at the end of the line too, and so does systemd. */
+static struct span without_comment(struct span value)
+{
+    const char *mark = span_find(value, '#');
+    struct span before = span_trimmed((struct span){value.start, mark});
+    return before.end < mark ? before : value;
+}
+
+static struct span value_as_meant(const struct policy_variable *variable, const char *typed)
+{
+    struct span value = span_trimmed(span_of(typed ? typed : ""));
+    bool may_hold_mark = variable->type == &policy_rules || *value.start == '/';
+    return without_quotes(may_hold_mark ? value : without_comment(value));
+}
+
 static bool parse_given(const struct policy_variable *variable, struct span value,
                         struct policy *policy, struct policy_text *problem)
 {
@@ -57,8 +72,7 @@ void policy_read(struct policy_sources sources, struct policy_reading *reading)
     for (size_t i = 0; i < POLICY_VARIABLE_COUNT; i++) {
         const struct policy_variable *variable = &policy_variables[i];
         struct policy_finding *finding = &reading->findings[i];
-        const char *typed = policy_look_up(sources, variable->name);
-        struct span value = without_quotes(span_trimmed(span_of(typed ? typed : "")));
+        struct span value = value_as_meant(variable, policy_look_up(sources, variable->name));
 
         finding->given = span_length(value) > 0;
         finding->bad = finding->given && !parse_given(variable, value, policy, &finding->problem);

@@ -61,6 +61,9 @@ extern const struct policy_type policy_log_target;
 /* The index of the choice that value names, by its word or a synonym, or -1. */
 int policy_find_choice(const struct policy_variable *variable, struct span value);
 
+/* Numbers with ever smaller units, or one bare number of seconds. */
+bool policy_read_duration(struct span text, int64_t *milliseconds, struct policy_text *problem);
+
 __attribute__((format(printf, 2, 3))) void policy_text_add(struct policy_text *text,
                                                            const char *format, ...);
 

@@ -154,13 +154,13 @@ test_check_names_a_static_program_also_behind_a_script() {
     assert_has err "$PWD/hello is a static program"
 }
 
-test_check_names_a_musl_program_and_lets_it_run() {
+test_check_preloads_the_library_into_a_musl_program() {
     need prefix
-    compile_hello musl-gcc
-    expect_status 3 "$check" ./hello
-    assert_equal "$(<out)" hello
-    assert_has err 'hello is built for musl'
-    expect_status 3 env LD_PRELOAD="$library" "$check" ./hello
+    echo '#include <dlfcn.h>
+int main(void) { return dlsym(RTLD_DEFAULT, "pgheal_marker") ? 3 : 4; }' | musl-gcc -x c -o marked -
+    expect_status 4 ./marked
+    expect_status 3 "$check" ./marked
+    assert_has err 'marked made no connection through a shared libpq'
 }
 
 test_check_names_a_program_of_another_architecture() {
@@ -177,4 +177,34 @@ test_check_names_a_setuid_program() {
     expect_status 0 "${unprivileged[@]}" "$check" su --version
     assert_has err '/su is setuid'
     assert_lacks err 'ld\.so'
+}
+
+test_check_warns_of_doubtful_and_ignored_values_and_stays_on() {
+    need prefix
+    expect_status 0 env PGHEAL_TIMEOUT=30000 "$check"
+    assert_has out 'WARNING: a bare number is seconds, so this means 8 hours 20 minutes'
+    expect_status 1 env PGHEAL_LOG_LEVEL=chatty "$check"
+    assert_has out 'PGHEAL_LOG_LEVEL +BAD VALUE, ignored: accepts warn, info or debug$'
+    assert_lacks out 'pgheal is off'
+}
+
+test_check_rejects_options_that_make_no_sense() {
+    need prefix
+    local words
+    while read -ra words; do
+        expect_status 2 "$check" "${words[@]}"
+        assert_has err 'pgheal-check: .*--[a-z]+'
+    done <<'END'
+--pid
+--pid 0
+--pid 1,2
+--pid 1 --all
+--all true
+--drill
+--seed 1 true
+--drill --length soon true
+--drill --interval 0 true
+END
+    expect_status 125 env PGHEAL=off "$check" --drill true
+    assert_has err 'no drill while pgheal is off'
 }

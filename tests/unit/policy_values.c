@@ -380,6 +380,16 @@ static void quotes_are_removed_only_as_a_pair(void **state)
         assert_non_null(strstr(rejected("PGHEAL_TIMEOUT", typed[i]), "the quotes"));
 }
 
+static void a_comment_after_a_value_is_dropped_but_not_from_sql_or_a_path(void **state)
+{
+    (void)state;
+    assert_shown("PGHEAL_TIMEOUT", "\"30s\"\t# for failovers", "30s");
+    assert_shown("PGHEAL_LOG", "/var/log/app #2", "/var/log/app #2");
+    accepted("PGHEAL_SERIALIZE", "DELETE FROM t WHERE doc #> '{a}' = $1");
+    assert_non_null(strstr(reading.policy.serialize, "$1"));
+    rejected("PGHEAL_TIMEOUT", "30#s");
+}
+
 static void a_log_file_is_an_absolute_path_that_keeps_its_case(void **state)
 {
     (void)state;
@@ -449,6 +459,7 @@ int main(void)
         cmocka_unit_test(a_bad_rule_is_pointed_at_by_line_and_character),
         cmocka_unit_test(a_pasted_rule_that_could_never_match_is_rejected),
         cmocka_unit_test(quotes_are_removed_only_as_a_pair),
+        cmocka_unit_test(a_comment_after_a_value_is_dropped_but_not_from_sql_or_a_path),
         cmocka_unit_test(a_log_file_is_an_absolute_path_that_keeps_its_case),
         cmocka_unit_test(only_names_with_the_prefix_and_a_value_are_unknown),
         cmocka_unit_test(whatever_is_accepted_is_shown_in_a_form_that_reads_back),
