@@ -60,12 +60,13 @@ static bool leaves_to_default(const struct sql_insert *insert, size_t place)
 }
 
 /* Adds the INSERT with its defaults written out, or nothing if it has none that read the time. */
-static void write_out_defaults(const struct first_time *first, const char *start,
+static bool write_out_defaults(const struct first_time *first, const char *start,
                                const struct sql_insert *insert, struct buffer *sql)
 {
     char table[SQL_NAME_SIZE] = "";
     struct buffer supplies = {0};
     struct time_default found;
+    bool has_room = true;
     struct sql_cursor at = sql_cursor_at(insert->table);
     for (; at.symbol != SYM_END_OF_TEXT; sql_move(&at))
         if (at.symbol != SYM_DOT)
@@ -77,14 +78,17 @@ static void write_out_defaults(const struct first_time *first, const char *start
             .column = found.column,
             .place = sql_insert_place(insert, found.column, strtoul(found.ordinal, NULL, 10)),
             .expression = found.expression};
-        if (leaves_to_default(insert, supply.place))
-            buffer_append(&supplies, &supply, sizeof supply);
+        if (!leaves_to_default(insert, supply.place))
+            continue;
+        has_room &= sql_insert_has_room(insert, supply.place);
+        buffer_append(&supplies, &supply, sizeof supply);
     }
     if (supplies.length)
         insert_text_add(sql, start, insert, BUFFER_ITEMS(&supplies, struct supply),
                         BUFFER_COUNT(&supplies, struct supply));
-    sql->failed |= supplies.failed;
+    bool is_written = has_room && !supplies.failed && !sql->failed;
     buffer_free(&supplies);
+    return is_written;
 }
 
 /* Adds the text with constants for the time. False if there is a reading that none can stand for.
@@ -120,12 +124,11 @@ static bool add_statement(const struct first_time *first, struct sql_lexer text,
         return false;
 
     struct buffer written = {0};
-    if (is_insert)
-        write_out_defaults(first, text.at, &insert, &written);
+    bool is_ready = !is_insert || write_out_defaults(first, text.at, &insert, &written);
     if (written.length)
         text = (struct sql_lexer){written.data, written.data + written.length, text.dialect};
-    bool is_added = !written.failed &&
-                    add_with_constants(sql_at(&verb, QUERY_WORDS) ? first->text : "", text, sql);
+    bool is_added =
+        is_ready && add_with_constants(sql_at(&verb, QUERY_WORDS) ? first->text : "", text, sql);
     buffer_free(&written);
     return is_added;
 }

@@ -35,7 +35,7 @@ static size_t add_columns(struct buffer *sql, const struct sql_insert *insert,
                           struct supply *supplies, size_t count)
 {
     size_t width = insert->width;
-    bool has_list = sql_span_length(insert->columns) || insert->source != SQL_INSERT_VALUES;
+    bool has_list = sql_span_length(insert->columns) || insert->source == SQL_INSERT_DEFAULT_VALUES;
     if (!has_list) {
         for (size_t i = 0; i < count; i++)
             width = supplies[i].place < width ? width : supplies[i].place + 1;

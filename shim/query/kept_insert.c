@@ -63,7 +63,7 @@ static struct sql_generator generator_in_row(const struct work *work,
 static bool are_alike(const struct sql_generator *one, const struct sql_generator *other)
 {
     size_t length = sql_span_length(one->sequence);
-    return one->kind == other->kind && one->is_transaction_time == other->is_transaction_time &&
+    return one->kind == other->kind &&
            (one->kind != SQL_GENERATOR_SEQUENCE ||
             (length == sql_span_length(other->sequence) &&
              memcmp(one->sequence.at, other->sequence.at, length) == 0));
@@ -145,10 +145,13 @@ static enum verdict judge(struct work *work, struct candidate *candidate)
     bool may_be_shown = *kept->shown.value.text && work->insert.row_count == 1;
     find_in_result(work, candidate);
     if ((!candidate->is_returned && !may_be_shown) || candidate->column.is_set_by_trigger ||
+        !sql_insert_has_room(&work->insert, candidate->supply.place) ||
         !gather_values(work, candidate))
         return LEAVE;
     if (candidate->generator.kind == SQL_GENERATOR_SEQUENCE)
         return judge_numbers(work, candidate);
+    if (candidate->generator.kind == SQL_GENERATOR_CLOCK && kept->leaves_clock)
+        return LEAVE;
     kept->keeps_clock |= candidate->generator.kind == SQL_GENERATOR_CLOCK;
     if (candidate->generator.is_transaction_time && candidate->column.holds_whole_time)
         kept->transaction_time = *value_at(candidate, candidate->last_row);

@@ -17,6 +17,7 @@ struct kept_insert {
     unsigned ordinal;
     struct last_number shown; /* what currval or lastval told the program after it */
     bool ignores_earlier_draws;
+    bool leaves_clock;
 
     /* Found. */
     struct buffer sql; /* empty if nothing can be kept */

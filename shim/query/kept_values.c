@@ -2,7 +2,7 @@
 
 #include "query/first_time.h"
 #include "query/time_readers.h"
-#include "sql/generator.h"
+#include "sql/generated.h"
 #include "sql/span.h"
 
 #include <stdlib.h>
@@ -120,8 +120,8 @@ static bool accounts_for(const struct last_number *last, const struct last_numbe
 
 static bool discard(struct kept_values *kept)
 {
-    kept->has_discarded = true;
-    return questions_ask_text(&kept->questions, ANSWER_FOR_STATEMENT, discard_query) != NULL;
+    return kept->is_on_same_backend ||
+           questions_ask_text(&kept->questions, ANSWER_FOR_STATEMENT, discard_query) != NULL;
 }
 
 static bool ignores_earlier_draws(const struct kept_values *kept)
@@ -214,7 +214,8 @@ static enum kept_step keep_insert(struct kept_values *kept, size_t index,
                                   struct request **substitute)
 {
     struct kept_insert insert = {.entry = journal_at(journal_of(kept), index),
-                                 .ignores_earlier_draws = ignores_earlier_draws(kept)};
+                                 .ignores_earlier_draws = ignores_earlier_draws(kept),
+                                 .leaves_clock = kept->is_on_same_backend};
     struct sole_statement sole;
     if (!find_shown(kept, index + 1, &insert.shown))
         return KEPT_ASK;
@@ -299,6 +300,12 @@ enum kept_step kept_values_confirm(struct kept_values *kept)
 {
     if (kept->is_confirmed)
         return KEPT_RUN;
+    bool has_drawn = false;
+    if (kept->is_on_same_backend && kept->numbers.furthest.length &&
+        !sequences_find_any_drawn(&kept->questions, &has_drawn))
+        return KEPT_ASK;
+    if (has_drawn)
+        return KEPT_REFUSE;
     if (!settle_discard(kept, journal_length(journal_of(kept))) ||
         !kept_numbers_confirm(&kept->numbers, &kept->questions, &kept->is_confirmed))
         return KEPT_ASK;

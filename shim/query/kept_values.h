@@ -16,9 +16,11 @@ enum kept_step {
 struct kept_values {
     struct questions questions;
     struct kept_numbers numbers;
+    /* After a conflict the connection is healthy, so nothing is kept at the risk of a later loss.
+     * currval and lastval still have their first values, unless the replay draws again. */
+    bool is_on_same_backend;
     struct last_number last; /* kept, and still to be read by currval or lastval */
     bool owes_discard;
-    bool has_discarded;
     bool has_failure;      /* a statement has failed, perhaps after a draw that does not matter */
     bool has_other_writes; /* one has run with no number kept */
     bool is_confirmed;

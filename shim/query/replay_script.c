@@ -141,8 +141,7 @@ static void start_over(struct replay *replay)
     struct kept_values *kept = &replay->kept;
     questions_forget(&kept->questions, ANSWER_FOR_STATEMENT);
     questions_forget(&kept->questions, ANSWER_FOR_SCHEMA);
-    *kept =
-        (struct kept_values){kept->questions, kept->numbers, .has_discarded = kept->has_discarded};
+    *kept = (struct kept_values){kept->questions, .numbers = kept->numbers};
     forget_patience(replay);
     replay->index = 0;
     replay->phase = PHASE_OPENER;
@@ -225,6 +224,7 @@ struct replay *replay_start(struct session *session, PGconn *conn, const struct 
     replay->session = replay->kept.questions.session = session;
     replay->conn = replay->kept.questions.conn = conn;
     replay->terms = *terms;
+    replay->kept.is_on_same_backend = terms->ground == REPLAY_ON_SAME_BACKEND;
     if (terms->ground != REPLAY_ON_SAME_BACKEND)
         reopening_start(&replay->reopening, session, conn);
     leading_reads_start(&replay->leading, session, conn);
@@ -360,11 +360,6 @@ struct replay_position replay_position(const struct replay *replay)
     else if (kinds & KINDS_READING)
         position.kind = "read";
     return position;
-}
-
-bool replay_discarded_sequences(const struct replay *replay)
-{
-    return replay->kept.has_discarded;
 }
 
 void replay_free(struct replay *replay)

@@ -53,8 +53,5 @@ enum reason replay_finish(struct replay *replay);
 enum reason replay_outcome(const struct replay *replay);
 struct replay_position replay_position(const struct replay *replay);
 
-/* Whether the backend has lost currval and lastval by it, as a new one has. */
-bool replay_discarded_sequences(const struct replay *replay);
-
 /* Takes NULL. */
 void replay_free(struct replay *replay);

@@ -79,6 +79,16 @@ bool sequence_describe(struct questions *questions, Oid oid, Oid table, struct s
     return answer != NULL;
 }
 
+bool sequences_find_any_drawn(struct questions *questions, bool *is_any_drawn)
+{
+    struct buffer sql = {0};
+    buffer_add(&sql, "SELECT EXISTS (SELECT FROM pg_locks JOIN pg_sequence ON seqrelid = relation "
+                     "WHERE pid = pg_backend_pid())");
+    const struct answer *answer = questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
+    *is_any_drawn = answer && answer_is_true(answer, 0, 0);
+    return answer != NULL;
+}
+
 bool sequence_keeps_numbers(const struct sequence *sequence, enum journal_survival survival)
 {
     return sequence->is_unchanged && (survival == JOURNAL_NO_RECOVERY ||

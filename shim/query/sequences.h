@@ -26,6 +26,8 @@ bool sequence_find(struct questions *questions, struct sql_lexer name,
 /* table is one that is known to be older than the draw, or 0. */
 bool sequence_describe(struct questions *questions, Oid oid, Oid table, struct sequence *sequence);
 
+bool sequences_find_any_drawn(struct questions *questions, bool *is_any_drawn);
+
 /* The last word, under the replay's locks: no sequence has been set back behind its numbers. */
 bool kept_numbers_confirm(const struct kept_numbers *numbers, struct questions *questions,
                           bool *are_confirmed);

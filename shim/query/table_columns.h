@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/questions.h"
-#include "sql/generator.h"
+#include "sql/generated.h"
 
 struct table_columns {
     Oid table;

@@ -76,8 +76,7 @@ static bool read_values(struct sql_cursor *cursor, struct sql_insert *insert)
         insert->width = width;
     } while (sql_move_over(cursor, SYM_COMMA));
     insert->rows = sql_span(cursor, start, values.end + 1);
-    return !insert->has_star &&
-           (cursor->symbol == SYM_END_OF_TEXT || sql_at(cursor, "on returning"));
+    return !insert->has_star;
 }
 
 static bool read_select_list(struct sql_cursor *cursor, struct sql_insert *insert)
@@ -97,7 +96,7 @@ static bool read_select_list(struct sql_cursor *cursor, struct sql_insert *inser
         return false;
     insert->rows = sql_span(cursor, start, end);
     insert->width = measure_row(insert, insert->rows);
-    return insert->columns.at != insert->columns.end;
+    return true;
 }
 
 static bool read_source(struct sql_cursor *cursor, struct sql_insert *insert)
@@ -122,6 +121,10 @@ static bool read_source(struct sql_cursor *cursor, struct sql_insert *insert)
 static bool read_tail(struct sql_cursor *cursor, struct sql_insert *insert)
 {
     insert->tail = sql_span(cursor, insert->rows.end, cursor->lexer.end);
+    /* VALUES may be sorted and limited, as a SELECT is. */
+    if (insert->source != SQL_INSERT_SELECT && cursor->symbol != SYM_END_OF_TEXT &&
+        !sql_at(cursor, "on returning"))
+        return false;
     while (cursor->symbol != SYM_END_OF_TEXT) {
         if (sql_at(cursor, "union intersect except ;"))
             return false;
@@ -157,11 +160,17 @@ size_t sql_insert_place(const struct sql_insert *insert, const char *column, siz
     struct sql_lexer list = insert->columns, item;
     char name[SQL_NAME_SIZE];
     if (list.at == list.end)
-        return insert->source == SQL_INSERT_VALUES ? ordinal : SIZE_MAX;
+        return insert->source == SQL_INSERT_DEFAULT_VALUES ? SIZE_MAX : ordinal;
     for (size_t place = 0; sql_next_item(&list, &item); place++)
         if (sql_name_of(sql_next_token(&item), list.dialect, name) && strcmp(name, column) == 0)
             return place;
     return SIZE_MAX;
+}
+
+bool sql_insert_has_room(const struct sql_insert *insert, size_t place)
+{
+    return insert->source != SQL_INSERT_SELECT || sql_span_length(insert->columns) ||
+           place < insert->width;
 }
 
 bool sql_insert_next_row(const struct sql_insert *insert, struct sql_lexer *rows,

@@ -30,6 +30,9 @@ bool sql_read_insert(struct sql_lexer text, struct sql_insert *insert);
  * or more means that none does. */
 size_t sql_insert_place(const struct sql_insert *insert, const char *column, size_t ordinal);
 
+/* Whether a value can be put there. A SELECT has no DEFAULT to pad a row with. */
+bool sql_insert_has_room(const struct sql_insert *insert, size_t place);
+
 /* Takes the next row's values off a copy of insert->rows. A select list is one row. */
 bool sql_insert_next_row(const struct sql_insert *insert, struct sql_lexer *rows,
                          struct sql_lexer *values);

@@ -1,7 +1,14 @@
-# The program behind tests/fuzz/run. libFuzzer comes with clang. The depth of the stack, which it
+# The programs behind tests/fuzz/run. libFuzzer comes with clang. The depth of the stack, which it
 # would take for coverage, varies from run to run.
 
-$(BUILD)/tests/fuzz/sql: tests/fuzz/sql.c $(wildcard shim/sql/*)
+FUZZERS := $(BUILD)/tests/fuzz/sql $(BUILD)/tests/fuzz/rewriting
+
+$(BUILD)/tests/fuzz/sql: $(wildcard shim/sql/*)
+$(BUILD)/tests/fuzz/rewriting: shim/query/insert_text.c shim/session/literal.c shim/base/buffer.c \
+	$(wildcard shim/*/*.h) \
+	$(patsubst %,shim/sql/%.c,cursor decode generated insert keywords lexer moment portal span)
+
+$(FUZZERS): $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	clang $(SHIM_CPPFLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 		-fno-sanitize-coverage=stack-depth \

@@ -1,4 +1,4 @@
-#include "sql/generator.h"
+#include "sql/generated.h"
 
 #include "sql/span.h"
 
