@@ -2,15 +2,12 @@
 
 #include "query/kept_values.h"
 #include "query/leading_reads.h"
+#include "query/patience.h"
 #include "query/reopening.h"
 #include "session/result.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    LEAST_PATIENCE = 250 /* ms */
-};
 
 enum phase {
     PHASE_HELD_CURSORS,
@@ -38,9 +35,8 @@ struct replay {
     struct replay_terms terms;
     enum phase phase;
     enum reason outcome;
-    size_t index;       /* of the entry in hand */
-    bool is_impatient;  /* waits for locks are bounded */
-    int64_t lock_limit; /* what pgheal has set to that end, or 0 */
+    size_t index; /* of the entry in hand */
+    struct patience patience;
     struct reopening reopening;
     struct leading_reads leading;
     struct kept_values kept;
@@ -103,32 +99,14 @@ static void open_transaction(struct replay *replay)
     send_sql(replay, ERRAND_CONTROL);
 }
 
-/* Another may have taken a lock in the gap. The server bounds the wait for it, so that no event
- * loop needs a timer. The limit is lifted before any savepoint or SET could keep or show it, and
- * one of the program's own is left alone. Returns whether it sent anything. */
-static bool switch_patience(struct replay *replay, bool is_impatient)
+/* Returns whether it sent anything. */
+static bool switch_patience(struct replay *replay, bool is_bounded)
 {
-    int64_t patience = replay->terms.patience, old_limit = replay->lock_limit;
-    if (replay->is_impatient == is_impatient || replay->terms.ground == REPLAY_ON_SAME_BACKEND)
+    if (replay->terms.ground == REPLAY_ON_SAME_BACKEND ||
+        !patience_switch(&replay->patience, is_bounded, replay->terms.patience, &replay->sql))
         return false;
-    replay->is_impatient = is_impatient;
-    if (!is_impatient && !old_limit)
-        return false;
-    /* An odd number is shown in the unit that it was given in. */
-    replay->lock_limit =
-        is_impatient ? (patience > LEAST_PATIENCE ? patience : LEAST_PATIENCE) | 1 : 0;
-    buffer_format(&replay->sql,
-                  "SELECT pg_catalog.set_config('lock_timeout', '%d', true) WHERE "
-                  "pg_catalog.texteq(pg_catalog.current_setting('lock_timeout'), '%d%s')",
-                  (int)replay->lock_limit, (int)old_limit, old_limit ? "ms" : "");
     send_sql(replay, ERRAND_PATIENCE);
     return true;
-}
-
-static void forget_patience(struct replay *replay)
-{
-    replay->is_impatient = false;
-    replay->lock_limit = 0;
 }
 
 static void pass_entry(struct replay *replay)
@@ -142,7 +120,7 @@ static void start_over(struct replay *replay)
     questions_forget(&kept->questions, ANSWER_FOR_STATEMENT);
     questions_forget(&kept->questions, ANSWER_FOR_SCHEMA);
     *kept = (struct kept_values){kept->questions, .numbers = kept->numbers};
-    forget_patience(replay);
+    replay->patience = (struct patience){0};
     replay->index = 0;
     replay->phase = PHASE_OPENER;
     buffer_add(&replay->sql, "ROLLBACK");
@@ -270,8 +248,8 @@ void replay_take(struct replay *replay, PGresult *result)
         replay->digest = result_digest(pq, result, replay->digest);
     else if (replay->errand == ERRAND_QUESTION && has_rows)
         questions_take(&replay->kept.questions, result);
-    else if (replay->errand == ERRAND_PATIENCE && !result_has_row(pq, result))
-        replay->lock_limit = 0;
+    else if (replay->errand == ERRAND_PATIENCE)
+        patience_take(&replay->patience, result_has_row(pq, result));
     else if (replay->errand == ERRAND_PROOF && (has_rows || is_error))
         read_proof_take(replay->phase == PHASE_HELD_CURSORS ? &replay->reopening.proof
                                                             : &replay->leading.proof,
@@ -300,7 +278,7 @@ static enum reason finish_entry(struct replay *replay)
                                                               : REASON_REPLAY_DIFFERS);
     }
     if (replay->failed) /* which undid the limit too */
-        forget_patience(replay);
+        replay->patience = (struct patience){0};
     pass_entry(replay);
     return REASON_NONE;
 }
