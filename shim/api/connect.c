@@ -1,4 +1,5 @@
 /* Connecting, resetting and closing. */
+#include "reconnect/connect.h"
 #include "api/route.h"
 #include "base/clock.h"
 #include "heal/reset.h"
@@ -7,11 +8,10 @@ enum {
     FINISH_PATIENCE = 2000 /* ms */
 };
 
-/* libpq may have moved on to another socket, or finished. */
+/* The connect may have finished. */
 static void follow_connect(struct link *link)
 {
     KEEP_ERRNO;
-    socket_follow(&link->socket, link->pq->PQsocket(link->handle), false);
     link_notice_connected(link);
 }
 
@@ -22,7 +22,8 @@ static PostgresPollingStatusType poll_with(struct route route,
         KEEP_ERRNO;
         return reset_poll(route.link);
     }
-    PostgresPollingStatusType status = real(route.conn);
+    PostgresPollingStatusType status =
+        route.link ? connect_poll(route.pq, route.conn) : real(route.conn);
     if (route.link)
         follow_connect(route.link);
     return status;
@@ -69,7 +70,10 @@ void PQreset(PGconn *conn)
         reset_now(route.link);
     } else if (route.pq) {
         int64_t started_at = clock_now();
-        route.pq->PQreset(conn);
+        if (route.link)
+            connect_reset(route.pq, conn);
+        else
+            route.pq->PQreset(conn);
         if (route.link) {
             route.link->heard_at = started_at;
             follow_connect(route.link);
@@ -85,7 +89,8 @@ int PQresetStart(PGconn *conn)
         let_statement_go(route.link);
         return reset_start(route.link);
     }
-    int started = REAL(int, route.pq, PQresetStart, conn);
+    int started =
+        route.link ? connect_reset_start(route.pq, conn) : REAL(int, route.pq, PQresetStart, conn);
     if (route.link) {
         route.link->heard_at = clock_now();
         follow_connect(route.link);
@@ -100,6 +105,7 @@ void PQfinish(PGconn *conn)
     if (!pq)
         return;
     libpq_enter(pq);
+    connect_forget(pq, conn);
     if (link) {
         KEEP_ERRNO;
         let_statement_go(link);

@@ -1,10 +1,14 @@
 /* The functions that make a handle. */
 #include "api/route.h"
 #include "base/clock.h"
+#include "reconnect/connect.h"
 
-static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at)
+#include <string.h>
+
+static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at, bool is_polled)
 {
     KEEP_ERRNO;
+    (is_polled ? connect_begin : connect_complete)(pq, conn, started_at);
     link_create(pq, conn, started_at);
 }
 
@@ -18,7 +22,7 @@ static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at)
         libpq_enter(pq);                                                                           \
         PGconn *conn = pq->name arguments;                                                         \
         if (conn && !libpq_is_calling(pq, CALLER))                                                 \
-            take_up(pq, conn, started_at);                                                         \
+            take_up(pq, conn, started_at, strstr(#name, "Start") != NULL);                         \
         return conn;                                                                               \
     }
 LIBPQ_CONNECT_FUNCTIONS(X)

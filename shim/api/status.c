@@ -2,6 +2,7 @@
 #include "api/route.h"
 #include "base/hot.h"
 #include "heal/reset.h"
+#include "reconnect/connect.h"
 
 static bool hides_loss(const struct link *link)
 {
@@ -15,6 +16,8 @@ static bool hides_loss(const struct link *link)
 HOT ConnStatusType PQstatus(const PGconn *conn)
 {
     struct route route = route_of(conn, CALLER);
+    if (route.link && route.link->state == LINK_CONNECTING)
+        return connect_status(route.pq, conn);
     if (route.link && route.link->state == LINK_RESETTING) {
         ConnStatusType status = route.pq->PQstatus(reset_candidate(route.link));
         return status == CONNECTION_OK ? CONNECTION_AWAITING_RESPONSE : status;
@@ -53,6 +56,8 @@ HOT int PQsocket(const PGconn *conn)
     struct link *link = route.link;
     if (!link)
         return route.pq ? route.pq->PQsocket(route.conn) : -1;
+    if (link->state == LINK_CONNECTING)
+        return connect_socket(route.pq, conn);
     int real =
         route.pq->PQsocket(link->state == LINK_RESETTING ? reset_candidate(link) : route.conn);
     if (real < 0 && !hides_loss(link))

@@ -22,10 +22,23 @@ HOT int64_t clock_roughly_now(void)
     return milliseconds(CLOCK_MONOTONIC_COARSE);
 }
 
-int64_t clock_jitter(int64_t duration)
+int64_t clock_thread_time(void)
 {
     struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+uint64_t clock_random(uint64_t bound)
+{
+    static _Atomic uint64_t draws;
+    struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    uint64_t noise = hash_bytes(HASH_START, &now.tv_nsec, sizeof now.tv_nsec) >> 16;
-    return duration - (int64_t)(noise % (uint64_t)(duration / 2 + 1));
+    uint64_t seed[] = {draws++, (uint64_t)now.tv_nsec};
+    return (hash_bytes(HASH_START, seed, sizeof seed) >> 16) % bound;
+}
+
+int64_t clock_jitter(int64_t duration)
+{
+    return duration - (int64_t)clock_random((uint64_t)duration / 2 + 1);
 }

@@ -1,8 +1,10 @@
 #include "handle/options.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 struct encryption encryption_of(const struct libpq *pq, PGconn *conn)
 {
@@ -27,6 +29,46 @@ const char *options_value(const PQconninfoOption *options, const char *keyword)
         if (options->val && strcmp(options->keyword, keyword) == 0)
             return options->val;
     return "";
+}
+
+bool options_is(const PQconninfoOption *options, const char *keyword, const char *value)
+{
+    return strcmp(options_value(options, keyword), value) == 0;
+}
+
+bool options_accept_any_server(const PQconninfoOption *options)
+{
+    return options_is(options, "target_session_attrs", "any") ||
+           options_is(options, "target_session_attrs", "");
+}
+
+bool options_name_several_hosts(const PQconninfoOption *options)
+{
+    return strchr(options_value(options, "host"), ',') ||
+           strchr(options_value(options, "hostaddr"), ',');
+}
+
+bool options_suggest_host_list(const PQconninfoOption *options)
+{
+    return *options_value(options, "hostaddr") && !options_name_several_hosts(options) &&
+           !options_accept_any_server(options);
+}
+
+bool options_ask_for_replication(const PQconninfoOption *options)
+{
+    const char *value = options_value(options, "replication");
+    size_t length = strlen(value);
+    return strncasecmp(value, "false", length) != 0 && strncasecmp(value, "no", length) != 0 &&
+           strncasecmp(value, "off", length) != 0 && strcmp(value, "0") != 0;
+}
+
+int64_t options_connect_timeout(const PQconninfoOption *options)
+{
+    char *end;
+    long long seconds = strtoll(options_value(options, "connect_timeout"), &end, 10);
+    if (end[strspn(end, " \t\n")] || seconds > INT_MAX)
+        return -1;
+    return seconds > 0 ? 1000 * seconds : 0;
 }
 
 void options_add(struct buffer *conninfo, const char *keyword, const char *value)

@@ -6,11 +6,11 @@
 #include "handle/events.h"
 #include "heal/loss.h"
 #include "heal/reset.h"
+#include "reconnect/connect.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum {
     MOST_KEPT_TEXTS = 1000,
@@ -54,14 +54,6 @@ void link_create(const struct libpq *pq, PGconn *handle, int64_t started_at)
         if (link->state == LINK_CONNECTING)
             log_connection(pq, "connecting", NULL);
     }
-}
-
-static bool is_replication(const PQconninfoOption *options)
-{
-    const char *value = options_value(options, "replication");
-    size_t length = strlen(value);
-    return strncasecmp(value, "false", length) != 0 && strncasecmp(value, "no", length) != 0 &&
-           strncasecmp(value, "off", length) != 0 && strcmp(value, "0") != 0;
 }
 
 unsigned link_forks;
@@ -113,19 +105,23 @@ static void take_up_live(struct link *link, const PQconninfoOption *options)
 void link_notice_connected(struct link *link)
 {
     const struct libpq *pq = link->pq;
-    if (link->state != LINK_CONNECTING || pq->PQstatus(link->handle) != CONNECTION_OK)
+    if (link->state != LINK_CONNECTING || connect_status(pq, link->handle) != CONNECTION_OK)
         return;
     PQconninfoOption *options = pq->PQconninfo(link->handle);
-    if (!options || is_replication(options)) {
+    if (!options || options_ask_for_replication(options)) {
         log_connection(pq, "unprotected",
                        options ? "replication" : reason_name(REASON_OUT_OF_MEMORY));
         link_set_state(link, LINK_PASSIVE);
     } else {
-        link->connect_time = clock_now() - link->heard_at;
         link->is_dialect_stale = true;
-        backend_init(&link->lost, pq, link->handle, link->policy, link->heard_at);
-        link->identity = link->lost.identity;
-        take_up_live(link, options);
+        link->lost = connect_take_backend(pq, link->handle, link->heard_at);
+        if (link->lost.conn == link->handle) {
+            link->identity = link->lost.identity;
+            link->connect_time = link->lost.connect_time;
+            take_up_live(link, options);
+        } else {
+            link_adopt(link, link->lost);
+        }
         link_watch(link, WATCH_ALL, true);
         log_connection(pq, "protected", NULL);
     }

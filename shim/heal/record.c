@@ -103,6 +103,8 @@ void record_identity(struct link *link, const PGresult *answer)
 {
     struct identity *identity = &link->identity;
     identity_take(identity, link->pq, link->live, answer);
+    backend_note_identity(
+        &(struct backend){.identity = *identity, .endpoint = link->lost.endpoint});
     /* By now the path may be the program's own, and no default. */
     if (link->session.used) {
         note_search_path(link);

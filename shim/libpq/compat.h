@@ -28,3 +28,6 @@ typedef enum {
     PQAUTHDATA_OAUTH_BEARER_TOKEN
 } PGauthData;
 #endif
+
+typedef int (*auth_data_hook)(PGauthData type, PGconn *conn, void *data);
+typedef int (*key_password_hook)(char *buffer, int size, PGconn *conn);

@@ -213,6 +213,10 @@
     X(int, PQlibVersion, (void), ()) \
     X(void, PQconninfoFree, (PQconninfoOption *conn_options), (conn_options)) \
     X(PQconninfoOption *, PQconndefaults, (void), ()) \
+    X(auth_data_hook, PQgetAuthDataHook, (void), ()) \
+    X(void, PQsetAuthDataHook, (auth_data_hook hook), (hook)) \
+    X(key_password_hook, PQgetSSLKeyPassHook_OpenSSL, (void), ()) \
+    X(void, PQsetSSLKeyPassHook_OpenSSL, (key_password_hook hook), (hook)) \
     X(void, PQclear, (PGresult *res), (res)) \
     X(void, PQfreemem, (void *ptr), (ptr)) \
     X(ExecStatusType, PQresultStatus, (const PGresult *res), (res)) \

@@ -4,7 +4,6 @@
 #include "session/result.h"
 
 #include <poll.h>
-#include <string.h>
 
 enum {
     PAUSE = 10 /* ms */
@@ -17,12 +16,13 @@ static void ignore_notice(void *argument, const PGresult *notice)
 }
 
 void attempt_start(struct connection_attempt *attempt, struct candidate candidate,
-                   const char *conninfo)
+                   const char *conninfo, bool lingers)
 {
     const struct libpq *pq = candidate.needs->lost->pq;
-    *attempt = (struct connection_attempt){ATTEMPT_CONNECTING, candidate, stages, POLLOUT,
+    *attempt = (struct connection_attempt){ATTEMPT_CONNECTING, candidate, stages,
                                            .started_at = clock_now()};
-    PGconn *conn = conninfo ? pq->PQconnectStart(conninfo) : NULL;
+    attempt->login = (struct login){pq, candidate.needs->handle, .lingers = lingers};
+    PGconn *conn = conninfo ? login_start(&attempt->login, conninfo) : NULL;
     attempt->candidate.backend = (struct backend){pq, .conn = conn};
     attempt->candidate.server_checks = &attempt->server_checks;
     attempt->candidate.session_checks = &attempt->session_checks;
@@ -34,33 +34,21 @@ void attempt_start(struct connection_attempt *attempt, struct candidate candidat
     pq->PQsetErrorVerbosity(conn, PQERRORS_VERBOSE); /* the only way to a login's SQLSTATE */
 }
 
-static bool mentions_any(const char *message, const char *const *phrases)
+static void reject_unconnected(struct connection_attempt *attempt)
 {
-    for (; *phrases; phrases++)
-        if (strstr(message, *phrases))
-            return true;
-    return false;
-}
-
-/* libpq gives nothing but text for a failed connect. An unknown text is waited out. */
-static void reject_unconnected(struct candidate *candidate)
-{
-    static const char *const refusals[] = {
-        ":  28000: ", ":  28P01: ", ":  3D000: ", ":  42501: ", "authentication failed", NULL};
-    static const char *const standbys[] = {"session is read-only", "hot standby mode",
-                                           "a writable connection", NULL};
+    struct candidate *candidate = &attempt->candidate;
     const struct backend *backend = &candidate->backend;
-    const char *message = backend->pq->PQerrorMessage(backend->conn);
-    if (backend->pq->PQconnectionNeedsPassword(backend->conn) || mentions_any(message, refusals))
+    attempt->failure = failure_of(backend->pq, backend->conn);
+    if (attempt->failure == FAILURE_REFUSED)
         candidate_reject(candidate,
                          candidate->is_from_policy ? CANDIDATE_NEVER : CANDIDATE_ENDS_SEARCH,
                          REASON_LOGIN_REFUSED);
-    else if (mentions_any(message, standbys))
+    else if (attempt->failure == FAILURE_WRONG_KIND)
         candidate_reject(candidate, CANDIDATE_STANDBY, REASON_NO_PRIMARY);
     else
         candidate_reject(candidate, CANDIDATE_NOT_NOW,
-                         strstr(message, "SSL was required") ? REASON_WEAKER_ENCRYPTION
-                                                             : REASON_TIMEOUT);
+                         attempt->failure == FAILURE_NO_TLS ? REASON_WEAKER_ENCRYPTION
+                                                            : REASON_TIMEOUT);
 }
 
 static void take_up_connection(struct connection_attempt *attempt)
@@ -73,23 +61,22 @@ static void take_up_connection(struct connection_attempt *attempt)
     attempt->phase = ATTEMPT_ASKING;
     if (encryption_is_weaker(backend->encryption, candidate->needs->lost->encryption))
         candidate_reject(candidate, CANDIDATE_NEVER, REASON_WEAKER_ENCRYPTION);
+    /* A reset asks no identity where the session never did. */
+    if (candidate->needs->goal == SEARCH_RESET && candidate->must_be_primary &&
+        login_reached_standby(backend->pq, backend->conn))
+        candidate_reject(candidate, CANDIDATE_STANDBY, REASON_NO_PRIMARY);
 }
 
 /* These two return the events to wait for, or 0 if the attempt can go on. */
 static short poll_connect(struct connection_attempt *attempt)
 {
-    const struct libpq *pq = attempt->candidate.backend.pq;
-    PGconn *conn = attempt->candidate.backend.conn;
-    if (pq->PQstatus(conn) != CONNECTION_BAD &&
-        poll(&(struct pollfd){pq->PQsocket(conn), attempt->events, 0}, 1, 0) <= 0)
-        return attempt->events;
-    PostgresPollingStatusType status = pq->PQconnectPoll(conn);
-    if (status == PGRES_POLLING_FAILED)
-        reject_unconnected(&attempt->candidate);
-    else if (status == PGRES_POLLING_OK)
+    enum poll_status status = login_poll(&attempt->login);
+    if (status == POLL_WAITING)
+        return attempt->login.events;
+    if (status == POLL_DONE)
         take_up_connection(attempt);
     else
-        attempt->events = status == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+        reject_unconnected(attempt);
     return 0;
 }
 
@@ -186,7 +173,7 @@ void attempt_close(struct connection_attempt *attempt)
     if (attempt->phase == ATTEMPT_CLOSED)
         return;
     if (backend->conn)
-        backend->pq->PQfinish(backend->conn);
+        login_finish(&attempt->login);
     backend->pq->PQclear(attempt->answer);
     backend_free(backend);
     buffer_free(&attempt->candidate.culprit);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/wait.h"
+#include "reconnect/failure.h"
+#include "reconnect/login.h"
 #include "reconnect/server_checks.h"
 #include "reconnect/session_checks.h"
 #include "reconnect/stages.h"
@@ -18,7 +20,8 @@ struct connection_attempt {
     enum attempt_phase phase;
     struct candidate candidate;
     const struct stage *stage;
-    short events; /* that libpq waits for while it connects */
+    struct login login;
+    enum failure failure; /* of the login */
     int64_t started_at;
     int64_t paused_until;
     PGresult *answer;
@@ -28,7 +31,7 @@ struct connection_attempt {
 
 /* The candidate gives the needs and its part in the pass. conninfo is NULL without memory. */
 void attempt_start(struct connection_attempt *attempt, struct candidate candidate,
-                   const char *conninfo);
+                   const char *conninfo, bool lingers);
 
 /* After POLL_FAILED the candidate has a verdict, and is yet to be closed. */
 enum poll_status attempt_poll(struct connection_attempt *attempt, struct wait *wait);

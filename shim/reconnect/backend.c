@@ -1,6 +1,7 @@
 #include "reconnect/backend.h"
 
 #include "base/clock.h"
+#include "reconnect/endpoint.h"
 
 void backend_init(struct backend *backend, const struct libpq *pq, PGconn *conn,
                   const struct policy *policy, int64_t started_at)
@@ -10,6 +11,12 @@ void backend_init(struct backend *backend, const struct libpq *pq, PGconn *conn,
                                 .answered_at = clock_roughly_now()};
     identity_init(&backend->identity, pq, conn,
                   policy->retry == RETRY_EXACT || policy->replay_transactions || policy->serialize);
+}
+
+void backend_note_identity(const struct backend *backend)
+{
+    if (backend->endpoint && backend->identity.cluster)
+        backend->endpoint->cluster = backend->identity.cluster;
 }
 
 void backend_free(struct backend *backend)

@@ -1,49 +1,34 @@
 #include "reconnect/backoff.h"
 
 #include "base/clock.h"
-#include "base/registry.h"
 
-#include <stdlib.h>
+#include <stdatomic.h>
 
 /* Milliseconds. */
 enum {
-    SHORTEST_BACKOFF = 10,
+    SHORTEST_PAUSE = 10,
+    USUAL_PAUSE = 60,
+    LONGEST_PAUSE = 500,
     LEASE = 500, /* runs out by itself, as when fork leaves the prober behind */
     OPEN_FOR = 1000,
-    HOST_REMEMBERED_FOR = 5000,
+    STALE_AFTER = 1500, /* with no probe for so long, a failure begins another outage */
+    BETWEEN_WAKEUPS = 4,
+    LONGEST_SLEEP = 2000,
 };
 
-struct backoff {
-    _Atomic int64_t held_until;
-    _Atomic int64_t closed_until;
-    _Atomic int64_t pause; /* 0 since the last success */
-    _Atomic int64_t opened_at;
-    _Atomic int64_t exhausted_at;
-    _Atomic unsigned serving_host;
+/* Keeps the CPU that costly probes take, as over TLS, near one percent. */
+enum {
+    PAUSE_PER_COST = 100
 };
 
-struct backoff *backoff_find(uint64_t endpoint)
-{
-    static struct registry backoffs;
-    static struct backoff shared_without_memory;
-    const void *key = (const void *)(uintptr_t)(endpoint | 1); /* NOLINT(performance-*) */
-    struct backoff *backoff = registry_find(&backoffs, key);
-    if (backoff)
-        return backoff;
-    backoff = calloc(1, sizeof *backoff);
-    if (backoff && registry_add(&backoffs, key, backoff))
-        return registry_find(&backoffs, key); /* of two threads that add one, the later wins */
-    free(backoff);
-    return &shared_without_memory;
-}
-
-bool backoff_enter(struct backoff *backoff)
+enum admission backoff_enter(struct backoff *backoff)
 {
     int64_t now = clock_now(), held_until = backoff->held_until;
     if (!backoff->pause && backoff->opened_at && now - backoff->opened_at < OPEN_FOR)
-        return true;
-    return now >= held_until && now >= backoff->closed_until &&
-           atomic_compare_exchange_strong(&backoff->held_until, &held_until, now + LEASE);
+        return ADMISSION_FREE;
+    bool is_alone = now >= held_until && now >= backoff->closed_until &&
+                    atomic_compare_exchange_strong(&backoff->held_until, &held_until, now + LEASE);
+    return is_alone ? ADMISSION_ALONE : ADMISSION_DENIED;
 }
 
 void backoff_hold(struct backoff *backoff)
@@ -51,30 +36,35 @@ void backoff_hold(struct backoff *backoff)
     backoff->held_until = clock_now() + LEASE;
 }
 
-void backoff_open(struct backoff *backoff, unsigned serving_host)
+void backoff_leave(struct backoff *backoff)
 {
-    backoff->serving_host = serving_host;
-    backoff->opened_at = clock_now();
+    backoff->held_until = 0;
+}
+
+void backoff_open(struct backoff *backoff)
+{
+    int64_t now = clock_now();
+    /* Waiters may still be asleep, and are to find it open when they wake. */
+    backoff->opened_at = clock_later(now, backoff->last_wakeup);
     backoff->exhausted_at = backoff->closed_until = backoff->pause = 0;
     backoff_leave(backoff);
 }
 
-void backoff_close(struct backoff *backoff)
+void backoff_close(struct backoff *backoff, int64_t cost)
 {
-    int64_t now = clock_now();
-    int64_t pause = now - backoff->closed_until > OPEN_FOR + LEASE ? 0 : 2 * backoff->pause;
-    if (pause < SHORTEST_BACKOFF)
-        pause = SHORTEST_BACKOFF;
-    if (pause > BACKOFF_LONGEST)
-        pause = BACKOFF_LONGEST;
-    backoff->pause = pause;
-    backoff->closed_until = now + (backoff->exhausted_at ? BACKOFF_LONGEST : clock_jitter(pause));
+    int64_t now = clock_now(), pause = 2 * backoff->pause;
+    int64_t longest =
+        clock_earlier(clock_later(USUAL_PAUSE, cost * PAUSE_PER_COST / 1000), LONGEST_PAUSE);
+    if (!pause || now - clock_later(backoff->closed_until, backoff->held_until) > STALE_AFTER) {
+        pause = SHORTEST_PAUSE;
+        backoff->closed_since = now;
+    }
+    backoff->pause = pause = clock_earlier(pause, longest);
+    if (backoff->exhausted_at)
+        backoff->closed_until = now + clock_later(pause, BACKOFF_WHEN_EXHAUSTED);
+    else
+        backoff->closed_until = now + pause / 2 + clock_jitter(pause / 2);
     backoff_leave(backoff);
-}
-
-void backoff_leave(struct backoff *backoff)
-{
-    backoff->held_until = 0;
 }
 
 bool backoff_is_held(const struct backoff *backoff)
@@ -82,16 +72,15 @@ bool backoff_is_held(const struct backoff *backoff)
     return clock_now() < backoff->held_until;
 }
 
-int64_t backoff_delay(const struct backoff *backoff)
+int64_t backoff_book_wakeup(struct backoff *backoff)
 {
-    int64_t delay = backoff->closed_until - clock_now();
-    return delay > 0 ? delay : SHORTEST_BACKOFF;
-}
-
-unsigned backoff_first_host(const struct backoff *backoff, unsigned otherwise)
-{
-    bool is_recent = backoff->opened_at && clock_now() - backoff->opened_at < HOST_REMEMBERED_FOR;
-    return is_recent ? backoff->serving_host : otherwise;
+    int64_t now = clock_now();
+    int64_t soonest = clock_later(backoff->closed_until, now + SHORTEST_PAUSE);
+    int64_t wakeup = clock_later(soonest, backoff->last_wakeup + BETWEEN_WAKEUPS);
+    if (wakeup > now + LONGEST_SLEEP)
+        return now + LONGEST_SLEEP;
+    backoff->last_wakeup = wakeup;
+    return wakeup;
 }
 
 void backoff_exhaust(struct backoff *backoff)
@@ -99,7 +88,7 @@ void backoff_exhaust(struct backoff *backoff)
     backoff->exhausted_at = clock_now();
 }
 
-bool backoff_is_exhausted(const struct backoff *backoff, int64_t heard_at)
+bool backoff_is_exhausted(const struct backoff *backoff, int64_t answered_at)
 {
-    return backoff->exhausted_at && backoff->exhausted_at >= heard_at;
+    return backoff->exhausted_at && backoff->exhausted_at >= answered_at;
 }

@@ -1,36 +1,52 @@
-/* What all the connections of a process know about one endpoint, so that only one at a time
- * probes a server that is down. */
+/* Lets one of a process's connections at a time probe a server that cannot serve them. It takes no
+ * lock, and starts as zeroes. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
-    BACKOFF_LONGEST = 250 /* ms */
+    BACKOFF_WHEN_EXHAUSTED = 250 /* ms */
 };
 
-struct backoff;
+struct backoff {
+    _Atomic int64_t pause; /* 0 since the last success */
+    _Atomic int64_t closed_since;
+    _Atomic int64_t closed_until;
+    _Atomic int64_t held_until;
+    _Atomic int64_t opened_at;
+    _Atomic int64_t exhausted_at;
+    _Atomic int64_t last_wakeup; /* the latest that a waiter has been given */
+};
 
-struct backoff *backoff_find(uint64_t endpoint);
+enum admission {
+    ADMISSION_DENIED,
+    ADMISSION_ALONE, /* keep the backoff held, and end by opening, closing or leaving it */
+    ADMISSION_FREE,  /* the server has just come back */
+};
 
-/* Whether the caller may try now. It must then keep the backoff held, and end in one of the three
- * calls after backoff_hold. */
-bool backoff_enter(struct backoff *backoff);
+enum admission backoff_enter(struct backoff *backoff);
 void backoff_hold(struct backoff *backoff);
-void backoff_open(struct backoff *backoff, unsigned serving_host);
-void backoff_close(struct backoff *backoff);
 void backoff_leave(struct backoff *backoff);
+
+/* After a success. */
+void backoff_open(struct backoff *backoff);
+
+/* After a failure that took this many microseconds of CPU. */
+void backoff_close(struct backoff *backoff, int64_t cost);
+
+static inline bool backoff_is_closed(const struct backoff *backoff)
+{
+    return backoff->pause != 0;
+}
 
 bool backoff_is_held(const struct backoff *backoff);
 
-/* Milliseconds until it is worth asking again. */
-int64_t backoff_delay(const struct backoff *backoff);
+/* When a waiter that was denied should ask again. The more there are, the longer each sleeps. */
+int64_t backoff_book_wakeup(struct backoff *backoff);
 
-/* The host that has just served another connection, or else the one given. */
-unsigned backoff_first_host(const struct backoff *backoff, unsigned otherwise);
-
-/* A call has used up its timeout. */
+/* A call has used up its timeout, so later ones are to fail fast. */
 void backoff_exhaust(struct backoff *backoff);
 
-/* heard_at is when the caller's own connection last worked, which may be the later news. */
-bool backoff_is_exhausted(const struct backoff *backoff, int64_t heard_at);
+/* answered_at is when the caller's own connection last worked, which may be the later news. */
+bool backoff_is_exhausted(const struct backoff *backoff, int64_t answered_at);

@@ -1,32 +1,223 @@
 #include "reconnect/connect.h"
 
-PostgresPollingStatusType connect_poll(const struct libpq *pq, PGconn *handle)
-{
-    return pq->PQconnectPoll(handle);
-}
+#include "base/alarm.h"
+#include "base/clock.h"
+#include "base/registry.h"
+#include "reconnect/interrupt.h"
+#include "reconnect/opening.h"
 
-int connect_socket(const struct libpq *pq, const PGconn *handle)
-{
-    return pq->PQsocket(handle);
-}
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
-ConnStatusType connect_status(const struct libpq *pq, const PGconn *handle)
-{
-    return pq->PQstatus(handle);
-}
+enum {
+    LONGEST_SLEEP = 250 /* ms for which a blocking connect may hold a signal back */
+};
 
-void connect_reset(const struct libpq *pq, PGconn *handle)
-{
-    pq->PQreset(handle);
-}
+struct connect {
+    struct opening opening;
+    int socket;     /* for the program to wait on after the first try */
+    int own_socket; /* to close, or -1 */
+};
 
-int connect_reset_start(const struct libpq *pq, PGconn *handle)
+static struct registry connects;
+
+static void close_own_socket(struct connect *connect)
 {
-    return pq->PQresetStart(handle);
+    if (connect->own_socket >= 0)
+        close(connect->own_socket);
+    connect->own_socket = -1;
 }
 
 void connect_forget(const struct libpq *pq, const PGconn *handle)
 {
     (void)pq;
-    (void)handle;
+    struct connect *connect = registry_remove(&connects, handle);
+    if (!connect)
+        return;
+    close_own_socket(connect);
+    opening_free(&connect->opening);
+    free(connect);
+}
+
+/* NULL where the connect is left to libpq. */
+static struct connect *create(struct opening opening)
+{
+    struct connect *connect = policy_get()->enabled ? malloc(sizeof *connect) : NULL;
+    if (!connect)
+        return NULL;
+    *connect = (struct connect){opening, -1, -1};
+    if (registry_add(&connects, opening.handle, connect))
+        return connect;
+    free(connect);
+    return NULL;
+}
+
+static bool is_over(const struct opening *opening)
+{
+    return opening->phase == OPENING_IS_UP || opening->phase == OPENING_HAS_FAILED;
+}
+
+static void complete(struct connect *connect)
+{
+    struct opening *opening = &connect->opening;
+    opening_end_first_try(opening);
+    if (is_over(opening))
+        return;
+    struct interrupt_watch watch = interrupt_watch();
+    struct wait wait;
+    while (opening_poll(opening, &wait) == POLL_WAITING) {
+        int64_t now = clock_now(), left = clock_earlier(wait.deadline, now + LONGEST_SLEEP) - now;
+        if (interrupt_poll(watch, (struct pollfd){wait.fd, wait.events, 0}, clock_later(left, 0)) ==
+            WAKEUP_INTERRUPT)
+            opening_stop(opening, REASON_INTERRUPTED);
+    }
+    interrupt_unwatch(watch);
+}
+
+/* Takes ownership of the descriptor. It takes the place of the dead socket of a failed try, which
+ * libpq closes at the next, so that waiting costs no descriptor and the number stays. */
+static bool show(struct connect *connect, int descriptor)
+{
+    const struct opening *opening = &connect->opening;
+    int place = connect->own_socket;
+    if (place < 0 && opening->phase == OPENING_AWAITS_TURN &&
+        opening->pq->PQstatus(opening->handle) == CONNECTION_BAD)
+        place = opening->pq->PQsocket(opening->handle);
+    if (descriptor < 0)
+        return false;
+    if (place < 0) {
+        connect->socket = connect->own_socket = descriptor;
+        /* A program that uses select would abort, and may never have been given so high a number.
+         */
+        return descriptor < FD_SETSIZE || opening->pq->PQsocket(opening->handle) >= FD_SETSIZE;
+    }
+    connect->socket = dup3(descriptor, place, O_CLOEXEC);
+    close(descriptor);
+    return connect->socket >= 0;
+}
+
+/* A program begins by waiting until the descriptor is writable, which an alarm never is. */
+static void begin(struct connect *connect)
+{
+    struct opening *opening = &connect->opening;
+    if (opening->pq->PQstatus(opening->handle) != CONNECTION_BAD)
+        return;
+    opening_end_first_try(opening);
+    if (!is_over(opening) && !show(connect, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0))) {
+        opening_stop(opening, REASON_LIMIT_REACHED);
+        close_own_socket(connect);
+    }
+}
+
+static PostgresPollingStatusType go_on(struct connect *connect)
+{
+    struct opening *opening = &connect->opening;
+    struct wait wait;
+    close_own_socket(connect);
+    while (opening_poll(opening, &wait) == POLL_WAITING) {
+        connect->socket = wait.fd;
+        if (wait.fd >= 0)
+            return wait.events & POLLOUT ? PGRES_POLLING_WRITING : PGRES_POLLING_READING;
+        if (show(connect, alarm_open(wait.deadline)))
+            return PGRES_POLLING_READING;
+        close_own_socket(connect);
+        opening_stop(opening, REASON_LIMIT_REACHED);
+    }
+    return opening->phase == OPENING_IS_UP ? PGRES_POLLING_OK : PGRES_POLLING_FAILED;
+}
+
+/* Runs one of the above for a new connect, and keeps the errno that libpq has left. */
+static void take_up(struct opening opening, void (*start)(struct connect *))
+{
+    int saved_errno = errno;
+    connect_forget(opening.pq, opening.handle);
+    struct connect *connect = create(opening);
+    if (connect)
+        start(connect);
+    errno = saved_errno;
+}
+
+void connect_complete(const struct libpq *pq, PGconn *handle, int64_t started_at)
+{
+    take_up((struct opening){pq, handle, started_at, .is_reset = false}, complete);
+}
+
+void connect_begin(const struct libpq *pq, PGconn *handle, int64_t started_at)
+{
+    take_up((struct opening){pq, handle, started_at, .is_reset = false}, begin);
+}
+
+void connect_reset(const struct libpq *pq, PGconn *handle)
+{
+    int64_t started_at = clock_now();
+    pq->PQreset(handle);
+    take_up((struct opening){pq, handle, started_at, .is_reset = true}, complete);
+}
+
+int connect_reset_start(const struct libpq *pq, PGconn *handle)
+{
+    int64_t started_at = clock_now();
+    pq->PQresetStart(handle);
+    take_up((struct opening){pq, handle, started_at, .is_reset = true}, begin);
+    return connect_status(pq, handle) != CONNECTION_BAD;
+}
+
+PostgresPollingStatusType connect_poll(const struct libpq *pq, PGconn *handle)
+{
+    struct connect *connect = registry_find(&connects, handle);
+    if (!connect)
+        return pq->PQconnectPoll(handle);
+    struct opening *opening = &connect->opening;
+    bool is_first_try = opening->phase == OPENING_FIRST_TRY;
+    PostgresPollingStatusType status = PGRES_POLLING_OK;
+    if (is_first_try)
+        status = (opening->is_reset ? pq->PQresetPoll : pq->PQconnectPoll)(handle);
+    if (status != PGRES_POLLING_OK && status != PGRES_POLLING_FAILED)
+        return status;
+    int saved_errno = errno;
+    if (is_first_try)
+        opening_end_first_try(opening);
+    status = go_on(connect);
+    errno = saved_errno;
+    return status;
+}
+
+static bool is_waiting(const struct connect *connect)
+{
+    return connect && connect->opening.phase != OPENING_FIRST_TRY && !is_over(&connect->opening);
+}
+
+int connect_socket(const struct libpq *pq, const PGconn *handle)
+{
+    const struct connect *connect = registry_find(&connects, handle);
+    return is_waiting(connect) ? connect->socket : pq->PQsocket(handle);
+}
+
+ConnStatusType connect_status(const struct libpq *pq, const PGconn *handle)
+{
+    const struct connect *connect = registry_find(&connects, handle);
+    if (is_waiting(connect) && connect->opening.phase != OPENING_RETRIES)
+        return CONNECTION_STARTED;
+    if (connect && is_over(&connect->opening))
+        return connect->opening.phase == OPENING_IS_UP ? CONNECTION_OK : CONNECTION_BAD;
+    return pq->PQstatus(handle);
+}
+
+struct backend connect_take_backend(const struct libpq *pq, PGconn *handle, int64_t started_at)
+{
+    const struct connect *connect = registry_find(&connects, handle);
+    const struct opening *opening = connect ? &connect->opening : NULL;
+    struct backend backend;
+    if (opening && opening->redirect) {
+        backend = search_take(opening->redirect->search);
+    } else {
+        backend_init(&backend, pq, handle, policy_get(), opening ? opening->tried_at : started_at);
+        backend.endpoint = opening ? opening->turn.endpoint : NULL;
+    }
+    connect_forget(pq, handle);
+    return backend;
 }

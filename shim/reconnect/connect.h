@@ -1,17 +1,27 @@
-/* A handle that has never been up: its connect waits for the server as PGHEAL_CONNECT says. Each
- * function stands in for libpq's of the same purpose. The handle is up once libpq says so. */
+/* A handle that has never been up, whose connect waits for the server as PGHEAL_CONNECT says. Most
+ * of these stand in for libpq's functions of the same purpose. */
 #pragma once
 
-#include "libpq/copy.h"
+#include "reconnect/backend.h"
+
+/* For a new handle, from a blocking connect and from PQconnectStart. */
+void connect_complete(const struct libpq *pq, PGconn *handle, int64_t started_at);
+void connect_begin(const struct libpq *pq, PGconn *handle, int64_t started_at);
 
 PostgresPollingStatusType connect_poll(const struct libpq *pq, PGconn *handle);
 
-/* libpq's descriptor, or a timer's between two tries. */
+/* libpq's descriptor, or an alarm between two tries. */
 int connect_socket(const struct libpq *pq, const PGconn *handle);
 
+/* The handle is up when this says so. libpq may have it on a standby while a primary is awaited. */
 ConnStatusType connect_status(const struct libpq *pq, const PGconn *handle);
+
 void connect_reset(const struct libpq *pq, PGconn *handle);
 int connect_reset_start(const struct libpq *pq, PGconn *handle);
+
+/* Once it is up. The backend's conn is the handle, unless the connect went on to PGHEAL_HOSTS: then
+ * it is a replacement to adopt, and the handle is closed. */
+struct backend connect_take_backend(const struct libpq *pq, PGconn *handle, int64_t started_at);
 
 /* Before the handle is freed. */
 void connect_forget(const struct libpq *pq, const PGconn *handle);

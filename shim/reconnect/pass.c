@@ -1,6 +1,7 @@
 #include "reconnect/pass.h"
 
 #include "base/clock.h"
+#include "monitor/connection_log.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -9,13 +10,19 @@ bool pass_init(struct pass *pass, const struct search_needs *needs)
 {
     pass->needs = *needs;
     pass->options = needs->lost->pq->PQconninfo(needs->handle);
-    return pass->options && hosts_init(&pass->hosts, pass->options, needs->policy,
-                                       needs->lost->identity.cluster != 0);
+    if (!pass->options ||
+        !hosts_init(&pass->hosts, pass->options, needs->policy, needs->lost->identity.cluster != 0))
+        return false;
+    /* A program may reset a connection just to follow a name to its new address. */
+    if (needs->goal != SEARCH_RESET)
+        hosts_try_known_first(&pass->hosts, needs->lost->pq, needs->lost->conn);
+    return true;
 }
 
 void pass_start(struct pass *pass, unsigned first_host)
 {
     pass->first_host = first_host;
+    pass->hindrance = HINDRANCE_SERVER;
     pass->is_second_round = pass->saw_standby = pass->may_recover = false;
     pass->met_slow_host = pass->met_server = false;
     buffer_clear(&pass->errors);
@@ -30,7 +37,7 @@ bool pass_seeks_primary(const struct pass *pass)
 
 static bool prefers_standby(const struct pass *pass)
 {
-    return strcmp(options_value(pass->options, "target_session_attrs"), "prefer-standby") == 0;
+    return options_is(pass->options, "target_session_attrs", "prefer-standby");
 }
 
 static bool must_be_primary(const struct pass *pass)
@@ -38,7 +45,10 @@ static bool must_be_primary(const struct pass *pass)
     if (pass_seeks_primary(pass))
         return !pass->is_second_round;
     /* A reset may land on a standby, but only on one that the program named. */
-    return pass->needs.lost->identity.primary && pass->hosts.current.from_policy;
+    if (pass->hosts.current.from_policy)
+        return pass->needs.lost->identity.primary;
+    return pass->reset_wish == PRIMARY_AWAITED ||
+           (pass->reset_wish == PRIMARY_IF_A_HOST_FAILS && pass->may_recover);
 }
 
 static bool has_second_round(const struct pass *pass)
@@ -87,8 +97,19 @@ static void start_attempt(struct pass *pass)
     struct candidate candidate = {
         needs, .is_from_policy = target->from_policy, .must_be_primary = must_be_primary(pass),
         .is_standby_fallback = pass->is_second_round && pass_seeks_primary(pass)};
-    attempt_start(&pass->attempt, candidate, conninfo.failed ? NULL : conninfo.data);
+    attempt_start(&pass->attempt, candidate, conninfo.failed ? NULL : conninfo.data, pass->lingers);
     buffer_free(&conninfo);
+}
+
+static enum hindrance hindrance_of(const struct connection_attempt *attempt)
+{
+    if (attempt->candidate.reason == REASON_NO_PRIMARY)
+        return HINDRANCE_KIND;
+    if (attempt->failure == FAILURE_FULL)
+        return HINDRANCE_LOGIN;
+    bool has_answered =
+        attempt->phase != ATTEMPT_CONNECTING && attempt->candidate.reason != REASON_TIMEOUT;
+    return has_answered || attempt_is_identified(attempt) ? HINDRANCE_SESSION : HINDRANCE_SERVER;
 }
 
 static void end_attempt(struct pass *pass)
@@ -97,11 +118,14 @@ static void end_attempt(struct pass *pass)
     const struct libpq *pq = candidate->backend.pq;
     PGconn *conn = candidate->backend.conn;
     enum reason reason = candidate->reason;
-    log_event(LOG_LEVEL_DEBUG, "attempt", LOG_TEXT("host", pq->PQhost(conn)),
-              LOG_TEXT("port", pq->PQport(conn)),
-              LOG_TEXT("reason", reason == REASON_TIMEOUT ? "no_answer" : reason_name(reason)));
-    if (pq->PQstatus(conn) == CONNECTION_BAD)
+    log_connection_event(
+        LOG_LEVEL_DEBUG, "attempt", pq, pass->needs.handle, LOG_TEXT("host", pq->PQhost(conn)),
+        LOG_TEXT("port", pq->PQport(conn)),
+        LOG_TEXT("reason", reason == REASON_TIMEOUT ? "no_answer" : reason_name(reason)));
+    if (conn && pq->PQstatus(conn) == CONNECTION_BAD) {
+        failure_make_plain(pq->PQerrorMessage(conn));
         buffer_add(&pass->errors, pq->PQerrorMessage(conn));
+    }
     if (reason != REASON_TIMEOUT || !pass->reason)
         pass->reason = reason;
     pass->saw_standby |= candidate->verdict == CANDIDATE_STANDBY;
@@ -112,6 +136,8 @@ static void end_attempt(struct pass *pass)
         hosts_ban(&pass->hosts);
     } else {
         pass->may_recover = true;
+        if (hindrance_of(&pass->attempt) > pass->hindrance)
+            pass->hindrance = hindrance_of(&pass->attempt);
     }
     if (candidate->verdict == CANDIDATE_NO_FALLBACK)
         pass->needs.accepts_standby = false;

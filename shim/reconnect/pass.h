@@ -3,6 +3,14 @@
 
 #include "reconnect/attempt.h"
 #include "reconnect/hosts.h"
+#include "reconnect/turn.h"
+
+/* Whether a reset passes over a standby that the program named. */
+enum primary_wish {
+    PRIMARY_NOT_AWAITED,
+    PRIMARY_IF_A_HOST_FAILS,
+    PRIMARY_AWAITED,
+};
 
 struct pass {
     /* These last from pass to pass. */
@@ -15,9 +23,14 @@ struct pass {
     struct buffer culprit;
     int64_t host_timeout; /* for a candidate to connect and say which server it is */
 
-    unsigned first_host;
+    /* The search sets these for each pass. */
     int64_t deadline;
-    bool is_second_round; /* it settles for the other kind of server */
+    bool lingers; /* see struct login */
+    enum primary_wish reset_wish;
+
+    unsigned first_host;
+    enum hindrance hindrance; /* the furthest that any attempt got, of those that can pass */
+    bool is_second_round;     /* it settles for the other kind of server */
     bool saw_standby;
     bool met_slow_host;
     bool may_recover;     /* some host failed in a way that can pass */

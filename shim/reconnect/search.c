@@ -1,12 +1,11 @@
 #include "reconnect/search.h"
 
 #include "base/clock.h"
-#include "base/hash.h"
-#include "reconnect/backoff.h"
+#include "monitor/connection_log.h"
 #include "reconnect/pass.h"
+#include "reconnect/patience.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Milliseconds. */
@@ -14,7 +13,9 @@ enum {
     SHORTEST_HOST_TIMEOUT = 250,
     USUAL_HOST_TIMEOUT = 2000,
     SHORTEST_RESET_TIMEOUT = 10000,
-    LEASE_RENEWAL = 200,
+    HOST_REMEMBERED_FOR = 5000,
+    LONGEST_WAIT =
+        200, /* in a pass, so that a caller who comes late can be told from a slow host */
 };
 
 enum {
@@ -24,79 +25,77 @@ enum {
 enum search_phase {
     SEARCH_AWAITS_TURN,
     SEARCH_IN_PASS,
-    SEARCH_FAILED,
+    SEARCH_HAS_FOUND,
+    SEARCH_HAS_FAILED,
 };
 
 struct search {
     enum search_phase phase;
     struct pass pass;
+    struct turn turn;
     pid_t process;
-    struct backoff *backoff;
-    bool holds_turn;
-    bool is_hurried; /* an earlier call has waited in vain */
-    bool has_tried;
     int64_t started_at;
+    int64_t patience;
     int64_t deadline;
+    int64_t poll_due_at;
+    unsigned passes;
+    enum hindrance hindrance; /* when is_hurried was settled */
+    bool is_hurried;          /* an earlier call has waited in vain */
+    bool has_told_others;     /* that the server of this pass is up */
+    bool settles_for_standby;
     struct search_report report;
 };
 
-static int64_t most(int64_t one, int64_t other)
+static bool resets(const struct search *search)
 {
-    return one > other ? one : other;
-}
-
-static struct backoff *backoff_of(const struct pass *pass)
-{
-    uint64_t endpoint = hash_bytes(HASH_START, pass->hosts.lists.data, pass->hosts.lists.length) +
-                        2 * (uint64_t)(pass_seeks_primary(pass) && !pass->needs.accepts_standby);
-    return backoff_find(endpoint);
-}
-
-static unsigned own_first_host(const struct pass *pass)
-{
-    bool is_random = strcmp(options_value(pass->options, "load_balance_hosts"), "random") == 0;
-    return is_random ? (unsigned)clock_jitter(2L * USUAL_HOST_TIMEOUT) : 0;
+    return search->pass.needs.goal == SEARCH_RESET;
 }
 
 static int64_t shortest_host_timeout(const struct pass *pass)
 {
-    return most(SHORTEST_HOST_TIMEOUT, SLOWDOWN_ALLOWED * pass->needs.lost->connect_time);
+    int64_t usual = SLOWDOWN_ALLOWED * pass->needs.lost->connect_time;
+    return clock_later(SHORTEST_HOST_TIMEOUT, usual);
 }
 
-static int64_t first_host_timeout(const struct pass *pass)
+static int64_t usual_host_timeout(const struct pass *pass, int64_t timeout)
 {
-    int64_t timeout = pass->needs.policy->timeout;
-    if (pass->needs.goal == SEARCH_RESET) {
-        int64_t asked = 1000 * strtol(options_value(pass->options, "connect_timeout"), NULL, 10);
-        timeout = most(timeout, SHORTEST_RESET_TIMEOUT);
-        if (asked > 0 || hosts_count(&pass->hosts) == 1)
-            return asked > 0 ? asked : timeout;
-    }
     int64_t share = timeout / hosts_count(&pass->hosts);
-    return most(shortest_host_timeout(pass), clock_earlier(share, USUAL_HOST_TIMEOUT));
+    return clock_later(shortest_host_timeout(pass), clock_earlier(share, USUAL_HOST_TIMEOUT));
 }
 
-static bool tries_once(const struct search *search)
+/* A reset's first pass gives a host at least as long as libpq would. */
+static int64_t first_host_timeout(const struct search *search)
 {
-    const struct search_needs *needs = &search->pass.needs;
-    return needs->tries_once || needs->goal == SEARCH_RESET || !needs->policy->timeout;
+    const struct pass *pass = &search->pass;
+    if (!resets(search))
+        return usual_host_timeout(pass, search->patience);
+    int64_t asked = options_connect_timeout(pass->options);
+    int64_t timeout = clock_later(pass->needs.policy->timeout, SHORTEST_RESET_TIMEOUT);
+    if (asked > 0)
+        return asked;
+    return hosts_count(&pass->hosts) == 1 ? timeout : usual_host_timeout(pass, timeout);
+}
+
+static void start_clock(struct search *search)
+{
+    const struct pass *pass = &search->pass;
+    search->patience = pass->needs.tries_once ? 0
+                       : resets(search) ? patience_of_connect(pass->needs.policy, pass->options)
+                                        : patience_of_heal(pass->needs.policy, pass->options);
+    search->started_at = clock_now();
+    search->deadline = search->started_at + search->patience - pass->needs.waited;
+    search->poll_due_at = 0;
+    search->passes = 0;
 }
 
 static void set_pass_deadline(struct search *search)
 {
     struct pass *pass = &search->pass;
-    int64_t whole_pass = pass->host_timeout * (hosts_count(&pass->hosts) + 1);
-    bool is_last = search->is_hurried || tries_once(search);
-    pass->deadline = most(search->is_hurried ? 0 : search->deadline,
-                          clock_now() + (is_last ? whole_pass : shortest_host_timeout(pass)));
-}
-
-static void start_clock(struct search *search)
-{
-    const struct search_needs *needs = &search->pass.needs;
-    search->started_at = clock_now();
-    search->deadline = search->started_at + needs->policy->timeout - needs->waited;
-    search->has_tried = false;
+    bool is_only_one =
+        search->is_hurried || !search->patience || (resets(search) && !search->passes);
+    int64_t least = is_only_one ? pass->host_timeout * (hosts_count(&pass->hosts) + 1)
+                                : shortest_host_timeout(pass);
+    pass->deadline = clock_later(search->is_hurried ? 0 : search->deadline, clock_now() + least);
 }
 
 struct search *search_start(const struct search_needs *needs)
@@ -105,107 +104,228 @@ struct search *search_start(const struct search_needs *needs)
     if (!search)
         return NULL;
     search->process = getpid();
-    if (!pass_init(&search->pass, needs)) {
+    struct pass *pass = &search->pass;
+    if (!pass_init(pass, needs) || !(search->turn.endpoint = endpoint_find(pass->options, true))) {
         search_free(search);
         return NULL;
     }
-    search->pass.host_timeout = first_host_timeout(&search->pass);
+    search->turn.options = pass->options;
+    search->hindrance = HINDRANCE_NONE;
     start_clock(search);
+    pass->host_timeout = first_host_timeout(search);
     return search;
 }
 
 void search_continue(struct search *search, const struct search_needs *needs)
 {
     search->pass.needs = *needs;
+    search->phase = search_candidate(search) ? SEARCH_IN_PASS : SEARCH_AWAITS_TURN;
+    search->report.reason = search->pass.refusal = REASON_NONE;
     start_clock(search);
     set_pass_deadline(search);
 }
 
-static void fail(struct search *search, enum reason reason)
-{
-    search->phase = SEARCH_FAILED;
-    search->report.reason = reason ? reason : REASON_TIMEOUT;
-}
-
-static bool take_turn(struct search *search)
-{
-    struct pass *pass = &search->pass;
-    /* A read that fails its proof on a standby goes on to wait with the writes. */
-    struct backoff *backoff = backoff_of(pass);
-    search->is_hurried = (search->is_hurried || backoff != search->backoff) &&
-                         pass->needs.goal != SEARCH_RESET &&
-                         backoff_is_exhausted(backoff, pass->needs.lost->answered_at);
-    search->backoff = backoff;
-    search->holds_turn = backoff_enter(backoff);
-    if (!search->holds_turn && (!tries_once(search) || search->is_hurried))
-        return false;
-    if (search->is_hurried)
-        pass->host_timeout = shortest_host_timeout(pass);
-    search->has_tried = true;
-    search->phase = SEARCH_IN_PASS;
-    set_pass_deadline(search);
-    pass_start(pass, pass->needs.goal == SEARCH_RESET
-                         ? own_first_host(pass)
-                         : backoff_first_host(backoff, own_first_host(pass)));
-    return true;
-}
-
-static void give_up_if_due(struct search *search)
+static void conclude(struct search *search, enum reason failure)
 {
     const struct pass *pass = &search->pass;
-    struct backoff *backoff = search->backoff;
+    search->phase = failure ? SEARCH_HAS_FAILED : SEARCH_HAS_FOUND;
+    search->report.reason = failure;
     int64_t now = clock_now();
-    if (search->is_hurried) {
-        if (backoff_is_exhausted(backoff, pass->needs.lost->answered_at) &&
-            (search->has_tried || !backoff_is_held(backoff) ||
-             now >= search->started_at + BACKOFF_LONGEST))
-            fail(search, REASON_STILL_DOWN);
-    } else if (now >= search->deadline || tries_once(search)) {
-        if (!pass->met_server && now >= search->deadline && pass->needs.goal != SEARCH_RESET)
-            backoff_exhaust(backoff);
-        fail(search, pass->reason);
+    bool has_waited = search->passes > 1 || failure == REASON_STILL_DOWN ||
+                      (failure && search->patience && now >= search->deadline);
+    if (resets(search) && has_waited)
+        monitor_connect_waited(pass->needs.lost->pq,
+                               failure ? pass->needs.handle : search_candidate(search), failure,
+                               pass->attempts, now - search->started_at);
+}
+
+static enum primary_wish reset_wish(const struct search *search)
+{
+    const struct pass *pass = &search->pass;
+    const struct endpoint *endpoint = search->turn.endpoint;
+    if (!resets(search) || !search->patience || search->settles_for_standby ||
+        !endpoint_wants_primary(endpoint, pass->options))
+        return PRIMARY_NOT_AWAITED;
+    return endpoint_is_in_outage(endpoint, pass->needs.policy->timeout) ? PRIMARY_AWAITED
+                                                                        : PRIMARY_IF_A_HOST_FAILS;
+}
+
+static bool minds_kind(const struct search *search)
+{
+    const struct pass *pass = &search->pass;
+    if (pass_seeks_primary(pass))
+        return !pass->needs.accepts_standby;
+    return reset_wish(search) != PRIMARY_NOT_AWAITED || !options_accept_any_server(pass->options);
+}
+
+static struct serving_host *serving_host(const struct search *search)
+{
+    return &search->turn.endpoint->serving[search->pass.needs.lost->identity.primary];
+}
+
+/* The host that has just served another connection. A reset keeps to the program's order. */
+static unsigned first_host(const struct search *search)
+{
+    const struct serving_host *serving = serving_host(search);
+    unsigned index = serving->index;
+    bool is_recent = serving->served_at && clock_now() - serving->served_at < HOST_REMEMBERED_FOR;
+    return is_recent && (!resets(search) || index >= search->pass.hosts.given) ? index : 0;
+}
+
+static void start_pass(struct search *search)
+{
+    struct pass *pass = &search->pass;
+    if (search->is_hurried && !resets(search))
+        pass->host_timeout = shortest_host_timeout(pass);
+    set_pass_deadline(search);
+    pass->lingers = search->turn.held != NULL;
+    pass->reset_wish = reset_wish(search);
+    search->passes++;
+    search->has_told_others = false;
+    search->poll_due_at = 0;
+    search->phase = SEARCH_IN_PASS;
+    pass_start(pass, first_host(search));
+}
+
+/* A search that is already waiting when another gives up still waits out its own time. */
+static void settle_hurry(struct search *search)
+{
+    search->turn.minds_kind = minds_kind(search);
+    enum hindrance hindrance = turn_hindrance(&search->turn);
+    int64_t answered_at = resets(search) ? 0 : search->pass.needs.lost->answered_at;
+    search->is_hurried = (search->is_hurried || hindrance != search->hindrance) &&
+                         turn_is_exhausted(&search->turn, answered_at);
+    search->hindrance = hindrance;
+}
+
+/* A reset never fails untried, since libpq's would not. */
+static bool may_try(struct search *search)
+{
+    settle_hurry(search);
+    if (turn_take(&search->turn))
+        return true;
+    return !search->passes && (resets(search) || (!search->patience && !search->is_hurried));
+}
+
+static bool is_over(const struct search *search)
+{
+    if (!search->is_hurried)
+        return clock_now() >= search->deadline;
+    /* Another connection's probe may be about to bring good news. */
+    return search->passes || !turn_is_taken(&search->turn) ||
+           clock_now() >= search->started_at + BACKOFF_WHEN_EXHAUSTED;
+}
+
+static void give_up(struct search *search)
+{
+    const struct pass *pass = &search->pass;
+    const struct policy *policy = pass->needs.policy;
+    if (reset_wish(search) != PRIMARY_NOT_AWAITED && search->hindrance == HINDRANCE_KIND) {
+        search->settles_for_standby = true;
+        start_pass(search);
+        return;
+    }
+    bool is_cut_short = !resets(search) && search->patience && search->patience < policy->timeout;
+    bool has_waited = search->patience || (!resets(search) && !pass->needs.tries_once);
+    if (has_waited && !search->is_hurried && !pass->met_server)
+        turn_give_up(&search->turn, search->patience, is_cut_short ? 0 : policy->timeout);
+    if (is_cut_short && search->hindrance <= HINDRANCE_KIND)
+        conclude(search, REASON_HOST_LIST);
+    else if (search->is_hurried && (search->patience || !resets(search)))
+        conclude(search, REASON_STILL_DOWN);
+    else
+        conclude(search, pass->reason ? pass->reason : REASON_TIMEOUT);
+}
+
+/* The others need not wait while this session is restored. */
+static void tell_others(struct search *search)
+{
+    const struct pass *pass = &search->pass;
+    const struct candidate *candidate = &pass->attempt.candidate;
+    struct endpoint *endpoint = search->turn.endpoint;
+    bool is_primary = candidate->backend.identity.primary;
+    search->has_told_others = true;
+    /* A standby that was settled for is no news to those that wait for a primary. */
+    search->turn.minds_kind &= !search->settles_for_standby;
+    search->turn.minds_kind |= is_primary && pass_seeks_primary(pass);
+    search->turn.last = HINDRANCE_NONE;
+    turn_end(&search->turn, HINDRANCE_NONE);
+    if (candidate->is_standby_fallback) {
+        endpoint->failed_at = clock_now();
+        return;
+    }
+    serving_host(search)->index = pass->hosts.current.index;
+    serving_host(search)->served_at = clock_now();
+    if (is_primary || resets(search))
+        endpoint_note_reached(endpoint, is_primary, pass->hosts.current.index);
+}
+
+static void end_failed_pass(struct search *search)
+{
+    struct pass *pass = &search->pass;
+    search->phase = SEARCH_AWAITS_TURN;
+    if (resets(search) && search->passes == 1)
+        pass->host_timeout = usual_host_timeout(pass, search->patience);
+    pass->host_timeout *= pass->met_slow_host ? 2 : 1;
+    if (pass->refusal) {
+        turn_leave(&search->turn);
+        conclude(search, pass->refusal);
+    } else {
+        search->turn.minds_kind = minds_kind(search);
+        turn_end(&search->turn, pass->hindrance);
+        settle_hurry(search);
+    }
+}
+
+/* The time in which the program did not poll is not held against the host. */
+static void excuse_late_poll(struct search *search)
+{
+    int64_t lateness = search->poll_due_at ? clock_now() - search->poll_due_at : 0;
+    if (lateness > LONGEST_WAIT) {
+        search->pass.deadline += lateness;
+        search->pass.attempt.started_at += lateness;
     }
 }
 
 static enum poll_status poll_pass(struct search *search, struct wait *wait)
 {
     struct pass *pass = &search->pass;
+    excuse_late_poll(search);
+    int64_t time_before = clock_thread_time();
     enum poll_status status = pass_poll(pass, wait);
-    if (search->holds_turn && pass->met_server) {
-        backoff_open(search->backoff, pass->hosts.current.index);
-        search->holds_turn = false;
-    }
+    search->turn.cost += clock_thread_time() - time_before;
+    if (attempt_is_identified(&pass->attempt) && !search->has_told_others)
+        tell_others(search);
     if (status == POLL_DONE) {
         search->report.outcome = pass->attempt.candidate.outcome;
         search->report.is_standby_fallback = pass->attempt.candidate.is_standby_fallback;
+        conclude(search, REASON_NONE);
     } else if (status == POLL_FAILED) {
-        if (search->holds_turn)
-            (pass->refusal ? backoff_leave : backoff_close)(search->backoff);
-        search->holds_turn = false;
-        search->phase = SEARCH_AWAITS_TURN;
-        pass->host_timeout *= pass->met_slow_host ? 2 : 1;
-        if (pass->refusal)
-            fail(search, pass->refusal);
-    } else if (search->holds_turn) {
-        backoff_hold(search->backoff);
-        wait->deadline = clock_earlier(wait->deadline, clock_now() + LEASE_RENEWAL);
+        end_failed_pass(search);
+    } else {
+        wait->deadline = clock_earlier(wait->deadline, turn_renew(&search->turn));
+        wait->deadline = clock_earlier(wait->deadline, clock_now() + LONGEST_WAIT);
+        search->poll_due_at = wait->deadline;
     }
     return status;
 }
 
 enum poll_status search_poll(struct search *search, struct wait *wait)
 {
-    if (search->phase == SEARCH_IN_PASS ||
-        (search->phase == SEARCH_AWAITS_TURN && take_turn(search))) {
-        enum poll_status status = poll_pass(search, wait);
-        if (status != POLL_FAILED)
-            return status;
+    if (search->phase == SEARCH_AWAITS_TURN && may_try(search))
+        start_pass(search);
+    for (;;) {
+        if (search->phase == SEARCH_IN_PASS && poll_pass(search, wait) == POLL_WAITING)
+            return POLL_WAITING;
+        if (search->phase != SEARCH_AWAITS_TURN)
+            return search->phase == SEARCH_HAS_FOUND ? POLL_DONE : POLL_FAILED;
+        if (!is_over(search))
+            break;
+        give_up(search);
     }
-    if (search->phase == SEARCH_AWAITS_TURN)
-        give_up_if_due(search);
-    if (search->phase == SEARCH_FAILED)
-        return POLL_FAILED;
-    *wait = (struct wait){-1, 0, clock_now() + backoff_delay(search->backoff)};
+    int64_t end =
+        search->is_hurried ? search->started_at + BACKOFF_WHEN_EXHAUSTED : search->deadline;
+    *wait = (struct wait){-1, 0, clock_earlier(search->turn.wakeup, end)};
     return POLL_WAITING;
 }
 
@@ -226,7 +346,10 @@ PGconn *search_candidate(const struct search *search)
 
 struct backend search_take(struct search *search)
 {
-    return attempt_take(&search->pass.attempt);
+    struct backend backend = attempt_take(&search->pass.attempt);
+    backend.endpoint = search->turn.endpoint;
+    backend_note_identity(&backend);
+    return backend;
 }
 
 void search_free(struct search *search)
@@ -236,8 +359,8 @@ void search_free(struct search *search)
     /* PQfinish would say goodbye on the parent's link. */
     if (search->process != getpid())
         search->pass.attempt.candidate.backend.conn = NULL;
-    else if (search->holds_turn)
-        backoff_leave(search->backoff);
+    else
+        turn_leave(&search->turn);
     pass_free(&search->pass);
     free(search);
 }

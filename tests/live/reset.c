@@ -53,9 +53,9 @@ TEST(clean_reset_restores_nothing_then_or_later, BOTH_FACES)
     assert_yields(scene.client, probe, "postgres|t");
 }
 
-TEST(reset_makes_one_pass_and_keeps_the_settings_for_the_next, BOTH_FACES)
+TEST(reset_that_may_not_wait_keeps_the_settings_for_the_next, BOTH_FACES)
 {
-    struct scene scene = scene_after("TIMEOUT=1min", "SET app.x = 'kept'");
+    struct scene scene = scene_after("TIMEOUT=1min CONNECT=off", "SET app.x = 'kept'");
     proxy_retarget(scene.proxy, 0);
     assert_false(client_reset(scene.client));
     assert_string_not_equal(PQerrorMessage(scene.client->conn), "");

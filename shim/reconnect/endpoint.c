@@ -1,0 +1,82 @@
+#include "reconnect/endpoint.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/registry.h"
+#include "handle/options.h"
+
+#include <stdlib.h>
+
+static struct registry endpoints, logins;
+
+static bool is_part_of_endpoint(const char *keyword)
+{
+    static const char *const others[] = {
+        "user",    "dbname",          "pass",       "application_name", "fallback_application_name",
+        "options", "client_encoding", "keepalives", "connect_timeout",  "tcp_user_timeout",
+        "service", "scram_",          "oauth_",     "sslpassword",      "replication"};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        if (strncmp(keyword, others[i], strlen(others[i])) == 0)
+            return false;
+    return true;
+}
+
+static const void *registry_key(uint64_t hash)
+{
+    return (const void *)(uintptr_t)(hash | 1); /* NOLINT(performance-*) */
+}
+
+/* Takes ownership of the value. Returns the one that stands, since two threads may add at once. */
+static void *add(struct registry *registry, uint64_t hash, void *value)
+{
+    if (!value || !registry_add(registry, registry_key(hash), value)) {
+        free(value);
+        return NULL;
+    }
+    void *standing = registry_find(registry, registry_key(hash));
+    return standing ? standing : value;
+}
+
+struct endpoint *endpoint_find(const PQconninfoOption *options, bool adds)
+{
+    uint64_t key = HASH_START;
+    for (; options->keyword; options++)
+        if (options->val && *options->val && is_part_of_endpoint(options->keyword))
+            key = hash_text(hash_text(key, options->keyword), options->val);
+    struct endpoint *endpoint = registry_find(&endpoints, registry_key(key));
+    if (endpoint || !adds)
+        return endpoint;
+    endpoint = calloc(1, sizeof *endpoint);
+    if (endpoint)
+        endpoint->key = key;
+    return add(&endpoints, key, endpoint);
+}
+
+struct backoff *endpoint_login_backoff(const struct endpoint *endpoint,
+                                       const PQconninfoOption *options, bool adds)
+{
+    uint64_t key = hash_text(hash_text(endpoint->key, options_value(options, "user")),
+                             options_value(options, "dbname"));
+    struct backoff *backoff = registry_find(&logins, registry_key(key));
+    return backoff || !adds ? backoff : add(&logins, key, calloc(1, sizeof *backoff));
+}
+
+void endpoint_note_reached(struct endpoint *endpoint, bool is_primary, unsigned host)
+{
+    endpoint->is_known = true;
+    endpoint->was_primary = is_primary;
+    endpoint->primary_host = host;
+    endpoint->failed_at = 0;
+}
+
+bool endpoint_wants_primary(const struct endpoint *endpoint, const PQconninfoOption *options)
+{
+    return endpoint->was_primary && options_accept_any_server(options) &&
+           !options_is(options, "load_balance_hosts", "random");
+}
+
+bool endpoint_is_in_outage(const struct endpoint *endpoint, int64_t timeout)
+{
+    int64_t failed_at = endpoint->failed_at;
+    return failed_at && clock_now() - failed_at < timeout;
+}

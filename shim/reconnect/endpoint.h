@@ -1,0 +1,40 @@
+/* What a process knows about the hosts that connections ask for. A forked child inherits it.
+ * Options that decide whether a server can be reached at all, such as sslmode, make another
+ * endpoint, so that a mistake in one is not taken for an outage. */
+#pragma once
+
+#include "libpq/copy.h"
+#include "reconnect/backoff.h"
+
+struct serving_host {
+    _Atomic unsigned index;
+    _Atomic int64_t served_at;
+};
+
+/* Never freed. */
+struct endpoint {
+    uint64_t key;
+    _Atomic bool is_known; /* a connection has reached it */
+    _Atomic bool was_primary;
+    _Atomic unsigned primary_host;        /* its place in the program's list */
+    _Atomic int64_t failed_at;            /* the last sign of an outage; 0 once that is over */
+    _Atomic uint64_t cluster;             /* 0 until a connection has asked */
+    struct backoff server, kind, session; /* see enum hindrance */
+    struct serving_host serving[2];       /* by whether a primary was sought */
+};
+
+/* NULL if it is new, and either is not to be added or there is no memory. */
+struct endpoint *endpoint_find(const PQconninfoOption *options, bool adds);
+
+/* The same for the backoff of these options' role and database. */
+struct backoff *endpoint_login_backoff(const struct endpoint *endpoint,
+                                       const PQconninfoOption *options, bool adds);
+
+/* A connection has been given this server, which ends any outage. */
+void endpoint_note_reached(struct endpoint *endpoint, bool is_primary, unsigned host);
+
+/* Whether a new connection should pass over a standby in an outage. */
+bool endpoint_wants_primary(const struct endpoint *endpoint, const PQconninfoOption *options);
+
+/* An outage of which there has been no sign for the timeout is over. */
+bool endpoint_is_in_outage(const struct endpoint *endpoint, int64_t timeout);

@@ -1,0 +1,49 @@
+/* One connection's place among those of the process that wait for an endpoint. It shares a backoff
+ * with those that the same thing holds up, and with no others. */
+#pragma once
+
+#include "reconnect/endpoint.h"
+
+/* In the order in which a connection gets past them. */
+enum hindrance {
+    HINDRANCE_SERVER,  /* none answers, or it says "not now" */
+    HINDRANCE_KIND,    /* there is a standby where a primary is wanted, or the reverse */
+    HINDRANCE_LOGIN,   /* there is no room for this role or database */
+    HINDRANCE_SESSION, /* the server is not fit for this session, as when it lags */
+    HINDRANCE_NONE,
+};
+
+struct turn {
+    struct endpoint *endpoint;
+    const PQconninfoOption *options; /* outlive the turn */
+    bool minds_kind;
+    enum hindrance last;  /* that this connection met itself */
+    struct backoff *held; /* while it probes for all */
+    int64_t wakeup;
+    int64_t cost, earlier_cost; /* of a try, in microseconds of CPU; the caller adds to the first */
+};
+
+/* What holds the connection up, as far as the process knows. */
+enum hindrance turn_hindrance(const struct turn *turn);
+
+/* Whether to try now. Otherwise ask again at turn->wakeup. */
+bool turn_take(struct turn *turn);
+
+/* Keeps the turn during a long try. Returns when to call it again, or 0. */
+int64_t turn_renew(struct turn *turn);
+
+/* Tells the others how a try has ended, with or without a turn. */
+void turn_end(struct turn *turn, enum hindrance hindrance);
+
+/* For a try that has shown nothing that concerns the others. */
+void turn_leave(struct turn *turn);
+
+/* Whether another connection is probing. */
+bool turn_is_taken(const struct turn *turn);
+
+/* The connection gives up after waiting so long. Later ones fail fast if it, or the process as a
+ * whole, has waited for the timeout. */
+void turn_give_up(struct turn *turn, int64_t waited, int64_t timeout);
+
+/* answered_at is when the connection last worked, or 0. */
+bool turn_is_exhausted(const struct turn *turn, int64_t answered_at);
