@@ -89,12 +89,15 @@ static void add_error(struct outcome *outcome, const PGresult *result)
 {
     static const int fields[] = {PG_DIAG_SQLSTATE, PG_DIAG_MESSAGE_PRIMARY,
                                  PG_DIAG_STATEMENT_POSITION};
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    /* pgheal words the lack of an unnamed statement in its own way. */
+    size_t count = sqlstate && strcmp(sqlstate, "26000") == 0 ? 1 : COUNT_OF(fields);
+    for (size_t i = 0; i < count; i++) {
         const char *field = PQresultErrorField(result, fields[i]);
         answer_add(outcome, field ? " " : "");
         add_escaped(outcome, field);
     }
-    if (!PQresultErrorField(result, PG_DIAG_SQLSTATE))
+    if (!sqlstate)
         add_escaped(outcome, PQresultErrorMessage(result));
 }
 

@@ -145,7 +145,7 @@ static void report_finding(struct board *board, struct verdict verdict, const ch
     stage_options = usual;
     for (unsigned tries = 0; tries < 2 * CONFIRMATIONS; tries++) {
         stage_options.has_fresh_backends = tries < CONFIRMATIONS;
-        struct verdict shrunk = judge(board);
+        struct verdict shrunk = judge_only(board, verdict.run);
         stage_options = usual;
         if (shrunk.finding != FINDING_NONE) {
             print_run(

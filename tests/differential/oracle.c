@@ -157,16 +157,26 @@ static bool has_faults(const struct script *script)
     return false;
 }
 
-struct verdict judge(struct board *board)
+static struct verdict judge_faulty_run(struct board *board)
 {
-    stage_run(RUN_REFERENCE);
-    struct verdict verdict = judge_run(board, RUN_HEALTHY);
-    if (verdict.finding == FINDING_NONE && has_faults(&board->script))
-        verdict = judge_run(board, RUN_FAULTY);
+    struct verdict verdict = judge_run(board, RUN_FAULTY);
     if (verdict.finding == FINDING_LOSS_IS_UNEXPLAINED && find_mixed_loss(board)) {
         board->last_loss = find_mixed_loss(board);
         verdict = judge_run(board, RUN_FAULTY);
         board->last_loss = 0;
     }
     return verdict;
+}
+
+struct verdict judge(struct board *board)
+{
+    struct verdict verdict = judge_only(board, RUN_HEALTHY);
+    return verdict.finding == FINDING_NONE && has_faults(&board->script) ? judge_faulty_run(board)
+                                                                         : verdict;
+}
+
+struct verdict judge_only(struct board *board, enum run run)
+{
+    stage_run(RUN_REFERENCE);
+    return run == RUN_FAULTY ? judge_faulty_run(board) : judge_run(board, run);
 }

@@ -19,3 +19,5 @@ struct verdict {
 
 /* Runs the board's script as often as it takes. */
 struct verdict judge(struct board *board);
+/* The same for RUN_HEALTHY or RUN_FAULTY alone. */
+struct verdict judge_only(struct board *board, enum run run);

@@ -13,13 +13,15 @@ struct shrinker {
     int64_t give_up;
 };
 
-/* Keeps the board's script if it has the same kind of finding, and otherwise puts the best back. */
+/* Keeps the board's script if it still has a finding, and otherwise puts the best back. */
 static bool try_script(struct shrinker *shrinker)
 {
     struct script *script = &shrinker->board->script;
     if (now_ms() < shrinker->give_up) {
-        struct verdict verdict = judge(shrinker->board);
-        if (verdict.finding == shrinker->verdict.finding) {
+        struct verdict verdict = judge_only(shrinker->board, shrinker->verdict.run);
+        if (verdict.finding != FINDING_NONE &&
+            (verdict.finding == FINDING_COMPLAINT) ==
+                (shrinker->verdict.finding == FINDING_COMPLAINT)) {
             shrinker->verdict = verdict;
             shrinker->best = *shrinker->board;
             return true;
