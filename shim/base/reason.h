@@ -11,6 +11,8 @@
     X(WEAKER_ENCRYPTION, "weaker_encryption", NULL)                                                \
     X(NO_PRIMARY, "no_primary", "PGHEAL_STANDBY")                                                  \
     X(UNIDENTIFIED, "unidentified", NULL)                                                          \
+    X(UNKNOWN_CLUSTER, "unknown_cluster", "PGHEAL_IDENTITY")                                       \
+    X(RECREATED_DATABASE, "recreated_database", "PGHEAL_IDENTITY")                                 \
     X(OLDER_TIMELINE, "older_timeline", "PGHEAL_IDENTITY")                                         \
     X(LOST_COMMIT, "lost_commit", "PGHEAL_IDENTITY")                                               \
     X(UNLOGGED_TABLE, "unlogged_table", "PGHEAL_IDENTITY")                                         \

@@ -53,6 +53,7 @@ HOT void call_begin(struct link *link, enum purpose purpose, const struct reques
     call->is_active = true;
     call->is_blocking = blocking;
     call->purpose = purpose;
+    call->started_at = history_now();
     call->request = request;
     call->cancels = canceller_requests(link->canceller);
     if (link->message || link->is_dialect_stale) {

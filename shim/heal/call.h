@@ -111,7 +111,8 @@ struct call {
     unsigned cancels; /* the connection's count when it began */
     unsigned heals;
     int64_t waited;
-    unsigned handed; /* results that the program has, which a second run must repeat */
+    int64_t started_at; /* by history_now */
+    unsigned handed;    /* results that the program has, which a second run must repeat */
     uint64_t handed_digest;
     unsigned notices_handed;
     unsigned conflicts;

@@ -119,14 +119,14 @@ const struct step lock_step = {start_lock, NULL, pass_on_error, .is_quiet = true
 static bool start_commit_probe(struct link *link)
 {
     return link->call.attempt.hold == HOLD_COMMIT && link->session.journal.may_write &&
-           !link->session.transaction.aborted && step_send_text(link, probe_query);
+           !link->session.transaction.aborted && step_send_text(link, probe_query(&link->identity));
 }
 
 static bool start_write_probe(struct link *link)
 {
     const struct attempt *attempt = &link->call.attempt;
     return attempt->hold == HOLD_GUARDED && !attempt->progress.failed &&
-           step_send_text(link, probe_query);
+           step_send_text(link, probe_query(&link->identity));
 }
 
 /* The result of a statement that is not going to commit gives way to the error. */
@@ -144,7 +144,7 @@ static void finish_probe(struct link *link)
         attempt->guard = GUARD_BLOCK;
         fail_held_statement(link);
     } else {
-        attempt->is_probed = probe_take(&attempt->probe, link->pq, attempt->answer);
+        attempt->is_probed = step_take_probe(link, attempt->answer);
     }
 }
 

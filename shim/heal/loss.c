@@ -100,6 +100,8 @@ void loss_collect(struct link *link, PGresult *first)
     if (first && pq->version < SEPARATE_ERRORS_SINCE && pq->PQstatus(link->live) == CONNECTION_OK)
         buffer_add(&loss->message, pq->PQresultErrorMessage(loss->results[0]));
     close_live(link, true);
+    if (result_has_sqlstate(pq, loss->results[0], "57P01"))
+        history_note_shutdown(&link->identity.history);
     if (!loss->results[0])
         loss->results[0] = pq->PQmakeEmptyPGresult(link->live, PGRES_FATAL_ERROR);
     if (!loss->is_worded)

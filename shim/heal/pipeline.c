@@ -98,8 +98,13 @@ static void send_own_batch(struct link *link, enum command_kind kind, const char
 
 static void ask_identity(struct link *link)
 {
-    if (record_wants_identity(link) && !link->session.transaction.in_block)
-        send_own_batch(link, COMMAND_IDENTITY, identity_query(&link->identity));
+    struct buffer sql = {0};
+    if (link->identity.known || !record_wants_identity(link) || link->session.transaction.in_block)
+        return;
+    identity_ask(&link->identity, &sql, false);
+    if (!sql.failed)
+        send_own_batch(link, COMMAND_IDENTITY, sql.data);
+    buffer_free(&sql);
 }
 
 void pipeline_ask(struct link *link)

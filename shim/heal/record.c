@@ -1,5 +1,6 @@
 #include "heal/record.h"
 
+#include "base/clock.h"
 #include "query/volatility.h"
 
 #include <stdlib.h>
@@ -91,26 +92,30 @@ void record_request(struct link *link, const struct record *record)
 
 bool record_wants_identity(const struct link *link)
 {
-    if (link->identity.known)
+    if (!identity_is_due(&link->identity, clock_roughly_now()))
         return false;
+    if (link->identity.known)
+        return true;
     /* It would pass for the login role. */
     const struct setting *user =
         table_find(&link->session.settings.committed, "session_authorization");
     return !user || user->form == SETTING_UNTOUCHED;
 }
 
-void record_identity(struct link *link, const PGresult *answer)
+bool record_identity(struct link *link, const PGresult *answer)
 {
     struct identity *identity = &link->identity;
-    identity_take(identity, link->pq, link->live, answer);
+    bool was_known = identity->known;
+    bool asks_again = identity_take(identity, link->pq, link->live, answer);
     backend_note_identity(
         &(struct backend){.identity = *identity, .endpoint = link->lost.endpoint});
     /* By now the path may be the program's own, and no default. */
-    if (link->session.used) {
+    if (link->session.used && !was_known) {
         note_search_path(link);
         free(identity->search_path);
         identity->search_path = NULL;
     }
+    return asks_again;
 }
 
 void record_server_call(struct link *link)

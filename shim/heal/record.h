@@ -15,7 +15,7 @@ void record_request(struct link *link, const struct record *record);
 
 /* The identity is asked for before the first statement, and later if that was not possible. */
 bool record_wants_identity(const struct link *link);
-void record_identity(struct link *link, const PGresult *answer);
+bool record_identity(struct link *link, const PGresult *answer);
 
 /* libpq has talked to the server by itself. */
 void record_server_call(struct link *link);

@@ -34,9 +34,13 @@ struct search_needs loss_needs(struct link *link, enum search_goal goal)
 {
     const struct call *call = &link->call;
     bool may_hold_locks = call->attempt.is_sent || call->lock || link->session.transaction.worked;
-    link->lost = (struct backend){link->pq,         link->live,          link->identity,
-                                  link->encryption, link->lost.endpoint, link->connect_time,
-                                  link->heard_at};
+    link->lost = (struct backend){link->pq,
+                                  link->live,
+                                  link->identity,
+                                  link->encryption,
+                                  link->lost.endpoint,
+                                  link->connect_time,
+                                  .answered_at = link->heard_at};
     return (struct search_needs){goal,
                                  link->policy,
                                  link->handle,

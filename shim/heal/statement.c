@@ -36,8 +36,8 @@ static bool send_pipelined(struct link *link, const struct request *request)
     if (!pq->PQenterPipelineMode(link->live) || (begins_first && !send_own(link, "BEGIN")))
         return false;
     if (request_send(pq, link->live, request))
-        return (begins_first || send_own(link, "BEGIN")) && send_own(link, probe_query) &&
-               pq->PQpipelineSync(link->live);
+        return (begins_first || send_own(link, "BEGIN")) &&
+               send_own(link, probe_query(&link->identity)) && pq->PQpipelineSync(link->live);
     link->call.attempt.is_pipelined = begins_first || !pq->PQexitPipelineMode(link->live);
     return false;
 }
@@ -202,7 +202,7 @@ void statement_take(struct link *link, PGresult *result)
     } else if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE) {
         take_error(link, result, is_hidden);
     } else if (is_hidden) {
-        attempt->is_probed |= attempt->hold && probe_take(&attempt->probe, pq, result);
+        attempt->is_probed |= attempt->hold && step_take_probe(link, result);
         pq->PQclear(result);
     } else {
         take_visible(link, result, is_final);
@@ -261,6 +261,9 @@ void statement_record(struct link *link, PGTransactionStatusType status)
                                           call->lock, &call->plan, attempt->progress});
     session_settle(&link->session,
                    status == PQTRANS_UNKNOWN ? session_status(&link->session) : status);
+    history_note_request(&link->identity.history, &call->plan, link->pq,
+                         results_last_held(&call->results));
+    history_note_ready(&link->identity.history, session_status(&link->session), call->started_at);
     /* A replay would run to its end what the program had stopped. */
     if (attempt->progress.failed && link->session.transaction.in_block && call_is_cancelled(link))
         journal_obstruct(&link->session.journal, REASON_CANCELLED);

@@ -85,3 +85,10 @@ bool statement_hides_next_result(const struct link *link);
 void statement_pass_gap(struct link *link);
 int statement_set_row_mode(struct link *link, int row_mode);
 void statement_record(struct link *link, PGTransactionStatusType status);
+
+static inline bool step_take_probe(struct link *link, const PGresult *result)
+{
+    enum probe_answer answer =
+        probe_take(&link->call.attempt.probe, &link->identity, link->pq, result);
+    return answer == PROBE_TAKEN || answer == PROBE_ON_STANDBY;
+}

@@ -78,11 +78,11 @@ static void compose_query(struct link *link)
     /* The new line ends a comment, and keeps ours out of the line that an error quotes. */
     if (call->attempt.hold == HOLD_APPENDED) {
         insert(&composer, end, "\n;BEGIN;", 1);
-        insert(&composer, end, probe_query, 1);
+        insert(&composer, end, probe_query(&link->identity), 1);
     } else if (call->attempt.hold == HOLD_SPLIT) {
         composer.results--;
         insert(&composer, sql + outline->last_offset, "\n", 0);
-        insert(&composer, sql + outline->last_offset, probe_query, 1);
+        insert(&composer, sql + outline->last_offset, probe_query(&link->identity), 1);
         buffer_append(&call->text, "", 1);
     }
     if (composer.copied_to != sql || call->text.length)

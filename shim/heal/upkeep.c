@@ -15,15 +15,16 @@ static bool may_ask(const struct link *link)
 
 static bool start_identity(struct link *link)
 {
-    return record_wants_identity(link) && may_ask(link) &&
-           step_send_text(link, identity_query(&link->identity));
+    struct buffer sql = {0};
+    if (!record_wants_identity(link) || !may_ask(link))
+        return false;
+    identity_ask(&link->identity, &sql, true);
+    return step_send_buffer(link, &sql);
 }
 
 static void finish_identity(struct link *link)
 {
-    record_identity(link, link->call.attempt.answer);
-    /* A statement_timeout may strike every time, so that question waits for the next occasion. */
-    link->call.attempt.position += step_was_cancelled(link);
+    link->call.attempt.position += !record_identity(link, link->call.attempt.answer);
 }
 
 const struct step identity_step = {

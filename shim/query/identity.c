@@ -1,109 +1,297 @@
 #include "query/identity.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
-#include "session/literal.h"
+#include "query/columns.h"
+#include "query/endpoint.h"
 #include "session/result.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum column {
-    DATABASE,
-    ROLE,
-    IN_RECOVERY,
-    SEARCH_PATH,
-    CLUSTER,
-    PID,
-    CLOCK,
-    SERVER_START,
-    STATISTICS_RESET,
-    CAN_PROBE,
+enum {
+    READING_LASTS = 60 * 1000, /* ms */
+    MOST_FAILURES_IN_A_ROW = 4,
+
+    FACTS_OF_LOGIN = FACT(FACT_LOGIN) | FACT(FACT_SEARCH_PATH) | FACT(FACT_CLUSTER) |
+                     FACT(FACT_DATABASE) | FACT(FACT_PID),
+    FACTS_OF_SERVER = FACT(FACT_IN_RECOVERY) | FACT(FACT_STARTED_AT) | FACT(FACT_TIMELINE) |
+                      FACT(FACT_FLUSHED) | FACT(FACT_REPLAYED) | FACT(FACT_DURABILITY) |
+                      FACT(FACT_CLOCK),
+    FACTS_OF_PROBE = FACT(FACT_CAN_PROBE) | FACT(FACT_PID) | FACT(FACT_STARTED_AT) |
+                     FACT(FACT_TIMELINE) | FACT(FACT_FLUSHED) | FACT(FACT_REPLAYED) |
+                     FACT(FACT_CLOCK),
 };
 
-/* clang-format off */
-#define BASICS \
-    "SELECT pg_catalog.current_database(), session_user, pg_catalog.pg_is_in_recovery(), " \
-    "pg_catalog.current_setting('search_path'), "
-#define SYSTEM_IDENTIFIER "(pg_catalog.pg_control_system()).system_identifier"
+static bool keeps_readings(const struct policy *policy)
+{
+    return policy->identity == SAME_HISTORY || policy->replay_transactions;
+}
 
-/* A probe that fails would abort the program's transaction, so its functions are tried here, and
- * must be open to whichever role the session takes on. */
-#define BACKEND \
-    ", " HEX_OF("int4", "pg_catalog.pg_backend_pid()") \
-    ", " HEX_OF_TIME("pg_catalog.clock_timestamp()") \
-    ", " HEX_OF_TIME("pg_catalog.pg_postmaster_start_time()") \
-    ", " HEX_OF_TIME("pg_catalog.pg_stat_get_bgwriter_stat_reset_time()") \
-    ", (SELECT pg_catalog.bool_and(pg_catalog.has_function_privilege('public', oid, 'EXECUTE')) " \
-    "FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=) ANY ('{txid_current," \
-    "pg_current_wal_flush_lsn,pg_current_wal_insert_lsn,pg_last_wal_replay_lsn,pg_walfile_name," \
-    "pg_backend_pid,pg_postmaster_start_time,pg_is_in_recovery,clock_timestamp,current_setting}'))" \
-    ", pg_catalog.pg_last_wal_replay_lsn(), CASE WHEN NOT pg_catalog.pg_is_in_recovery() " \
-    "THEN pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_insert_lsn()) END"
-/* clang-format on */
+static unsigned facts_of_reading(const struct identity *identity)
+{
+    return FACTS_OF_SERVER | (identity->server.in_recovery ? FACT(FACT_STANDBY_TIMELINE) : 0) |
+           (identity->policy->replay_transactions ? FACT(FACT_OLDEST_XID) : 0);
+}
 
-void identity_init(struct identity *identity, const struct libpq *pq, PGconn *conn, bool backend)
+static void await_next_reading(struct identity *identity)
+{
+    bool goes_on =
+        !identity->known || (keeps_readings(identity->policy) && identity->facts.told != 0);
+    identity->due_at = goes_on ? clock_roughly_now() + READING_LASTS : INT64_MAX;
+    identity->history.wants_reading = false;
+    identity->failures = 0;
+}
+
+void identity_init(struct identity *identity, const struct libpq *pq, PGconn *conn,
+                   const struct policy *policy)
 {
     const char *standby = pq->PQparameterStatus(conn, "in_hot_standby");
     const char *version = pq->PQparameterStatus(conn, "server_version");
-    /* PgBouncer's console hangs up on a long query that it does not know. */
-    backend &= !version || !strstr(version, "/bouncer");
-    *identity = (struct identity){.detail = IDENTITY_CLUSTER | (backend ? IDENTITY_BACKEND : 0),
-                                  .primary = standby && strcmp(standby, "off") == 0};
+    uint64_t endpoint = endpoint_of(pq->PQhost(conn), pq->PQport(conn), pq->PQdb(conn));
+    *identity = (struct identity){
+        policy,
+        endpoint,
+        .facts.login = hash_text(endpoint, pq->PQuser(conn)),
+        .is_console = version && strstr(version, "/bouncer"),
+        .primary = standby && strcmp(standby, "off") == 0,
+        .server.in_recovery = standby && strcmp(standby, "on") == 0,
+        .history.reads_after_ddl = policy->replay_transactions,
+    };
+    if (!identity->is_console)
+        facts_want(&identity->facts, FACTS_OF_LOGIN | facts_of_reading(identity) |
+                                         (policy->retry == RETRY_EXACT ? FACT(FACT_CAN_PROBE) : 0));
+    identity->known = !identity->facts.wanted;
+    if (identity->known)
+        await_next_reading(identity);
 }
 
-const char *identity_query(const struct identity *identity)
+void identity_want(struct identity *identity, unsigned facts)
 {
-    switch (identity->detail) {
-    case IDENTITY_CLUSTER | IDENTITY_BACKEND:
-        return BASICS SYSTEM_IDENTIFIER BACKEND;
-    case IDENTITY_BACKEND:
-        return BASICS "NULL" BACKEND;
-    case IDENTITY_CLUSTER:
-        return BASICS SYSTEM_IDENTIFIER;
+    if (!identity->is_console)
+        facts_want(&identity->facts, identity->facts.wanted | (facts & ~identity->facts.told));
+}
+
+void identity_ask(struct identity *identity, struct buffer *sql, bool is_simple_query)
+{
+    if (!identity->facts.wanted) {
+        facts_want(&identity->facts, facts_of_reading(identity) | FACT(FACT_INSERTED));
+        identity->server.inserted = 0; /* an old one would not bound the commits since */
+    }
+    if (is_simple_query)
+        buffer_add(sql, TO_THE_PRIMARY);
+    facts_ask(&identity->facts, sql);
+    identity->asked_at = history_now();
+}
+
+/* The path ends in the database's OID and the name of a file. */
+static uint32_t database_in(const char *path)
+{
+    const char *end = strrchr(path, '/');
+    const char *slash = end ? memrchr(path, '/', (size_t)(end - path)) : NULL;
+    return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+}
+
+static enum durability durability_of(const char *synchronous_commit, const char *standby_names)
+{
+    if (strcmp(synchronous_commit, "off") == 0)
+        return DURABILITY_NONE;
+    return *standby_names && strcmp(synchronous_commit, "local") != 0 ? DURABILITY_REPLICATED
+                                                                      : DURABILITY_FLUSHED;
+}
+
+static void note_primary_since(struct server_state *server, int64_t time)
+{
+    if (time && (!server->primary_since || time < server->primary_since))
+        server->primary_since = time;
+}
+
+/* A checkpoint's time is cut to whole seconds. */
+static void take_checkpoint(struct server_state *server, const struct libpq *pq,
+                            const PGresult *result, int column)
+{
+    server->checkpoint = column_position(pq, result, column);
+    if (column_number(pq, result, column + 1) == server->timeline && !server->in_recovery)
+        note_primary_since(server, column_time(pq, result, column + 2) + 1000000);
+}
+
+static void take_server_fact(struct server_state *server, enum fact fact, const struct libpq *pq,
+                             const PGresult *result, int column)
+{
+    switch (fact) {
+    case FACT_IN_RECOVERY:
+        server->in_recovery = result_is_true(pq, result, 0, column);
+        break;
+    case FACT_STARTED_AT:
+        server->started_at = column_time(pq, result, column);
+        break;
+    case FACT_TIMELINE:
+        server->timeline = column_timeline(pq, result, column);
+        break;
+    case FACT_STANDBY_TIMELINE:
+        if (server->in_recovery)
+            server->timeline = (uint32_t)column_number(pq, result, column);
+        break;
+    case FACT_INSERTED:
+        server->inserted = column_position(pq, result, column);
+        break;
+    case FACT_FLUSHED:
+        server->flushed = column_position(pq, result, column);
+        break;
+    case FACT_REPLAYED:
+        server->replayed = column_position(pq, result, column);
+        server->tells_replayed = true;
+        break;
+    case FACT_LAST_REPLAYED_AT:
+        server->last_replayed_at = column_time(pq, result, column);
+        break;
+    case FACT_STATISTICS_RESET_AT:
+        server->statistics_reset_at = column_time(pq, result, column);
+        break;
+    case FACT_CHECKPOINT:
+        take_checkpoint(server, pq, result, column);
+        break;
+    case FACT_PRIMARY_SINCE:
+        note_primary_since(server, column_time(pq, result, column));
+        break;
     default:
-        return BASICS "NULL";
+        break;
     }
 }
 
-static void take_backend(struct identity *identity, const struct libpq *pq, PGconn *conn,
-                         const PGresult *result)
+static void take_fact(struct identity *identity, enum fact fact, const struct libpq *pq,
+                      const PGresult *result, int column)
 {
-    identity->backend = (struct backend_process){result_hex_number(pq, result, PID),
-                                                 result_hex_number(pq, result, CLOCK),
-                                                 result_hex_number(pq, result, SERVER_START)};
-    identity->statistics_reset = result_hex_number(pq, result, STATISTICS_RESET);
-    identity->can_probe = result_is_true(pq, result, 0, CAN_PROBE);
-    identity->pooled = identity->backend.pid != (uint64_t)pq->PQbackendPID(conn);
+    const char *value = pq->PQgetvalue(result, 0, column);
+    switch (fact) {
+    case FACT_LOGIN:
+        identity->login =
+            hash_text(hash_text(HASH_START, value), pq->PQgetvalue(result, 0, column + 1));
+        break;
+    case FACT_SEARCH_PATH:
+        identity->search_path = strdup(value);
+        break;
+    case FACT_CLUSTER:
+        identity->cluster = column_number(pq, result, column);
+        break;
+    case FACT_DATABASE:
+        identity->database = database_in(value);
+        break;
+    case FACT_PID:
+        identity->pid = (uint32_t)column_number(pq, result, column);
+        break;
+    case FACT_DURABILITY:
+        identity->durability = durability_of(value, pq->PQgetvalue(result, 0, column + 1));
+        history_note_durability(&identity->history, identity->durability);
+        break;
+    case FACT_OLDEST_XID:
+        identity->oldest_xid = (uint32_t)column_number(pq, result, column);
+        break;
+    case FACT_CAN_PROBE:
+        identity->can_probe = result_is_true(pq, result, 0, column);
+        break;
+    case FACT_CLOCK:
+        identity->server.clock = column_time(pq, result, column);
+        identity->reading =
+            (struct clock_reading){identity->asked_at, history_now(), identity->server.clock};
+        break;
+    default:
+        take_server_fact(&identity->server, fact, pq, result, column);
+    }
 }
 
-void identity_take(struct identity *identity, const struct libpq *pq, PGconn *conn,
-                   const PGresult *result)
+/* A pooler that routes each statement by itself may give this one to a standby. */
+static bool has_strayed(const struct identity *identity, const struct libpq *pq,
+                        const PGresult *result)
 {
-    int last_column = identity->detail & IDENTITY_BACKEND ? CAN_PROBE : CLUSTER;
-    if (result_is_cancellation(pq, result))
+    int column = facts_column(&identity->facts, FACT_IN_RECOVERY);
+    return identity->known && !identity->server.in_recovery && column >= 0 &&
+           result_is_true(pq, result, 0, column);
+}
+
+static void report_denial(const struct identity *identity, const struct libpq *pq, PGconn *conn)
+{
+    if (!identity->facts.news)
         return;
-    if (!result_has_row(pq, result) || pq->PQnfields(result) <= last_column) {
-        identity->known = --identity->detail == IDENTITY_NOTHING;
-        return;
+    enum fact fact = (enum fact)__builtin_ctz(identity->facts.news);
+    bool stops_heals =
+        identity->policy->identity == SAME_HISTORY && (fact == FACT_LOGIN || fact == FACT_CLUSTER);
+    log_event(LOG_LEVEL_WARN, "function_denied", LOG_TEXT("function", fact_name(fact)),
+              LOG_TEXT("host", pq->PQhost(conn)), LOG_TEXT("port", pq->PQport(conn)),
+              LOG_TEXT("effect", stops_heals ? "no_heals" : NULL),
+              LOG_TEXT("hint", stops_heals ? "PGHEAL_IDENTITY" : NULL));
+}
+
+static void conclude(struct identity *identity, const struct libpq *pq, PGconn *conn)
+{
+    unsigned told = identity->facts.told;
+    if (!identity->known) {
+        identity->pooled = identity->pid != (uint32_t)pq->PQbackendPID(conn);
+        identity->can_probe &= (told & FACTS_OF_PROBE) == FACTS_OF_PROBE;
+        if (told & FACT(FACT_IN_RECOVERY))
+            identity->primary = !identity->server.in_recovery;
     }
     identity->known = true;
-    identity->login = hash_text(hash_text(HASH_START, pq->PQgetvalue(result, 0, DATABASE)),
-                                pq->PQgetvalue(result, 0, ROLE));
-    identity->primary = !result_is_true(pq, result, 0, IN_RECOVERY);
-    identity->search_path = strdup(pq->PQgetvalue(result, 0, SEARCH_PATH));
-    identity->cluster = (uint64_t)strtoll(pq->PQgetvalue(result, 0, CLUSTER), NULL, 10);
-    if (identity->detail & IDENTITY_BACKEND)
-        take_backend(identity, pq, conn, result);
+    history_note_state(&identity->history, &identity->server, identity->reading);
+    endpoint_note_timeline(identity->endpoint, identity->cluster, identity->server.timeline);
+    await_next_reading(identity);
+}
+
+bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *conn,
+                   const PGresult *result)
+{
+    enum facts_answer answer = facts_take(&identity->facts, pq, result);
+    if (answer == FACTS_FAILED) {
+        if (identity->known || ++identity->failures == MOST_FAILURES_IN_A_ROW)
+            await_next_reading(identity);
+        return false;
+    }
+    if (answer == FACTS_TOLD && has_strayed(identity, pq, result)) {
+        identity->facts.wanted = 0;
+        await_next_reading(identity);
+        return false;
+    }
+    report_denial(identity, pq, conn);
+    for (enum fact fact = 0; answer == FACTS_TOLD && fact < FACT_COUNT; fact++)
+        if (identity->facts.asked & FACT(fact))
+            take_fact(identity, fact, pq, result, facts_column(&identity->facts, fact));
+    if (identity->facts.wanted)
+        return true;
+    conclude(identity, pq, conn);
+    return false;
 }
 
 enum reason identity_compare(const struct identity *expected, const struct identity *found,
-                             bool any_cluster)
+                             enum identity_policy level)
 {
     if (expected->login && expected->login != found->login)
         return found->login ? REASON_OTHER_DATABASE : REASON_UNIDENTIFIED;
-    if (expected->cluster && expected->cluster != found->cluster && !any_cluster)
+    if (level == SAME_DATABASE || !expected->known || expected->is_console)
+        return REASON_NONE;
+    if (level == SAME_HISTORY && (!expected->cluster || !found->cluster))
+        return REASON_UNKNOWN_CLUSTER;
+    if (expected->cluster && expected->cluster != found->cluster)
         return REASON_OTHER_CLUSTER;
+    if (level == SAME_HISTORY && expected->database && found->database &&
+        expected->database != found->database)
+        return REASON_RECREATED_DATABASE;
     return REASON_NONE;
+}
+
+void identity_carry_on(struct identity *identity, const struct identity *lost)
+{
+    if (!lost->known) {
+        identity->primary |= lost->primary;
+        return;
+    }
+    identity->primary = lost->primary;
+    free(identity->search_path);
+    identity->search_path = lost->search_path ? strdup(lost->search_path) : NULL;
+    identity->history = lost->history;
+    if (lost->cluster != identity->cluster)
+        identity->history.seen_timeline = 0;
+    history_note_new_backend(&identity->history, identity->durability);
+    history_note_state(&identity->history, &identity->server, identity->reading);
 }
 
 void identity_free(struct identity *identity)

@@ -1,51 +1,73 @@
-/* Which database, role, cluster and backend a connection has reached. */
+/* Which database, role, cluster and backend a connection has reached, kept up to date. */
 #pragma once
 
-#include "base/reason.h"
-#include "libpq/copy.h"
-
-/* What is asked for besides the basics. Each refusal counts the sum down by one. */
-enum {
-    IDENTITY_CLUSTER = 1,
-    IDENTITY_BACKEND = 2,
-    IDENTITY_NOTHING = -1,
-};
-
-/* Times are the server's, in microseconds. */
-struct backend_process {
-    uint64_t pid; /* 0 where it is not known */
-    uint64_t alive_at;
-    uint64_t server_start;
-};
+#include "policy/policy.h"
+#include "query/facts.h"
+#include "query/history.h"
 
 struct identity {
-    int detail;
-    bool known; /* also when the server would tell nothing */
-    bool primary;
+    const struct policy *policy;
+    uint64_t endpoint;
+    struct facts facts;
+    int64_t due_at; /* by clock_roughly_now */
+    unsigned failures;
+    int64_t asked_at;
+
+    bool known;      /* also when the server would tell nothing */
+    bool is_console; /* PgBouncer's, which is no server and is asked nothing */
+    bool primary;    /* the session began on one, or has needed one */
+    bool pooled;     /* the pid that came at login is not the backend's, which may thus change */
     bool can_probe;
-    bool pooled;
-    uint64_t login; /* a hash of the database and the role; 0 if untold */
+    uint64_t login; /* a hash of the names of the database and the role; 0 if untold */
     uint64_t cluster;
-    uint64_t statistics_reset; /* a crash changes it */
-    struct backend_process backend;
+    uint32_t database;
+    uint32_t pid;
+    uint32_t oldest_xid; /* that was running when last asked; only under replay */
     char *search_path;
+    enum durability durability;
+    struct server_state server;
+    struct clock_reading reading;
+    struct history history;
+
+    /* What the search found out, if this backend replaced another. */
+    enum comeback comeback;
+    int64_t intact_until; /* by history_now: the WAL of all that was answered by then is here */
+    bool lost_unlogged_tables;
+    bool relies_on_synchronous_commit;
 };
 
 /* Starts with what the connection told unasked. */
-void identity_init(struct identity *identity, const struct libpq *pq, PGconn *conn, bool backend);
+void identity_init(struct identity *identity, const struct libpq *pq, PGconn *conn,
+                   const struct policy *policy);
 
-const char *identity_query(const struct identity *identity);
+/* It is due until it is known, and then once a minute, to keep the server's clock. */
+static inline bool identity_is_due(const struct identity *identity, int64_t now)
+{
+    return now >= identity->due_at ||
+           (identity->history.wants_reading && identity->known && identity->due_at != INT64_MAX);
+}
 
-/* After an error it is still unknown. Unless that was a cancel, the next query asks for less. */
-void identity_take(struct identity *identity, const struct libpq *pq, PGconn *conn,
+/* To be sent at once, outside any transaction block. Without is_simple_query it is one statement.
+ */
+void identity_ask(struct identity *identity, struct buffer *sql, bool is_simple_query);
+
+/* Takes the first error, or else the last result. Returns whether to ask again at once. */
+bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *conn,
                    const PGresult *result);
 
+/* Makes the next questions those that a replacement must answer besides. */
+void identity_want(struct identity *identity, unsigned facts);
+
+/* Why found is not the database that expected was on, as far as this level of the policy cares. */
 enum reason identity_compare(const struct identity *expected, const struct identity *found,
-                             bool any_cluster);
+                             enum identity_policy level);
 
 static inline bool identity_shares_cluster(const struct identity *one, const struct identity *other)
 {
     return one->cluster && one->cluster == other->cluster;
 }
+
+/* Makes a replacement's identity carry on the session's. */
+void identity_carry_on(struct identity *identity, const struct identity *lost);
 
 void identity_free(struct identity *identity);

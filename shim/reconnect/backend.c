@@ -9,8 +9,9 @@ void backend_init(struct backend *backend, const struct libpq *pq, PGconn *conn,
     *backend = (struct backend){pq, conn, .encryption = encryption_of(pq, conn),
                                 .connect_time = clock_now() - started_at,
                                 .answered_at = clock_roughly_now()};
-    identity_init(&backend->identity, pq, conn,
-                  policy->retry == RETRY_EXACT || policy->replay_transactions || policy->serialize);
+    identity_init(&backend->identity, pq, conn, policy);
+    getsockname(pq->PQsocket(conn), &backend->local_address.any,
+                &(socklen_t){sizeof backend->local_address});
 }
 
 void backend_note_identity(const struct backend *backend)

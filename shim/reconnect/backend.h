@@ -3,7 +3,7 @@
 
 #include "handle/options.h"
 #include "policy/policy.h"
-#include "query/identity.h"
+#include "query/terminate.h"
 
 struct backend {
     const struct libpq *pq;
@@ -13,6 +13,7 @@ struct backend {
     struct endpoint *endpoint; /* that the program asked for; may be NULL */
     int64_t connect_time;
     int64_t answered_at; /* by clock_roughly_now; the engine keeps it fresh */
+    union local_address local_address;
 };
 
 /* For a connection of the program's that has just come up. */
