@@ -1,14 +1,15 @@
-/* The program under fault: bank CONNINFO SCOREBOARD JOURNAL SEED. Half of its tellers use libpq's
- * blocking calls, and half the asynchronous ones. */
+/* The program under fault: bank CONNINFO SCOREBOARD JOURNAL SEED ORM_TELLERS. Half of its tellers
+ * use libpq's blocking calls, and half the asynchronous ones. */
 #include "chaos/teller.h"
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 5);
+    REQUIRE(argc == 6);
     struct scoreboard *board = scoreboard_map(argv[2]);
     FILE *journal = fopen(argv[3], "ae");
     REQUIRE(journal != NULL);
     unsigned seed = (unsigned)strtoul(argv[4], NULL, 10);
+    unsigned orm_tellers = (unsigned)strtoul(argv[5], NULL, 10);
 
     static struct teller tellers[TELLERS];
     struct task *tasks[TELLERS];
@@ -16,6 +17,7 @@ int main(int argc, char **argv)
         client_face = id % 2 ? ASYNC : BLOCKING;
         tellers[id] = (struct teller){
             .id = id,
+            .style = id < TELLERS - orm_tellers ? HAND_WRITTEN : ORM,
             .client = client_connect("%s", argv[1]),
             .dice = dice_seeded(seed, (unsigned short)id),
             .board = board,

@@ -7,10 +7,13 @@
 struct audit {
     unsigned acknowledged;
     unsigned in_doubt;
+    unsigned lost_in_failover; /* acknowledged, and lost by asynchronous replication */
     unsigned violations[VIOLATION_KINDS];
 };
 
-/* Replaces any earlier books with empty ones. */
 void books_open(const struct server *server);
-/* Appends the first offenders of each kind to the log. */
-struct audit books_audit(const struct server *server, const char *journal, const char *log);
+/* For a promoted server, so that a teller can tell it from the one that it replaced. */
+void books_begin_era(const struct server *server);
+/* Adds to the audit, and appends the first offenders of each kind to the log. */
+void books_audit(struct audit *audit, const struct server *server, const char *journal,
+                 const char *log);

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     DEFAULT_SECONDS = 30,
@@ -15,6 +16,7 @@ enum {
 };
 
 static const char log_name[] = "chaos.log";
+static pid_t main_process;
 
 static const char usage[] =
     "usage: scripts/chaos [OPTION...] [SECONDS [SEED]]\n"
@@ -22,7 +24,9 @@ static const char usage[] =
     "and audits both. SECONDS is 30 unless --faults is given. SEED is 1.\n"
     "  --policy=NAME     safe (the default), exact+replay, unsent, exact, or always,\n"
     "                    which is wrong for this workload and so must fail the audit\n"
+    "  --asynchronous    replicate so, and add failovers that lose commits and a deposed primary\n"
     "  --faults=N        stop after N faults\n"
+    "  --orm=N           how many of the six tellers work as an ORM does (2)\n"
     "  --unseen=PERCENT  fail unless the program saw no error in this share of the faults\n"
     "  --alone           leave out the run without pgheal\n"
     "  --log=FILE        keep the log of faults, errors and pgheal's own lines\n"
@@ -71,14 +75,20 @@ static struct options parse_options(int argc, char **argv)
     static const struct option names[] = {
         {"policy", required_argument, NULL, 'p'},
         {"faults", required_argument, NULL, 'f'},
+        {"orm", required_argument, NULL, 'o'},
         {"unseen", required_argument, NULL, 'u'},
         {"log", required_argument, NULL, 'l'},
+        {"asynchronous", no_argument, NULL, 'y'},
         {"alone", no_argument, NULL, 'a'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     struct options options = {
-        .plan = {.with_pgheal = true, .seed = 1, .seconds = DEFAULT_SECONDS, .faults = UINT_MAX},
+        .plan = {.with_pgheal = true,
+                 .orm_tellers = 2,
+                 .seed = 1,
+                 .seconds = DEFAULT_SECONDS,
+                 .faults = UINT_MAX},
         .policy = &policies[0],
     };
     for (int option; (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
@@ -90,6 +100,9 @@ static struct options parse_options(int argc, char **argv)
             options.plan.faults = parse_number("--faults", optarg, 1, UINT_MAX);
             options.plan.seconds = UINT_MAX;
             break;
+        case 'o':
+            options.plan.orm_tellers = parse_number("--orm", optarg, 0, TELLERS - 1);
+            break;
         case 'u':
             options.percent_unseen = parse_number("--unseen", optarg, 0, 100);
             break;
@@ -98,6 +111,9 @@ static struct options parse_options(int argc, char **argv)
             break;
         case 'a':
             options.alone = true;
+            break;
+        case 'y':
+            options.plan.replication = ASYNCHRONOUS;
             break;
         case 'h':
             fputs(usage, stdout);
@@ -118,6 +134,8 @@ static struct options parse_options(int argc, char **argv)
 static void copy_log(int status, void *copy)
 {
     (void)status;
+    if (getpid() != main_process)
+        return;
     char *text = file_read(scratch_path(log_name).text);
     fputs(text, copy);
     free(text);
@@ -129,6 +147,7 @@ static void keep_log_at_exit(const char *path)
     FILE *copy = fopen(path, "we");
     if (copy == NULL)
         refuse(text_of("cannot write %s: %m", path).text);
+    main_process = getpid();
     REQUIRE(on_exit(copy_log, copy) == 0);
 }
 
@@ -144,17 +163,16 @@ int main(int argc, char **argv)
     setenv("PGHEAL_RETRY", options.policy->retry, 1);
     setenv("PGHEAL_TRANSACTIONS", options.policy->transactions, 1);
 
-    struct cluster cluster = cluster_start();
-    printf("Policy %s, seed %u, %d tellers, PostgreSQL %d with a synchronous standby\n",
-           options.policy->name, plan.seed, TELLERS, cluster.primary.server->version);
-    fflush(stdout);
-    struct trial trials[2] = {trial_run(&cluster, plan)};
+    struct trial trials[2] = {trial_run(plan)};
     if (!options.alone) {
         plan.with_pgheal = false;
         plan.faults = trials[0].all.injected;
         plan.seconds = UINT_MAX;
-        trials[1] = trial_run(&cluster, plan);
+        trials[1] = trial_run(plan);
     }
+    printf("Policy %s, seed %u, %d tellers, PostgreSQL %d with %s standby\n", options.policy->name,
+           plan.seed, TELLERS, trials[0].server_version,
+           plan.replication == SYNCHRONOUS ? "a synchronous" : "an asynchronous");
     report_trials(trials, options.alone ? 1 : 2);
     report_log(plan.log);
 

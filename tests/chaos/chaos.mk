@@ -6,7 +6,7 @@ CHAOS_OBJECTS := $(call objects_of,tests/chaos/*.c)
 chaos-tools: $(CHAOS)/chaos $(CHAOS)/bank
 
 $(CHAOS)/chaos: $(patsubst %,$(CHAOS)/%.o,chaos trial cluster books report scoreboard) $(TEST_SUPPORT)
-$(CHAOS)/bank: $(patsubst %,$(CHAOS)/%.o,bank teller operations scoreboard) $(TEST_SUPPORT)
+$(CHAOS)/bank: $(patsubst %,$(CHAOS)/%.o,bank teller operations orm transfer scoreboard) $(TEST_SUPPORT)
 $(CHAOS)/chaos $(CHAOS)/bank:
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lpq -pthread
 

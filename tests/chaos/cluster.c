@@ -1,30 +1,54 @@
 #include "chaos/cluster.h"
 
+#include "chaos/books.h"
 #include "support/observer.h"
 #include "support/process.h"
 
 #include <signal.h>
 
 /* A standby inherits these with its copy of the primary's files. */
-static const char configuration[] = "synchronous_commit = on\n"
-                                    "synchronous_standby_names = 'standby'\n"
-                                    "wal_retrieve_retry_interval = 20ms\n"
-                                    "wal_keep_size = 64MB\n"
+static const char configuration[] = "wal_retrieve_retry_interval = 5ms\n"
+                                    "max_connections = 40\n"
+                                    "shared_buffers = 8MB\n"
                                     "restart_after_crash = on\n";
 
 static void await_standby(const struct cluster *cluster)
 {
-    server_await(cluster->primary.server, "SELECT count(*) = 1 FROM pg_stat_replication "
-                                          "WHERE sync_state = 'sync' AND state = 'streaming'");
+    server_await(cluster->primary.server,
+                 text_of("SELECT count(*) = 1 FROM pg_stat_replication "
+                         "WHERE sync_state = '%s' AND state = 'streaming'",
+                         cluster->replication == SYNCHRONOUS ? "sync" : "async")
+                     .text);
 }
 
-struct cluster cluster_start(void)
+/* Each failover copies the whole cluster, so it has one database, and WAL files of a megabyte. */
+static struct server *new_small_server(void)
 {
-    struct server *primary = server_new();
-    server_configure(primary, configuration);
+    struct server *server = server_new();
+    server_query(server, "UPDATE pg_database SET datistemplate = false");
+    server_query(server, "DROP DATABASE template0");
+    server_query(server, "DROP DATABASE template1");
+    server_stop(server);
+    process_run((struct command){.arguments = ARGUMENTS(server_program("pg_resetwal").text,
+                                                        "--wal-segsize=1", server->directory),
+                                 .unprivileged = true});
+    server_configure(server, configuration);
+    server_start(server);
+    return server;
+}
+
+struct cluster cluster_start(enum replication replication, struct scoreboard *board, unsigned seed)
+{
+    struct server *primary = new_small_server();
+    books_open(primary);
+    if (replication == SYNCHRONOUS)
+        server_configure(primary, "synchronous_standby_names = 'standby'");
     struct server *standby = server_new_standby(primary);
-    struct cluster cluster = {.primary = {primary, proxy_start(primary->port)},
-                              .standby = {standby, proxy_start(standby->port)}};
+    struct cluster cluster = {.replication = replication,
+                              .primary = {primary, proxy_start(primary->port)},
+                              .standby = {standby, proxy_start(standby->port)},
+                              .board = board,
+                              .dice = dice_seeded(seed, TELLERS)};
     cluster.conninfo =
         text_of("%s host=127.0.0.1,127.0.0.1 port=%d,%d "
                 "target_session_attrs=read-write",
@@ -32,6 +56,19 @@ struct cluster cluster_start(void)
                 proxy_port(cluster.standby.proxy));
     await_standby(&cluster);
     return cluster;
+}
+
+static void remove_files(const struct server *server)
+{
+    process_run((struct command){.arguments = ARGUMENTS("rm", "-r", server->directory)});
+}
+
+void cluster_remove(struct cluster *cluster)
+{
+    server_crash(cluster->standby.server);
+    server_crash(cluster->primary.server);
+    remove_files(cluster->standby.server);
+    remove_files(cluster->primary.server);
 }
 
 /* The other faults strike every client, but only by chance between a commit and its reply. */
@@ -69,6 +106,13 @@ static void restart_server(struct cluster *cluster)
     await_standby(cluster);
 }
 
+static pid_t pid_from(struct text row)
+{
+    pid_t pid = (pid_t)strtol(row.text, NULL, 10);
+    REQUIRE(pid > 0);
+    return pid;
+}
+
 /* As the kernel does when memory runs out. The server recovers under the same postmaster. */
 static void crash_backend(struct cluster *cluster)
 {
@@ -76,9 +120,8 @@ static void crash_backend(struct cluster *cluster)
     const char *find_checkpointer =
         "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'";
     struct observer victim = observer_open(server);
-    pid_t checkpointer = (pid_t)strtol(observer_query(victim, find_checkpointer).text, NULL, 10);
-    pid_t backend = (pid_t)strtol(observer_query(victim, "SELECT pg_backend_pid()").text, NULL, 10);
-    REQUIRE(backend > 0 && kill(backend, SIGKILL) == 0);
+    pid_t checkpointer = pid_from(observer_query(victim, find_checkpointer));
+    REQUIRE(kill(pid_from(observer_query(victim, "SELECT pg_backend_pid()")), SIGKILL) == 0);
     observer_close(victim);
 
     /* Once the checkpointer is gone, a connection can only be one to the recovered server. */
@@ -96,36 +139,146 @@ static void crash_server(struct cluster *cluster)
     await_standby(cluster);
 }
 
-/* Commits on the promoted node wait until a new standby has taken the dead node's place. */
-static void fail_over(struct cluster *cluster)
+/* The old primary takes the standby's place in the cluster, whatever state it is in. */
+static void promote_standby(struct cluster *cluster)
 {
-    struct node dead = cluster->primary;
-    server_crash(dead.server);
-    server_promote(cluster->standby.server);
-    cluster->primary = cluster->standby;
-    cluster->standby = (struct node){server_new_standby(cluster->primary.server), dead.proxy};
-    proxy_retarget(dead.proxy, cluster->standby.server->port);
-    process_run((struct command){.arguments = ARGUMENTS("rm", "-r", dead.server->directory)});
+    struct node promoted = cluster->standby;
+    server_promote(promoted.server);
+    books_begin_era(promoted.server);
+    cluster->standby = cluster->primary;
+    cluster->primary = promoted;
+}
+
+/* Under synchronous replication, commits wait until this is done. */
+static void replace_standby(struct cluster *cluster)
+{
+    remove_files(cluster->standby.server);
+    cluster->standby.server = server_new_standby(cluster->primary.server);
+    proxy_retarget(cluster->standby.proxy, cluster->standby.server->port);
     await_standby(cluster);
 }
 
+static void switch_over(struct cluster *cluster)
+{
+    server_stop(cluster->primary.server);
+    promote_standby(cluster);
+    server_follow(cluster->standby.server, cluster->primary.server);
+    server_start(cluster->standby.server);
+    await_standby(cluster);
+}
+
+static void fail_over(struct cluster *cluster)
+{
+    server_crash(cluster->primary.server);
+    promote_standby(cluster);
+    replace_standby(cluster);
+}
+
+/* Transfers that end before this are on the standby. Later ones may be lost. */
+static void begin_lossy_time(struct cluster *cluster)
+{
+    cluster->board->lossy_edges++;
+    server_await_replay(cluster->standby.server, cluster->primary.server);
+}
+
+static void end_lossy_time(struct cluster *cluster)
+{
+    cluster->board->lossy_edges++;
+}
+
+static unsigned count_operations(const struct scoreboard *board)
+{
+    unsigned count = 0;
+    for (size_t id = 0; id < TELLERS; id++)
+        count += board->completed[id];
+    return count;
+}
+
+/* Few enough that some tellers have written since, and some have not. */
+static void await_some_operations(struct cluster *cluster)
+{
+    unsigned goal = count_operations(cluster->board) + dice_roll(&cluster->dice, 3 * TELLERS);
+    AWAIT(count_operations(cluster->board) >= goal);
+}
+
+static void fail_over_to_lagging_standby(struct cluster *cluster)
+{
+    struct server *primary = cluster->primary.server;
+    begin_lossy_time(cluster);
+    pid_t sender = pid_from(server_query(primary, "SELECT pid FROM pg_stat_replication"));
+    /* Not SIGSTOP, which could catch it with a lock that the tellers' backends need. */
+    file_write(text_of("%s/pg_hba.conf", primary->directory).text, "w",
+               "local all all trust\nhost all all 127.0.0.1/32 trust\n");
+    server_configure(primary, "");
+    REQUIRE(kill(sender, SIGTERM) == 0);
+    await_some_operations(cluster);
+    server_crash(primary);
+    end_lossy_time(cluster);
+    promote_standby(cluster);
+    replace_standby(cluster);
+}
+
+static void route(const struct cluster *cluster, const struct server *server)
+{
+    proxy_retarget(cluster->primary.proxy, server->port);
+    proxy_retarget(cluster->standby.proxy, server->port);
+}
+
+static unsigned count_connections(const struct cluster *cluster)
+{
+    return proxy_counts(cluster->primary.proxy).connections +
+           proxy_counts(cluster->standby.proxy).connections;
+}
+
+/* It goes on taking writes. After the tellers have left it, both addresses lead to it once more. */
+static void depose_primary(struct cluster *cluster)
+{
+    begin_lossy_time(cluster);
+    promote_standby(cluster);
+    struct node deposed = cluster->standby;
+    await_some_operations(cluster);
+
+    route(cluster, cluster->primary.server);
+    proxy_cut(deposed.proxy);
+    REQUIRE(scoreboard_await_every_teller(cluster->board, 6));
+
+    unsigned connections = count_connections(cluster);
+    route(cluster, deposed.server);
+    proxy_cut(deposed.proxy);
+    proxy_cut(cluster->primary.proxy);
+    AWAIT(count_connections(cluster) >= connections + TELLERS);
+    route(cluster, cluster->primary.server);
+    REQUIRE(scoreboard_await_every_teller(cluster->board, 6));
+
+    server_crash(deposed.server);
+    end_lossy_time(cluster);
+    replace_standby(cluster);
+    /* Some of its links lead to the primary. */
+    proxy_cut(deposed.proxy);
+}
+
 const struct fault_kind fault_kinds[FAULT_KINDS] = {
-    {"reply to a write lost", 5, lose_reply_to_write},
-    {"reply to a COMMIT lost", 5, lose_reply_to_commit},
-    {"backends terminated", 25, terminate_backends},
-    {"links cut", 25, cut_links},
-    {"restart", 10, restart_server},
-    {"backend crash", 10, crash_backend},
-    {"server crash", 10, crash_server},
-    {"failover", 10, fail_over},
+    {"reply to a write lost", {5, 5}, lose_reply_to_write},
+    {"reply to a COMMIT lost", {5, 5}, lose_reply_to_commit},
+    {"backends terminated", {25, 20}, terminate_backends},
+    {"links cut", {25, 20}, cut_links},
+    {"restart", {10, 10}, restart_server},
+    {"backend crash", {10, 5}, crash_backend},
+    {"server crash", {10, 5}, crash_server},
+    {"switchover", {4, 10}, switch_over},
+    {"failover", {6, 0}, fail_over},
+    {"failover with lag", {0, 12}, fail_over_to_lagging_standby},
+    {"deposed primary stays up", {0, 8}, depose_primary},
 };
 
-size_t fault_choose(struct dice *dice, unsigned already_injected)
+size_t fault_choose(struct cluster *cluster, unsigned already_injected)
 {
-    if (already_injected < FAULT_KINDS)
-        return already_injected;
+    for (size_t kind = 0; kind < FAULT_KINDS; kind++)
+        if (fault_kinds[kind].percent[cluster->replication] > 0 && already_injected-- == 0)
+            return kind;
     size_t kind = 0;
-    for (unsigned roll = dice_roll(dice, 100); roll >= fault_kinds[kind].percent; kind++)
-        roll -= fault_kinds[kind].percent;
+    unsigned roll = dice_roll(&cluster->dice, 100);
+    for (; roll >= fault_kinds[kind].percent[cluster->replication]; kind++)
+        roll -= fault_kinds[kind].percent[cluster->replication];
     return kind;
 }

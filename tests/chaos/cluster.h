@@ -1,12 +1,19 @@
-/* A primary and its synchronous standby, each behind a proxy, and the faults that befall them. */
+/* A primary and its standby, each behind a proxy, and the faults that befall them. */
 #pragma once
 
 #include "chaos/dice.h"
+#include "chaos/scoreboard.h"
 #include "support/proxy.h"
 #include "support/server.h"
 
 enum {
-    FAULT_KINDS = 8
+    FAULT_KINDS = 11
+};
+
+enum replication {
+    SYNCHRONOUS,
+    ASYNCHRONOUS,
+    REPLICATION_MODES
 };
 
 struct node {
@@ -15,20 +22,24 @@ struct node {
 };
 
 struct cluster {
+    enum replication replication;
     struct node primary;
     struct node standby;
-    struct text conninfo; /* names both nodes, and asks for the one that takes writes */
+    struct text conninfo;     /* names both nodes, and asks for the one that takes writes */
+    struct scoreboard *board; /* of the bank, by whose progress some faults are timed */
+    struct dice dice;
 };
 
 struct fault_kind {
     const char *name;
-    unsigned percent;
+    unsigned percent[REPLICATION_MODES];
     /* Returns once it has struck and the cluster takes writes again. */
     void (*inject)(struct cluster *cluster);
 };
 
 extern const struct fault_kind fault_kinds[FAULT_KINDS];
 
-struct cluster cluster_start(void);
-/* An index into fault_kinds. The first faults of a run are one of each kind. */
-size_t fault_choose(struct dice *dice, unsigned already_injected);
+struct cluster cluster_start(enum replication replication, struct scoreboard *board, unsigned seed);
+void cluster_remove(struct cluster *cluster);
+/* An index into fault_kinds. The first faults of a run are one of each kind that it can have. */
+size_t fault_choose(struct cluster *cluster, unsigned already_injected);

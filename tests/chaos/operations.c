@@ -1,5 +1,8 @@
 #include "chaos/operations.h"
 
+#include "chaos/orm.h"
+#include "chaos/transfer.h"
+
 #include <string.h>
 
 /* No transfer is idempotent. Each locks account 0 before account 1, so that a teller cannot
@@ -13,58 +16,12 @@ static const char transfer_sql[] =
     "INSERT INTO ledger SELECT $1, $2, account, amount, $4 FROM (TABLE debit UNION TABLE credit) e";
 static const char entry_sql[] = "INSERT INTO ledger VALUES ($1, $2, $3, $4, $5)";
 static const char read_sql[] =
-    "SELECT max(latest), session_stamp() FROM accounts WHERE teller = $1";
-
-struct transfer {
-    struct text teller, number, amount, stamp;
-};
-
-enum outcome {
-    ACKNOWLEDGED,
-    IN_DOUBT,
-    ABANDONED
-};
-
-static struct transfer begin_transfer(struct teller *teller, const char *memo)
-{
-    return (struct transfer){text_of("%u", teller->id), text_of("%u", ++teller->last_transfer),
-                             text_of("%u", 1 + dice_roll(&teller->dice, 100)),
-                             teller_stamp(teller, memo)};
-}
-
-static void end_transfer(struct teller *teller, enum outcome outcome)
-{
-    static const char *const names[] = {"acknowledged", "in doubt", "abandoned"};
-    fprintf(teller->journal, "%u\t%u\t%s\n", teller->id, teller->last_transfer, names[outcome]);
-    if (outcome == ACKNOWLEDGED)
-        teller->last_acknowledged = teller->last_transfer;
-}
-
-/* reply is that of the statement which commits. */
-static void settle(struct teller *teller, const char *tag, struct reply reply)
-{
-    if (reply.ok && strcmp(reply.tag, tag) != 0)
-        teller_report(teller, WRONG_REPLY, text_of("tag %s, not %s", reply.tag, tag).text);
-    end_transfer(teller, teller_check(teller, reply) ? ACKNOWLEDGED : IN_DOUBT);
-}
-
-static struct text debit_sql(const struct transfer *transfer)
-{
-    return text_of("UPDATE accounts SET balance = balance - %s WHERE teller = %s AND account = 0",
-                   transfer->amount.text, transfer->teller.text);
-}
-
-static struct text credit_sql(const struct transfer *transfer)
-{
-    return text_of("UPDATE accounts SET balance = balance + %s, latest = greatest(latest, %s) "
-                   "WHERE teller = %s AND account = 1",
-                   transfer->amount.text, transfer->number.text, transfer->teller.text);
-}
+    "SELECT max(latest), (TABLE era), session_stamp() FROM accounts WHERE teller = $1";
 
 static void transfer_with_parameters(struct teller *teller)
 {
-    struct transfer t = begin_transfer(teller, "");
-    settle(
+    struct transfer t = transfer_begin(teller, "");
+    transfer_settle(
         teller, "INSERT 0 2",
         client_query_with(teller->client, transfer_sql,
                           PARAMETERS(t.teller.text, t.number.text, t.amount.text, t.stamp.text)));
@@ -72,30 +29,31 @@ static void transfer_with_parameters(struct teller *teller)
 
 static void transfer_prepared(struct teller *teller)
 {
-    struct transfer t = begin_transfer(teller, "");
-    settle(teller, "INSERT 0 2",
-           client_execute(teller->client, "transfer",
-                          PARAMETERS(t.teller.text, t.number.text, t.amount.text, t.stamp.text)));
+    struct transfer t = transfer_begin(teller, "");
+    transfer_settle(
+        teller, "INSERT 0 2",
+        client_execute(teller->client, "transfer",
+                       PARAMETERS(t.teller.text, t.number.text, t.amount.text, t.stamp.text)));
 }
 
 /* A write that looks like a read. */
 static void transfer_in_function(struct teller *teller)
 {
-    struct transfer t = begin_transfer(teller, "");
+    struct transfer t = transfer_begin(teller, "");
     struct text sql = text_of("SELECT transfer(%s, %s, %s, '%s')", t.teller.text, t.number.text,
                               t.amount.text, t.stamp.text);
-    settle(teller, "SELECT 1", client_query(teller->client, sql.text));
+    transfer_settle(teller, "SELECT 1", client_query(teller->client, sql.text));
 }
 
 static void transfer_in_one_string(struct teller *teller)
 {
-    struct transfer t = begin_transfer(teller, "");
+    struct transfer t = transfer_begin(teller, "");
     struct text key = text_of("%s, %s", t.teller.text, t.number.text);
     struct text sql =
         text_of("%s; %s; INSERT INTO ledger VALUES (%s, 0, -%s, '%s'), (%s, 1, %s, '%s')",
-                debit_sql(&t).text, credit_sql(&t).text, key.text, t.amount.text, t.stamp.text,
-                key.text, t.amount.text, t.stamp.text);
-    settle(teller, "INSERT 0 2", client_query(teller->client, sql.text));
+                transfer_debit_sql(&t).text, transfer_credit_sql(&t).text, key.text, t.amount.text,
+                t.stamp.text, key.text, t.amount.text, t.stamp.text);
+    transfer_settle(teller, "INSERT 0 2", client_query(teller->client, sql.text));
 }
 
 static void add_entry(struct teller *teller, const struct transfer *t, const char *account,
@@ -125,14 +83,14 @@ static void make_and_undo_mistake(struct teller *teller, const struct transfer *
 {
     teller_run(teller, "SAVEPOINT mistake");
     teller_run(teller, "SET bank.branch = 'mistaken'");
-    teller_run(teller, debit_sql(t).text);
+    teller_run(teller, transfer_debit_sql(t).text);
     teller_run(teller, "ROLLBACK TO mistake");
 }
 
 /* Carries on after an error, as a psql script does. None of what follows one may take effect. */
 static void open_transaction(struct teller *teller)
 {
-    struct transfer transfer = begin_transfer(teller, "memo");
+    struct transfer transfer = transfer_begin(teller, "memo");
     bool mistaken = dice_roll(&teller->dice, 4) == 0;
     teller_run(teller, "BEGIN");
     teller_run(teller, "SET LOCAL bank.memo = 'memo'");
@@ -140,7 +98,7 @@ static void open_transaction(struct teller *teller)
     add_entry(teller, &transfer, "0", "-");
     if (mistaken)
         make_and_undo_mistake(teller, &transfer);
-    teller_run(teller, credit_sql(&transfer).text);
+    teller_run(teller, transfer_credit_sql(&transfer).text);
     add_entry(teller, &transfer, "1", "");
 }
 
@@ -150,9 +108,9 @@ static void transaction_committed(struct teller *teller)
     bool doomed = teller->failed;
     struct reply commit = client_query(teller->client, "COMMIT");
     if (doomed && !commit.ok)
-        end_transfer(teller, ABANDONED);
+        transfer_end(teller, ABANDONED);
     else
-        settle(teller, "COMMIT", commit);
+        transfer_settle(teller, "COMMIT", commit);
 }
 
 static void transaction_rolled_back(struct teller *teller)
@@ -160,7 +118,7 @@ static void transaction_rolled_back(struct teller *teller)
     open_transaction(teller);
     teller_run(teller, "SET bank.branch = 'rolled back'");
     teller_run(teller, "ROLLBACK");
-    end_transfer(teller, ABANDONED);
+    transfer_end(teller, ABANDONED);
 }
 
 static void check_read(struct teller *teller, struct reply reply)
@@ -168,12 +126,12 @@ static void check_read(struct teller *teller, struct reply reply)
     if (!teller_check(teller, reply))
         return;
     char *stamp = NULL;
-    unsigned long latest = strtoul(reply.rows.text, &stamp, 10);
+    teller_check_latest(teller, strtoul(reply.rows.text, &stamp, 10));
+    unsigned long era = strtoul(stamp + 1, &stamp, 10);
+    if (era < teller->era)
+        teller_report(teller, DEPOSED_PRIMARY, text_of("era %lu after %lu", era, teller->era).text);
+    teller->era = era;
     struct text expected = text_of("|%s", teller_stamp(teller, "").text);
-    if (latest < teller->last_acknowledged)
-        teller_report(
-            teller, MISSING_WRITE,
-            text_of("read transfer %lu after %u", latest, teller->last_acknowledged).text);
     if (strcmp(stamp, expected.text) != 0)
         teller_report(teller, WRONG_SETTING, text_of("%s, not %s", stamp, expected.text).text);
 }
@@ -235,19 +193,25 @@ static void prepare_statements(struct teller *teller)
 
 static const struct {
     void (*run)(struct teller *);
-    unsigned percent;
+    unsigned percent[TELLER_STYLES];
 } mix[] = {
-    {transfer_with_parameters, 10},
-    {transfer_prepared, 15},
-    {transfer_in_function, 8},
-    {transfer_in_one_string, 7},
-    {transaction_committed, 20},
-    {transaction_rolled_back, 3},
-    {read_with_parameters, 12},
-    {read_prepared, 13},
-    {change_branch, 4},
-    {change_time_zone, 4},
-    {change_role, 4},
+    {transfer_with_parameters, {10, 0}},
+    {transfer_prepared, {15, 0}},
+    {transfer_in_function, {8, 0}},
+    {transfer_in_one_string, {7, 0}},
+    {transaction_committed, {20, 0}},
+    {transaction_rolled_back, {3, 0}},
+    {orm_transfer_by_inserts, {0, 20}},
+    {orm_transfer_by_pipeline, {0, 15}},
+    {orm_transfer_by_copy, {0, 15}},
+    {orm_transfer_in_one_batch, {0, 12}},
+    {orm_read_by_cursor, {0, 12}},
+    {orm_read_row_by_row, {0, 8}},
+    {read_with_parameters, {12, 6}},
+    {read_prepared, {13, 6}},
+    {change_branch, {4, 2}},
+    {change_time_zone, {4, 2}},
+    {change_role, {4, 2}},
 };
 
 void operate(struct teller *teller)
@@ -258,8 +222,9 @@ void operate(struct teller *teller)
         prepare_statements(teller);
     } else {
         size_t choice = 0;
-        for (unsigned roll = dice_roll(&teller->dice, 100); roll >= mix[choice].percent; choice++)
-            roll -= mix[choice].percent;
+        unsigned roll = dice_roll(&teller->dice, 100);
+        for (; roll >= mix[choice].percent[teller->style]; choice++)
+            roll -= mix[choice].percent[teller->style];
         mix[choice].run(teller);
     }
 }

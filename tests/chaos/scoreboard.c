@@ -17,3 +17,16 @@ struct scoreboard *scoreboard_map(const char *path)
     close(file);
     return board;
 }
+
+bool scoreboard_await_every_teller(const struct scoreboard *board, unsigned operations)
+{
+    unsigned before[TELLERS];
+    for (size_t id = 0; id < TELLERS; id++)
+        before[id] = board->completed[id];
+    int64_t give_up = now_ms() + PATIENCE_MS;
+    for (size_t id = 0; id < TELLERS; id++)
+        for (; board->completed[id] < before[id] + operations; sleep_ms(1))
+            if (now_ms() > give_up)
+                return false;
+    return true;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 enum {
     TELLERS = 6
@@ -15,11 +16,16 @@ enum violation {
     ABANDONED_WRITE,
     WRONG_SETTING,
     WRONG_REPLY,
+    WRONG_ID,
+    DUPLICATE_KEY,
+    UNWARNED_LOSS,
+    DEPOSED_PRIMARY,
     VIOLATION_KINDS
 };
 
 struct scoreboard {
     atomic_bool closing;
+    atomic_uint lossy_edges;        /* odd while a failover may lose what is committed */
     atomic_uint completed[TELLERS]; /* operations that met no error */
     atomic_uint errors;             /* operations that met one or more */
     atomic_uint errors_outside_transfers;
@@ -28,3 +34,5 @@ struct scoreboard {
 
 /* Maps the file, which starts as zeros. */
 struct scoreboard *scoreboard_map(const char *path);
+/* Waits until each has completed this many more operations. False if one does not. */
+bool scoreboard_await_every_teller(const struct scoreboard *board, unsigned operations);

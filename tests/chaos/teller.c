@@ -15,9 +15,11 @@ void teller_report(struct teller *teller, enum violation violation, const char *
     fprintf(stderr, "teller %u: VIOLATION: %s\n", teller->id, detail);
 }
 
+/* In a COPY or a pipeline, libpq gives the server's FATAL before it has seen the link close. */
 static bool is_connection_error(const struct reply *reply)
 {
-    return reply->connection_bad || strncmp(reply->sqlstate, "08", 2) == 0;
+    return reply->connection_bad || strncmp(reply->sqlstate, "08", 2) == 0 ||
+           strcmp(reply->sqlstate, "57P01") == 0;
 }
 
 bool teller_check(struct teller *teller, struct reply reply)
@@ -29,8 +31,20 @@ bool teller_check(struct teller *teller, struct reply reply)
     fprintf(stderr, "teller %u: error [%s] %.*s\n", teller->id, reply.sqlstate,
             (int)strcspn(reply.message.text, "\n"), reply.message.text);
     if (!is_connection_error(&reply))
-        teller_report(teller, WRONG_REPLY, reply.message.text);
+        teller_report(teller, strcmp(reply.sqlstate, "23505") == 0 ? DUPLICATE_KEY : WRONG_REPLY,
+                      reply.message.text);
+    teller->warnings++;
+    teller->last_acknowledged = teller->last_durable;
+    teller->era = 0;
     return false;
+}
+
+void teller_check_latest(struct teller *teller, unsigned long latest)
+{
+    if (latest < teller->last_acknowledged)
+        teller_report(
+            teller, latest < teller->last_durable ? MISSING_WRITE : UNWARNED_LOSS,
+            text_of("read transfer %lu after %u", latest, teller->last_acknowledged).text);
 }
 
 bool teller_run(struct teller *teller, const char *sql)
@@ -47,10 +61,11 @@ struct text teller_stamp(const struct teller *teller, const char *memo)
 /* As a pool does: keep the session if a ROLLBACK works, or else start a new one. */
 static void recover(struct teller *teller)
 {
-    if (teller_run(teller, "ROLLBACK"))
+    if (!teller->must_reset && teller_run(teller, "ROLLBACK"))
         return;
     while (!client_reset(teller->client))
         sleep_ms(RECONNECT_PAUSE_MS);
+    teller->must_reset = false;
     teller->settings_applied = false;
     teller->statements_prepared = false;
 }

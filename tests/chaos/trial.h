@@ -6,6 +6,8 @@
 
 struct plan {
     bool with_pgheal;
+    enum replication replication;
+    unsigned orm_tellers;
     unsigned seed;
     unsigned seconds; /* the run ends at the first of these two limits */
     unsigned faults;
@@ -25,6 +27,7 @@ struct trial {
     unsigned errors_outside_transfers;
     unsigned violations;
     unsigned seconds;
+    int server_version;
 };
 
-struct trial trial_run(struct cluster *cluster, struct plan plan);
+struct trial trial_run(struct plan plan);
