@@ -13,6 +13,7 @@ struct amount {
 
 struct row {
     enum reason reason;
+    const char *variable; /* that would lift it, or NULL */
     struct amount amount;
     double weight;
 };
@@ -70,25 +71,47 @@ static int heaviest_first(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
-static void print_reasons(FILE *report, const struct shares *shares, struct amount whole,
+static struct row row_of(enum reason reason, const char *variable, struct amount part,
+                         struct amount whole)
+{
+    double weight = share_of(part.statements, whole.statements) + share_of(part.time, whole.time);
+    return (struct row){reason, variable, part, weight};
+}
+
+/* A reason has two rows if exact with replay would lift only a part of it. */
+static void print_reasons(FILE *report, const struct trial *trial, struct amount whole,
                           const struct policy *policy)
 {
-    struct row rows[REASON_PLACES];
+    struct row rows[2 * REASON_PLACES];
     size_t count = 0;
     for (enum reason reason = REASON_NONE + 1; (int)reason < REASON_PLACES; reason++) {
-        struct amount amount = amount_of(shares, reason);
-        double weight =
-            share_of(amount.statements, whole.statements) + share_of(amount.time, whole.time);
-        if (weight > 0)
-            rows[count++] = (struct row){reason, amount, weight};
+        struct amount all = amount_of(&trial->now, reason);
+        struct amount left = amount_of(&trial->at_best, reason);
+        struct amount lifted = {all.statements - left.statements, all.time - left.time};
+        rows[count++] = row_of(reason, totals_lifter(reason, policy), lifted, whole);
+        rows[count++] =
+            row_of(reason, reason == REASON_LISTEN ? reason_variable(reason) : NULL, left, whole);
     }
     qsort(rows, count, sizeof *rows, heaviest_first);
-    if (count > 0)
+    if (rows[0].weight > 0)
         fputs("The program would have seen the rest, because of:\n", report);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && rows[i].weight > 0; i++) {
         print_amount(report, reason_name(rows[i].reason), rows[i].amount, whole);
-        totals_print_remedy(report, rows[i].reason, policy);
+        totals_print_remedy(report, rows[i].variable);
     }
+}
+
+static void print_assumptions(FILE *report, const struct trial *trial)
+{
+    fputs("These shares assume the best. Only a heal can tell, and --drill tries it:\n"
+          "  whether a server returns in time, and with every commit;\n"
+          "  whether a trigger or a function has left session state;\n"
+          "  whether a replay comes out the same;\n",
+          report);
+    fprintf(
+        report,
+        "  whether a read reaches a volatile function (%lld of the hidden ones call a function).\n",
+        (long long)trial->reads_with_calls);
 }
 
 void coverage_print(FILE *report, const struct trial *trial, const struct policy *policy)
@@ -109,10 +132,6 @@ void coverage_print(FILE *report, const struct trial *trial, const struct policy
     fputc('\n', report);
     print_amount(report, "under exact with replay", amount_of(&trial->at_best, REASON_NONE), whole);
     fputc('\n', report);
-    print_reasons(report, &trial->now, whole, policy);
-    fputs(
-        "Only a heal can tell whether a server returns in time and with every commit, whether a\n"
-        "read reaches a volatile function, whether a trigger or function left session state, and\n"
-        "whether a replay comes out the same. These shares assume the best; --drill tries it.\n",
-        report);
+    print_reasons(report, trial, whole, policy);
+    print_assumptions(report, trial);
 }

@@ -2,6 +2,8 @@
 
 #include "monitor/hint.h"
 
+#include <string.h>
+
 int64_t totals_sum(const _Atomic int64_t *counts, size_t length)
 {
     int64_t sum = 0;
@@ -10,41 +12,55 @@ int64_t totals_sum(const _Atomic int64_t *counts, size_t length)
     return sum;
 }
 
-static const char *value_that_lifts(enum reason reason)
+static const char *value_that_lifts(const char *variable)
 {
-    switch (reason) {
-    case REASON_ALREADY_SENT:
-        return "=safe";
-    case REASON_WRITE_IN_FLIGHT:
-    case REASON_COMMIT_IN_FLIGHT:
-    case REASON_UNPROVEN_READ:
-        return "=exact";
-    case REASON_TRANSACTION_LOST:
-        return "=replay";
-    case REASON_LISTEN:
-        return "=resume";
-    default:
-        return "";
+    static const char *const settings[][2] = {{"PGHEAL_RETRY", "=exact"},
+                                              {"PGHEAL_TRANSACTIONS", "=replay"},
+                                              {"PGHEAL_LISTEN", "=resume"}};
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        if (strcmp(variable, settings[i][0]) == 0)
+            return settings[i][1];
     }
+    return "";
 }
 
-void totals_print_remedy(FILE *report, enum reason reason, const struct policy *policy)
+void totals_print_remedy(FILE *report, const char *variable)
 {
-    const char *variable = hint_for(reason, policy);
     if (variable)
-        fprintf(report, "  %s%s\n", variable, value_that_lifts(reason));
+        fprintf(report, "  %s%s\n", variable, value_that_lifts(variable));
     else
-        fputs("  no variable lifts this\n", report);
+        fputs("  no safe setting lifts this\n", report);
+}
+
+const char *totals_lifter(enum reason reason, const struct policy *policy)
+{
+    /* Where the reason's own variable is set already, as for a COPY under exact, replay is left. */
+    const char *variable = hint_for(reason, policy);
+    return variable ? variable : hint_for(REASON_TRANSACTION_LOST, policy);
+}
+
+static void print_reason(FILE *report, enum reason reason, int64_t count, const char *variable)
+{
+    if (count <= 0)
+        return;
+    fprintf(report, "    %-24s %9lld", reason_name(reason), (long long)count);
+    totals_print_remedy(report, variable);
 }
 
 void totals_print_reasons(FILE *report, const _Atomic int64_t counts[REASON_PLACES],
                           const struct policy *policy)
 {
+    for (enum reason reason = REASON_NONE + 1; (int)reason < REASON_PLACES; reason++)
+        print_reason(report, reason, counts[reason], hint_for(reason, policy));
+}
+
+static void print_refusals(FILE *report, const struct totals *totals, const struct policy *policy)
+{
     for (enum reason reason = REASON_NONE + 1; (int)reason < REASON_PLACES; reason++) {
-        if (counts[reason] == 0)
-            continue;
-        fprintf(report, "    %-24s %9lld", reason_name(reason), (long long)counts[reason]);
-        totals_print_remedy(report, reason, policy);
+        int64_t unliftable = totals->unliftable[reason];
+        print_reason(report, reason, totals->refusals[reason] - unliftable,
+                     totals_lifter(reason, policy));
+        print_reason(report, reason, unliftable, NULL);
     }
 }
 
@@ -66,7 +82,7 @@ void totals_print(FILE *report, const struct totals *totals, const struct policy
 
     fputs("Seen by the program:\n", report);
     totals_print_count(report, "refusals", totals_sum(totals->refusals, REASON_PLACES));
-    totals_print_reasons(report, totals->refusals, policy);
+    print_refusals(report, totals, policy);
     totals_print_count(report, "connects that gave up",
                        totals_sum(totals->connect_waits + 1, REASON_PLACES - 1));
     totals_print_reasons(report, totals->connect_waits, policy);

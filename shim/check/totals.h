@@ -10,8 +10,11 @@ int64_t totals_sum(const _Atomic int64_t *counts, size_t length);
 
 void totals_print_count(FILE *report, const char *label, int64_t count);
 
-/* Ends a line with the setting that would lift the reason. */
-void totals_print_remedy(FILE *report, enum reason reason, const struct policy *policy);
+/* The variable to set, where the library has found that one would help. */
+const char *totals_lifter(enum reason reason, const struct policy *policy);
+
+/* Ends a line with what to set that variable to. It may be NULL. */
+void totals_print_remedy(FILE *report, const char *variable);
 
 /* A line for each reason whose count is not zero. */
 void totals_print_reasons(FILE *report, const _Atomic int64_t counts[REASON_PLACES],

@@ -45,6 +45,7 @@ struct totals {
     _Atomic int64_t opened;
     _Atomic int64_t heals[HEAL_MOMENT_COUNT];
     _Atomic int64_t refusals[REASON_PLACES];
+    _Atomic int64_t unliftable[REASON_PLACES]; /* those refusals for which there was no hint */
     /* Connects and resets that waited: by why they gave up, or at REASON_NONE if they got through.
      */
     _Atomic int64_t connect_waits[REASON_PLACES];

@@ -1,5 +1,7 @@
 #include "monitor/monitor.h"
 
+#include "base/clock.h"
+
 #include <unistd.h>
 
 /* Adds to the process's totals, and to the trial's. */
@@ -44,6 +46,7 @@ static void claim_if_inherited(struct monitored *monitored)
         return;
     monitored->generation = board_generation;
     monitored->stopwatch = NULL;
+    monitored->has_open_heal = false;
     add_to_gauge(monitored, 1);
 }
 
@@ -67,6 +70,16 @@ static void release_stopwatch(struct monitored *monitored)
     monitored->stopwatch = NULL;
 }
 
+static void time_healing(struct monitored *monitored, enum monitored_state next)
+{
+    if (monitored->state != MONITORED_HEALING && next != MONITORED_HEALING)
+        return;
+    int64_t now = clock_now();
+    if (monitored->state == MONITORED_HEALING)
+        COUNT(heal_wait_ms, now - monitored->healing_since);
+    monitored->healing_since = now;
+}
+
 void monitor_set_state(struct monitored *monitored, enum monitored_state state,
                        enum reason obstacle)
 {
@@ -82,6 +95,9 @@ void monitor_set_state(struct monitored *monitored, enum monitored_state state,
         monitored->outage = trial_joined->drill.outage;
     if (state != MONITORED_UP)
         release_stopwatch(monitored);
+    if (state == MONITORED_CLOSED)
+        monitor_settle_heal(monitored);
+    time_healing(monitored, state);
 
     add_to_gauge(monitored, -1);
     monitored->state = state;
@@ -89,16 +105,26 @@ void monitor_set_state(struct monitored *monitored, enum monitored_state state,
     add_to_gauge(monitored, 1);
 }
 
-void monitor_count_heal(enum heal_moment moment, int64_t waited)
+void monitor_open_heal(struct monitored *monitored, enum heal_moment moment)
 {
-    COUNT(heals[moment], 1);
-    COUNT(heal_wait_ms, waited);
+    monitor_settle_heal(monitored);
+    monitored->has_open_heal = true;
+    monitored->moment = moment;
 }
 
-void monitor_count_refusal(enum reason reason, int64_t waited)
+void monitor_settle_heal(struct monitored *monitored)
 {
+    claim_if_inherited(monitored);
+    if (monitored->has_open_heal)
+        COUNT(heals[monitored->moment], 1);
+    monitored->has_open_heal = false;
+}
+
+void monitor_count_refusal(struct monitored *monitored, enum reason reason, bool is_liftable)
+{
+    monitored->has_open_heal = false;
     COUNT(refusals[reason], 1);
-    COUNT(heal_wait_ms, waited);
+    COUNT(unliftable[reason], !is_liftable);
 }
 
 void monitor_count_connect_wait(enum reason failure, int64_t waited)
@@ -118,11 +144,23 @@ void monitor_idle(struct monitored *monitored, struct outlook outlook)
         stopwatch_switch(trial_joined, monitored->stopwatch, &outlook);
 }
 
-void monitor_statement(struct monitored *monitored, struct outlook outlook)
+static void count_statement(struct outlook outlook, int amount)
 {
     if (trial_joined) {
-        trial_joined->now.statements[outlook.now]++;
-        trial_joined->at_best.statements[outlook.at_best]++;
+        trial_joined->now.statements[outlook.now] += amount;
+        trial_joined->at_best.statements[outlook.at_best] += amount;
     }
+}
+
+void monitor_statement(struct monitored *monitored, struct outlook outlook)
+{
+    monitored->outlook = outlook;
+    count_statement(outlook, 1);
     monitor_idle(monitored, outlook);
+}
+
+void monitor_revise_statement(struct monitored *monitored, struct outlook outlook)
+{
+    count_statement(monitored->outlook, -1);
+    monitor_statement(monitored, outlook);
 }

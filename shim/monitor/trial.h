@@ -50,6 +50,7 @@ struct trial {
     struct drill drill;
     struct shares now;
     struct shares at_best;
+    _Atomic int64_t reads_with_calls; /* counted as hidden, though a function may be volatile */
     struct stopwatch stopwatches[TRIAL_STOPWATCHES];
 };
 
