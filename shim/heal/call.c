@@ -6,6 +6,7 @@
 #include "heal/loss.h"
 #include "heal/record.h"
 #include "heal/step.h"
+#include "session/plan_build.h"
 #include "session/result.h"
 
 #include <poll.h>

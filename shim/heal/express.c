@@ -45,10 +45,22 @@ static bool keeps_prospects(const struct link *link)
            !transaction->aborted && !record_keeps_journal(link->policy);
 }
 
+/* A read-back must follow the statement at once. */
+static bool plan_may_leave_doubts(const struct plan *plan)
+{
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_ROUTINE && !effect->routine->is_built_in)
+            return true;
+    }
+    return false;
+}
+
 static bool is_ordinary(const struct link *link)
 {
     const struct plan *plan = &link->call.plan;
-    return plan->outline.statements == 1 && !plan->outline.traits &&
+    return plan->outline.statements == 1 && !(plan->outline.traits & ~SQL_PLAIN_WRITE) &&
+           !plan_may_leave_doubts(plan) &&
            !(plan->effect_kinds &
              ~(1U << EFFECT_USE | 1U << EFFECT_DEFINE | 1U << EFFECT_ROUTINE)) &&
            link->session.used && !link->session.given_up && keeps_prospects(link);
@@ -74,7 +86,8 @@ HOT bool express_send(struct link *link)
 static bool leaves_session_as_it_was(const struct link *link)
 {
     const struct plan *plan = &link->call.plan;
-    return !(plan->effect_kinds & ~(1U << EFFECT_USE)) &&
+    return !(plan->effect_kinds & ~(1U << EFFECT_USE)) && plan->skips_names && !plan->outlines &&
+           plan->names_epoch == link->session.names.epoch &&
            !(plan->replaces_unnamed && link->session.prepared.unnamed) &&
            plan->outline.kinds == KIND(SQL_READ);
 }

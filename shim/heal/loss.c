@@ -127,6 +127,7 @@ void loss_note_refusal(struct link *link, enum reason reason, const struct searc
     bool has_xid = call->is_active && call->attempt.is_committing && call->attempt.probe.xid;
     log_event(LOG_LEVEL_WARN, "refused", LOG_TEXT("reason", reason_name(reason)),
               LOG_TEXT("hint", reason_variable(reason)),
+              LOG_TEXT("object", search ? search_report(search).culprit : NULL),
               LOG_TEXT("host", link->pq->PQhost(link->live)),
               LOG_NUMBER("attempts", search ? search_report(search).attempts : 0),
               LOG_NUMBER("elapsed_ms", call->is_active ? call->waited : 0),

@@ -6,6 +6,7 @@
 #include "query/readback.h"
 #include "query/serialize.h"
 #include "session/literal.h"
+#include "session/plan_build.h"
 
 #include <string.h>
 

@@ -44,8 +44,8 @@ static void finish_readback(struct link *link)
     readback_take(&link->session, link->call.attempt.answer);
 }
 
-const struct step readback_step = {start_readback, NULL, finish_readback, .is_quiet = true,
-                                   .is_brief = true};
+const struct step readback_step = {
+    start_readback, NULL, finish_readback, .repeats = true, .is_quiet = true, .is_brief = true};
 
 static bool is_risky_after_idling(const struct link *link)
 {

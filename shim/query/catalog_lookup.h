@@ -1,34 +1,14 @@
-/* Follows names through the catalog, a round of definitions at a time, to learn what calling them
- * can do. It goes by name alone, so it reads every overload in every schema. */
+/* Follows names through the catalog, a round at a time, to learn what using them can do. It goes by
+ * name, so it reads every overload and every table of that name, in every schema. */
 #pragma once
 
-#include "session/session.h"
-
-enum catalog_lookup_aim {
-    LOOKUP_PROOF, /* that statements reach no volatile function */
-    LOOKUP_STATE, /* that routines left nothing in the session */
-};
-
-struct catalog_lookup {
-    enum catalog_lookup_aim aim;
-    struct session *session;
-    struct table leads;
-    const char *encoding; /* of the text being read */
-    unsigned states;      /* enum sql_state that would matter in it */
-    unsigned rounds;
-    bool is_rerun;
-    bool is_stored;  /* that text is from the catalog */
-    bool is_stopped; /* it found what it hoped not to, or could not look */
-    unsigned found;  /* enum sql_state */
-    /* May be set after the start. Gets each text that is read, the program's and the catalog's. */
-    void (*on_text)(void *context, struct sql_lexer text);
-    void *context;
-};
+#include "query/catalog_walk.h"
 
 void catalog_lookup_start(struct catalog_lookup *lookup, enum catalog_lookup_aim aim,
                           struct session *session);
 
-/* For a proof. conn tells how to read the text. */
+/* Work that is to run again. For a proof it must be a read. Otherwise it must reach nothing that no
+ * rollback undoes, and the journal no lock either. conn tells how to read the text. */
 void catalog_lookup_add_request(struct catalog_lookup *lookup, PGconn *conn,
                                 const struct request *request, const struct plan *plan);
 /* dialect is NULL for the connection's present one. */
@@ -38,15 +18,18 @@ void catalog_lookup_add_prepared(struct catalog_lookup *lookup, PGconn *conn,
                                  const struct prepared *prepared);
 void catalog_lookup_add_journal(struct catalog_lookup *lookup, PGconn *conn);
 
-/* For state: the session's routines, as far as they may have left any. */
-void catalog_lookup_add_routines(struct catalog_lookup *lookup, bool replaying);
+/* For state: all that the session has called or mentioned, as far as it may have left any. of_use
+ * is the enum finding that matters in whatever it has used. */
+void catalog_lookup_add_session(struct catalog_lookup *lookup, unsigned of_use);
 
 /* For state: what the routines of the open transaction, and of a statement that failed, may have
- * done that doing it again on the same backend would double. */
+ * done that doing it again on the same backend would double. Work that is added later is judged
+ * likewise. */
 void catalog_lookup_add_rerun(struct catalog_lookup *lookup, const struct plan *failed);
 
 /* Writes the next query, for use outside any transaction. False once there is nothing to ask. */
 bool catalog_lookup_ask(struct catalog_lookup *lookup, PGconn *conn, struct buffer *sql);
 void catalog_lookup_take(struct catalog_lookup *lookup, PGconn *conn, const PGresult *answer);
 
+/* Keeps is_stopped, found and reason. */
 void catalog_lookup_free(struct catalog_lookup *lookup);

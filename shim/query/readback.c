@@ -1,5 +1,6 @@
 #include "query/readback.h"
 
+#include "query/routine_lookup.h"
 #include "session/literal.h"
 #include "session/result.h"
 
@@ -22,11 +23,17 @@ static const struct {
 };
 
 enum {
-    TEST_COUNT = sizeof tests / sizeof *tests
+    TEST_COUNT = sizeof tests / sizeof *tests,
+    MOST_CANCELS = 3, /* in a row, as by a statement_timeout */
 };
 
+static bool awaits_profiles(const struct session *session)
+{
+    return session->routines.queue.length;
+}
+
 /* One column: a row for each test, then for each setting, then for each channel. */
-void readback_ask(const struct session *session, struct buffer *sql)
+static void ask_for_state(const struct session *session, struct buffer *sql)
 {
     buffer_add(sql, "SELECT pg_catalog.unnest(pg_catalog.array_cat(ARRAY[");
     for (size_t i = 0; i < TEST_COUNT; i++) {
@@ -48,6 +55,16 @@ void readback_ask(const struct session *session, struct buffer *sql)
                         ? "], ARRAY(SELECT " HEX_OF_TEXT_OPEN
                           "pg_catalog.pg_listening_channels()" HEX_OF_TEXT_CLOSE ")))"
                         : "], NULL))");
+}
+
+/* Profiles come first, because they raise doubts. */
+void readback_ask(struct session *session, struct buffer *sql)
+{
+    session->routines.asked = 0;
+    if (awaits_profiles(session))
+        routine_lookup_ask(session, sql);
+    else
+        ask_for_state(session, sql);
 }
 
 static char *text_at(struct session *session, const PGresult *result, int row)
@@ -77,7 +94,8 @@ static void take_answers(struct session *session, const PGresult *result)
 {
     int row = 0;
     session->held &= ~session->doubted;
-    routines_clear(&session->routines, session->doubted);
+    if (session->doubted)
+        session_clear_suspicions(session, session->doubted);
     for (; row < TEST_COUNT; row++)
         if (result_is_true(session->pq, result, row, 0))
             session->held |= tests[row].state;
@@ -106,8 +124,14 @@ static void keep_doubts(struct session *session)
 
 void readback_take(struct session *session, const PGresult *result)
 {
-    if (result_is_cancellation(session->pq, result))
+    bool is_cancelled = result_is_cancellation(session->pq, result);
+    if (is_cancelled && ++session->cancelled_readbacks < MOST_CANCELS)
         return;
+    session->cancelled_readbacks = 0;
+    if (session->routines.asked) {
+        routine_lookup_take(session, result);
+        return;
+    }
     if (result_has_row(session->pq, result))
         take_answers(session, result);
     else

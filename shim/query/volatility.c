@@ -2,8 +2,13 @@
 
 #include "session/literal.h"
 #include "session/result.h"
+#include "sql/built_in.h"
 
 #define EQUALS " OPERATOR(pg_catalog.=) "
+
+enum {
+    MOST_CALLEES = 32
+};
 
 enum column {
     IS_VOLATILE,
@@ -104,6 +109,41 @@ bool plan_may_commit_midway(const struct plan *plan)
     {
         if (outline->first_kind == SQL_CALL && effect->kind == EFFECT_ROUTINE &&
             (!effect->routine->looked_up || effect->routine->may_commit))
+            return true;
+    }
+    return false;
+}
+
+/* Past its budget, as in a recursion, the answer is yes. */
+static bool call_may_change_data(uint64_t database, const char *name, unsigned *budget)
+{
+    if (sql_is_built_in(name))
+        return strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0;
+    const struct profile *profile = *budget ? profile_find(database, name) : NULL;
+    if (!profile || profile->changes_data)
+        return true;
+    --*budget;
+    PROFILE_EACH(fact, &profile->facts)
+    {
+        if (*fact == PROFILE_CALLEE && call_may_change_data(database, fact + 1, budget))
+            return true;
+    }
+    return false;
+}
+
+bool plan_may_change_data(const struct plan *plan)
+{
+    const struct outline *outline = &plan->outline;
+    if (outline->traits & (SQL_LARGE_OBJECT | SQL_UNREADABLE | SQL_IRREVOCABLE) ||
+        (outline->kinds &
+             ~(KINDS_READING | KINDS_SESSION | (KINDS_CONTROL & ~KIND(SQL_PREPARE_TRANSACTION))) &&
+         !outline_is_single(outline, SQL_USES_CURSOR | SQL_DECLARES_READ | SQL_COPIES_OUT)))
+        return true;
+    PLAN_EACH(effect, plan)
+    {
+        unsigned budget = MOST_CALLEES;
+        if (effect->kind == EFFECT_ROUTINE &&
+            call_may_change_data(effect->routine->database, effect->routine->entry.key, &budget))
             return true;
     }
     return false;

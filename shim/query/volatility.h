@@ -24,4 +24,7 @@ void volatility_forget(const struct plan *plan);
 bool plan_may_write(const struct plan *plan);
 bool plan_may_commit_midway(const struct plan *plan);
 
+/* Whether a statement that has run may have left something that a failover can lose. */
+bool plan_may_change_data(const struct plan *plan);
+
 bool plan_names_routine(const struct plan *plan);

@@ -1,15 +1,14 @@
 /* Asks a candidate's catalog what the session's statements may have done. */
 #include "reconnect/session_checks.h"
 
-static bool continue_lookup(struct candidate *candidate, enum reason if_stopped)
+/* Returns whether a query has left. */
+static bool continue_lookup(struct candidate *candidate)
 {
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     struct buffer sql = {0};
     if (catalog_lookup_ask(lookup, candidate->backend.conn, &sql))
         return candidate_send_text(candidate, &sql);
     buffer_free(&sql);
-    if (lookup->is_stopped && if_stopped)
-        candidate_refuse(candidate, if_stopped, NULL);
     return false;
 }
 
@@ -23,19 +22,39 @@ bool ask_about_journal(struct candidate *candidate)
         catalog_lookup_start(lookup, LOOKUP_PROOF, needs->session);
         catalog_lookup_add_journal(lookup, needs->lost->conn);
     }
-    return continue_lookup(candidate, REASON_OUTCOME_UNKNOWN);
+    if (continue_lookup(candidate))
+        return true;
+    if (lookup->is_stopped)
+        candidate_refuse(candidate, REASON_OUTCOME_UNKNOWN, lookup->culprit);
+    return false;
 }
 
+static void start_state_lookup(struct candidate *candidate)
+{
+    const struct search_needs *needs = candidate->needs;
+    struct catalog_lookup *lookup = &candidate->session_checks->lookup;
+    catalog_lookup_start(lookup, LOOKUP_STATE, needs->session);
+    catalog_lookup_add_session(lookup, 0);
+    if (needs->replays)
+        catalog_lookup_add_journal(lookup, needs->lost->conn);
+    if (needs->rerun == RERUN_WRITE && needs->add_work)
+        needs->add_work(needs->work, lookup);
+}
+
+/* One walk serves the session's past and the writes that are to run again. */
 bool ask_about_routines(struct candidate *candidate)
 {
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
-    if (!candidate->queries) {
-        catalog_lookup_start(lookup, LOOKUP_STATE, candidate->needs->session);
-        catalog_lookup_add_routines(lookup, candidate->needs->replays);
-    }
-    return continue_lookup(candidate, lookup->found == SQL_STATE_TRANSACTION_LOCK
-                                          ? REASON_REPLAY_LOCK
-                                          : REASON_ROUTINE_STATE);
+    if (!candidate->queries)
+        start_state_lookup(candidate);
+    if (continue_lookup(candidate))
+        return true;
+    enum reason reason = lookup->reason ? lookup->reason : REASON_HIDDEN_STATE;
+    if (reason == REASON_IRREVOCABLE && candidate->needs->replays)
+        reason = REASON_REPLAY_IRREVOCABLE;
+    if (lookup->is_stopped)
+        candidate_refuse(candidate, reason, lookup->culprit);
+    return false;
 }
 
 bool ask_about_work(struct candidate *candidate)
@@ -50,9 +69,11 @@ bool ask_about_work(struct candidate *candidate)
         if (needs->add_work)
             needs->add_work(needs->work, lookup);
     }
-    if (continue_lookup(candidate, must_be_read ? REASON_UNPROVEN_READ : REASON_NONE))
+    if (continue_lookup(candidate))
         return true;
-    if (lookup->is_stopped)
+    if (lookup->is_stopped && must_be_read)
+        candidate_refuse(candidate, REASON_UNPROVEN_READ, lookup->culprit);
+    else if (lookup->is_stopped)
         candidate_reject(candidate, CANDIDATE_NO_FALLBACK, REASON_NO_PRIMARY);
     return false;
 }

@@ -2,11 +2,9 @@
  * the text is at hand, and applied as far as the results say that it ran. */
 #pragma once
 
+#include "session/names.h"
 #include "session/prepared.h"
-#include "session/routines.h"
 #include "session/settings.h"
-
-struct session;
 
 enum effect_kind {
     EFFECT_STATEMENT, /* one that is not plain work: name and text as its kind needs them */
@@ -16,6 +14,9 @@ enum effect_kind {
     EFFECT_USE, /* the server must have this prepared statement first */
     EFFECT_DEFINE,
     EFFECT_FORGET,
+    EFFECT_NAME,
+    EFFECT_SURE_CALL, /* of a routine that must exist if the statement succeeds */
+    EFFECT_REDEFINE,  /* of the routine with this name */
 };
 
 struct effect {
@@ -39,6 +40,8 @@ struct effect {
         };
         struct routine *routine;
         struct prepared *prepared;
+        struct name *mentioned;
+        uint64_t database;
     };
 };
 
@@ -47,6 +50,11 @@ struct plan {
     bool replaces_unnamed;
     bool changes_lexing;   /* perhaps the encoding or the string style */
     unsigned effect_kinds; /* a bit for each that it has */
+    bool skips_names;      /* they were on record, in this epoch of the session's names */
+    unsigned names_epoch;
+    enum shape_form new_form; /* to be kept for the shape once all of it has run */
+    uint64_t shape;
+    struct prepared *outlines; /* which it executes, and need not be read again after that */
     struct buffer effects;
     struct buffer strings;
 };
@@ -57,9 +65,8 @@ struct plan {
          item && (const char *)item < (plan)->effects.data + (plan)->effects.length; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* pending is what a REQUEST_EXECUTE names, if a pipeline has yet to see it prepared. */
-void plan_build(struct plan *plan, struct session *session, PGconn *conn,
-                const struct request *request, struct prepared *pending);
+/* Adds an effect of the statement that follows those of the outline. */
+void plan_add(struct plan *plan, struct effect effect);
 
 static inline const char *plan_string(const struct plan *plan, size_t offset)
 {

@@ -1,7 +1,6 @@
-/* Works out what a statement sets, as far as its text and parameters tell. */
+#include "session/plan_settings.h"
+
 #include "session/literal.h"
-#include "session/planner.h"
-#include "session/session.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-/* The state of plan_build, shared by its two files. */
+/* The state of plan_build, shared by its files. */
 #pragma once
 
-#include "session/plan.h"
+#include "session/session.h"
 
 struct planner {
     struct plan *plan;
@@ -12,16 +12,23 @@ struct planner {
     size_t first_effect; /* of the statement being read */
     unsigned acquires;   /* found here rather than by the classifier */
     unsigned traits;
-    bool may_not_run; /* it is only being explained */
+    bool may_not_run;           /* it is only being explained */
+    const char *encoding;       /* the client's, once it was needed */
+    unsigned kinds_before_text; /* of the effects that the request has whatever its text */
+    bool outgrows_shape;        /* a literal may be SQL, or the text drops names from the record */
+    bool is_literal_telling;
 };
 
-void planner_add(struct planner *planner, struct effect effect);
+static inline void planner_add(struct planner *planner, struct effect effect)
+{
+    plan_add(planner->plan, effect);
+}
 
 /* Returns the offset of a copy among the plan's strings. */
-size_t planner_keep(struct planner *planner, const char *text, size_t length);
-
-/* plan_settings.c */
-void planner_on_setting(void *context, const struct sql_setting *setting);
-
-/* The statement's extent is known only after its settings were reported. */
-void planner_keep_setting_text(struct planner *planner, const struct sql_statement *statement);
+static inline size_t planner_keep(struct planner *planner, const char *text, size_t length)
+{
+    size_t offset = planner->plan->strings.length;
+    buffer_append(&planner->plan->strings, text, length);
+    buffer_append(&planner->plan->strings, "", 1);
+    return offset;
+}

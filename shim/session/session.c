@@ -1,13 +1,15 @@
 #include "session/session.h"
 
+#include "base/hot.h"
 #include "base/log.h"
+#include "session/calls.h"
+#include "session/literal.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    /* What the server can be asked about. */
-    STATE_READABLE = SQL_STATE_LOCK | SQL_STATE_TEMP | SQL_STATE_CURSOR | SQL_STATE_LISTEN,
     LONGEST_OPENER = 4096,
 };
 
@@ -35,12 +37,67 @@ static void keep_state(struct session *session, unsigned states)
     unsigned acquired = session->acquired & states;
     session->held |= acquired;
 
-    /* A routine may hold a lock or a table that the program gives up by itself. */
-    unsigned releasable =
-        session->held | (session->routines.names.count ? SQL_STATE_LOCK | SQL_STATE_TEMP : 0);
+    /* A routine or trigger may hold a lock or a table that the program gives up by itself. */
+    unsigned releasable = session->held | SQL_STATE_LOCK | SQL_STATE_TEMP;
     /* No rollback opens a cursor again. */
     unsigned released = session->released & (states | SQL_STATE_CURSOR) & releasable;
     session->doubted |= (acquired | released) & STATE_READABLE;
+}
+
+void session_settle_calls(struct session *session)
+{
+    struct call_effects effects =
+        calls_settle(&session->routines, &session->names, &session->settings);
+    if (effects.failure)
+        session_give_up(session, effects.failure);
+    if (effects.creates && session->may_search_temp)
+        effects.acquired |= SQL_STATE_TEMP;
+    session->held |= effects.acquired;
+    session->doubted |= (effects.acquired | (effects.released & session->held)) & STATE_READABLE;
+}
+
+/* An outline stands for names that are on record. */
+static void drop_outlines(struct prepared_set *set)
+{
+    TABLE_EACH(struct prepared, prepared, &set->named)
+    {
+        prepared->outlined = false;
+    }
+    if (set->unnamed)
+        set->unnamed->outlined = false;
+}
+
+void session_clear_suspicions(struct session *session, unsigned states)
+{
+    routines_clear(&session->routines, states);
+    names_clear(&session->names, states);
+    drop_outlines(&session->prepared);
+}
+
+static void mention(struct session *session, enum sql_mention kind, const char *text)
+{
+    struct name *name = names_obtain(&session->names, kind, text, "UTF8");
+    need(session, name && names_mention(&session->names, name));
+}
+
+void session_call_by_oid(struct session *session, Oid function)
+{
+    char number[16];
+    (void)snprintf(number, sizeof number, "%u", function);
+    mention(session, SQL_MENTION_CALLED, number);
+}
+
+static void end_uses(struct session *session, bool committed)
+{
+    if (session->names.written.length) {
+        names_end_transaction(&session->names, committed);
+        if (!committed)
+            drop_outlines(&session->prepared);
+    }
+    if (session->routines.called.length)
+        need(session, routines_end_transaction(&session->routines, committed));
+    if (session->routines.queue.length && !session->routines.asked)
+        session_settle_calls(session);
 }
 
 static void end_transaction(struct session *session, bool committed, bool chains)
@@ -48,8 +105,7 @@ static void end_transaction(struct session *session, bool committed, bool chains
     struct transaction *transaction = &session->transaction;
     if (session->settings.changes.length)
         (committed ? settings_commit : settings_rollback)(&session->settings);
-    if (session->routines.called.length)
-        routines_end_transaction(&session->routines, committed);
+    end_uses(session, committed);
     keep_state(session, committed ? STATE_OF_SESSION : STATE_BEYOND_ROLLBACK);
     session->acquired = session->released = 0;
     if (transaction->in_block)
@@ -89,7 +145,7 @@ static void discard_all(struct session *session)
     settings_discard(&session->settings);
     held_cursors_clear(&session->cursors);
     prepared_forget_named(&session->prepared);
-    routines_clear(&session->routines, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
+    session_clear_suspicions(session, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
     buffer_clear(&session->channels);
     session->held &= SQL_STATE_LIBRARY;
     session->doubted = 0;
@@ -174,6 +230,28 @@ static void apply_definition(struct session *session, struct prepared *prepared,
         session_give_up(session, REASON_STATEMENT_TOO_LARGE);
 }
 
+/* The statement may have failed for bytes that the server would refuse in pgheal's query too. */
+static void apply_name(struct session *session, struct name *name, bool failed)
+{
+    if (failed && !literal_is_portable(name_text(name), strlen(name_text(name))))
+        mention(session, name_kind(name), SQL_HOLE);
+    else
+        need(session, names_mention(&session->names, name));
+}
+
+/* Lets the next statement like this one skip its names, unless some were dropped meanwhile. */
+static void keep_shape(struct session *session, const struct plan *plan, unsigned epoch)
+{
+    if (epoch != session->names.epoch || session->given_up)
+        return;
+    if (plan->new_form)
+        names_keep_shape(&session->names, plan->shape, plan->new_form);
+    if (plan->outlines) {
+        plan->outlines->outline = plan->outline;
+        plan->outlines->outlined = true;
+    }
+}
+
 static void apply_effect(struct session *session, const struct plan *plan,
                          const struct effect *effect, bool failed, bool may_commit)
 {
@@ -201,6 +279,19 @@ static void apply_effect(struct session *session, const struct plan *plan,
         if (!failed)
             prepared_forget(&session->prepared, plan_string(plan, effect->name));
         break;
+    case EFFECT_NAME:
+        apply_name(session, effect->mentioned, failed);
+        break;
+    case EFFECT_SURE_CALL:
+        effect->routine->must_exist |= !failed;
+        if (!failed && effect->routine->lookup == ROUTINE_MISSING)
+            effect->routine->lookup = ROUTINE_WANTED;
+        break;
+    case EFFECT_REDEFINE:
+        if (!failed)
+            routines_redefine(&session->routines, plan_string(plan, effect->name),
+                              effect->database);
+        break;
     case EFFECT_USE:
         break;
     }
@@ -217,13 +308,16 @@ static bool may_end_transaction(const struct transaction *transaction, const str
            (outline->first_kind == SQL_OTHER && transaction->worked);
 }
 
-void session_apply(struct session *session, const struct plan *plan, unsigned completed,
-                   bool failed)
+HOT void session_apply(struct session *session, const struct plan *plan, unsigned completed,
+                       bool failed)
 {
     struct transaction *transaction = &session->transaction;
     bool may_commit = may_end_transaction(transaction, plan);
     unsigned accounted = 0; /* statements before this are known to be work or not */
+    unsigned epoch = session->names.epoch;
     session->used = true;
+    if (plan->skips_names && plan->names_epoch != epoch)
+        names_suspect_again(&session->names);
     if (plan->replaces_unnamed)
         prepared_forget(&session->prepared, "");
     PLAN_EACH(effect, plan)
@@ -239,6 +333,8 @@ void session_apply(struct session *session, const struct plan *plan, unsigned co
         if (!this_failed || !transaction->aborted)
             apply_effect(session, plan, effect, this_failed, may_commit);
     }
+    if ((plan->new_form || plan->outlines) && !failed && completed >= plan->outline.statements)
+        keep_shape(session, plan, epoch);
     if (may_commit) {
         settings_doubt_changes(&session->settings);
         end_transaction(session, true, false);
@@ -259,6 +355,16 @@ void session_lose_track_of_cursors(struct session *session, bool may_be_closed)
         session->doubted |= may_be_closed ? SQL_STATE_CURSOR : 0;
     }
     held_cursors_clear(&session->cursors);
+}
+
+bool session_had_backslash_escapes(const struct session *session)
+{
+    TABLE_EACH(const struct dialect, dialect, &session->dialects)
+    {
+        if (dialect->lexing.backslash_escapes)
+            return true;
+    }
+    return false;
 }
 
 PGTransactionStatusType session_status(const struct session *session)
@@ -342,7 +448,8 @@ void session_forget_backend(struct session *session)
     held_cursors_clear(&session->cursors);
     prepared_forget(&session->prepared, "");
     prepared_forget_named(&session->prepared);
-    routines_clear(&session->routines, STATE_OF_SESSION & ~SQL_STATE_SETTING);
+    routines_clear(&session->routines, (STATE_OF_SESSION & ~SQL_STATE_SETTING) | STATE_USED);
+    names_clear(&session->names, STATE_OF_SESSION | STATE_USED);
     buffer_free(&session->channels);
     session->held &= SQL_STATE_SETTING;
     session->doubted = 0;
@@ -358,6 +465,7 @@ void session_free(struct session *session)
     prepared_forget(&session->prepared, "");
     prepared_forget_named(&session->prepared);
     routines_free(&session->routines);
+    names_free(&session->names);
     table_clear(&session->dialects, free);
     buffer_free(&session->channels);
     buffer_free(&session->transaction.opener);

@@ -27,6 +27,7 @@ struct session {
     struct settings settings;
     struct prepared_set prepared;
     struct routines routines;
+    struct names names;
     struct journal journal;
     struct held_cursors cursors; /* SQL_STATE_CURSOR stands for any others */
     struct table dialects;
@@ -36,8 +37,9 @@ struct session {
     unsigned doubted;              /* enum sql_state to ask the server about */
     unsigned acquired;             /* the same two, for the open transaction */
     unsigned released;
-    unsigned stretches; /* counts the plans, and the transactions within each */
-    bool used;          /* a statement has run */
+    unsigned cancelled_readbacks; /* in a row */
+    unsigned stretches;           /* counts the plans, and the transactions within each */
+    bool used;                    /* a statement has run */
     bool may_search_temp;
     bool is_lexing_in_flux; /* the end of the transaction may change how SQL is read */
     enum reason given_up;
@@ -60,6 +62,18 @@ void session_account_for_cursor(struct session *session);
 
 /* The cursors can no longer be opened again. With may_be_closed, the server is asked about them. */
 void session_lose_track_of_cursors(struct session *session, bool may_be_closed);
+
+/* Accounts for the calls whose routines have a profile by now. */
+void session_settle_calls(struct session *session);
+
+/* The program has called a function through PQfn. */
+void session_call_by_oid(struct session *session, Oid function);
+
+/* The session is known to hold nothing of these kinds that its record does not show. */
+void session_clear_suspicions(struct session *session, unsigned states);
+
+/* Whether standard_conforming_strings has been off. */
+bool session_had_backslash_escapes(const struct session *session);
 
 /* What the status must be, given all that was applied. */
 PGTransactionStatusType session_status(const struct session *session);

@@ -44,7 +44,7 @@ bool setting_is_role(const struct setting *setting)
            strcmp(setting->entry.key, "session_authorization") == 0;
 }
 
-struct setting *settings_name(struct settings *settings, const char *name, const char *encoding)
+static struct setting *obtain(struct settings *settings, const char *name, const char *encoding)
 {
     struct setting *setting = table_obtain(&settings->committed, name, sizeof *setting);
     if (setting && setting->form == SETTING_UNTOUCHED) {
@@ -52,6 +52,14 @@ struct setting *settings_name(struct settings *settings, const char *name, const
         setting->form = default_form(setting);
     }
     return setting;
+}
+
+struct setting *settings_name(struct settings *settings, const char *name, const char *encoding)
+{
+    /* To restore the one ends the other, even where it came with the connection. */
+    if (strcmp(name, "session_authorization") == 0 && !obtain(settings, "role", encoding))
+        return NULL;
+    return obtain(settings, name, encoding);
 }
 
 void settings_doubt(struct settings *settings, struct setting *setting)
@@ -175,10 +183,12 @@ static void commit_set(struct settings *settings, struct change *change)
         return;
     /* It ends SET ROLE, unless it never ran, which only the server knows of a computed one. */
     struct setting *role = table_find(&settings->committed, "role");
-    if (role && change->form == SETTING_UNKNOWN)
+    if (role && change->form == SETTING_UNKNOWN) {
+        assign(role, SETTING_UNKNOWN, NULL);
         settings_doubt(settings, role);
-    else if (role)
+    } else if (role) {
         assign(role, SETTING_UNTOUCHED, NULL);
+    }
 }
 
 void settings_commit(struct settings *settings)
@@ -193,7 +203,7 @@ void settings_commit(struct settings *settings)
     settings_rollback(settings);
 }
 
-static void forget_value(struct settings *settings, struct setting *setting)
+void settings_forget_value(struct settings *settings, struct setting *setting)
 {
     commit_set(settings, &(struct change){CHANGE_SET, SETTING_UNKNOWN, setting, NULL});
 }
@@ -203,13 +213,13 @@ void settings_doubt_changes(struct settings *settings)
     for (size_t i = 0; i < change_count(settings); i++) {
         const struct change *change = &changes_of(settings)[i];
         if (change->kind == CHANGE_SET)
-            forget_value(settings, change->setting);
+            settings_forget_value(settings, change->setting);
         if (change->kind != CHANGE_RESET_ALL)
             continue;
         TABLE_EACH(struct setting, setting, &settings->committed)
         {
             if (setting->text && !setting_is_role(setting))
-                forget_value(settings, setting);
+                settings_forget_value(settings, setting);
         }
     }
     settings_rollback(settings);

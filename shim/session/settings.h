@@ -35,6 +35,8 @@ enum {
 /* Notes that a name exists, which no rollback undoes. */
 struct setting *settings_name(struct settings *settings, const char *name, const char *encoding);
 void settings_doubt(struct settings *settings, struct setting *setting);
+/* It may have been set, to a value that only the server knows. */
+void settings_forget_value(struct settings *settings, struct setting *setting);
 
 bool settings_change(struct settings *settings, struct setting *setting, enum setting_form form,
                      const char *text);

@@ -140,7 +140,7 @@ static bool starts_expression(const struct sql_cursor *cursor, const struct sql_
     case SYM_EXPLAIN:
         return next->symbol < SYM_WORD && next->symbol != SYM_OPEN;
     case SYM_LOAD:
-        return next->symbol != SYM_STRING && !sql_at(next, SQL_HOLE);
+        return next->symbol != SYM_STRING && !sql_at(next, SQL_HOLE " " SQL_RAW_HOLE);
     case SYM_UNLISTEN:
         return next->symbol < SYM_WORD && !sql_at(next, "*");
     default:
@@ -229,7 +229,7 @@ void sql_read_do(struct sql_reader *reader)
     if (!readable)
         statement->traits |= SQL_UNREADABLE;
     else
-        sql_read_quoted(reader->scope, &code, statement);
+        sql_read_quoted(reader->scope, code.token, code.lexer.dialect, statement);
     if (!(statement->traits & (SQL_UNREADABLE | SQL_MAY_COMMIT)))
         statement->kind = SQL_WRITE;
 }

@@ -30,7 +30,8 @@ static bool move_over_argument(struct sql_cursor *cursor, struct arguments *argu
 {
     for (size_t depth = 0; !sql_at_terminator(cursor); sql_move(cursor)) {
         enum sql_symbol symbol = cursor->symbol;
-        if (symbol == SYM_SET_CONFIG || symbol == SYM_REPLICATION_SLOT)
+        if (symbol == SYM_SET_CONFIG || symbol == SYM_REPLICATION_SLOT || symbol == SYM_RUNS_SQL ||
+            symbol == SYM_TS_REWRITE)
             return false;
         if (depth == 0 && (symbol == SYM_COMMA || symbol == SYM_CLOSE))
             return true;
@@ -174,7 +175,7 @@ static struct sql_token text_between(const struct sql_cursor *from, const struct
 }
 
 /* Returns false for a function of the program's own that has this name and fewer arguments. */
-static bool note_set_config(struct sql_reader *reader)
+__attribute__((noinline)) static bool note_set_config(struct sql_reader *reader)
 {
     struct sql_cursor ahead = reader->cursor;
     struct sql_dialect dialect = ahead.lexer.dialect;
@@ -231,6 +232,22 @@ static bool is_transactional_message(struct sql_cursor ahead)
            truth_of(value, ahead.lexer.dialect) == TRUTH_TRUE;
 }
 
+/* ts_rewrite runs its second argument if it has no third. The others run their first. */
+__attribute__((noinline)) static void read_sql_argument(struct sql_reader *reader,
+                                                        enum sql_symbol function)
+{
+    struct sql_cursor ahead = reader->cursor;
+    struct arguments arguments = read_arguments(&ahead);
+    struct sql_constant sql = arguments.values[function == SYM_TS_REWRITE];
+    if (function == SYM_TS_REWRITE && arguments.count == ARGUMENTS_READ)
+        return;
+    reader->statement->traits |= SQL_DYNAMIC;
+    if (is_text(sql) && !arguments.named)
+        sql_read_quoted(reader->scope, sql.token, ahead.lexer.dialect, reader->statement);
+    else
+        reader->statement->traits |= SQL_UNREADABLE;
+}
+
 /* Returns whether all is known of the function, so that its name is of no further use. */
 static bool note_built_in(struct sql_reader *reader, enum sql_symbol function)
 {
@@ -266,6 +283,13 @@ static bool note_built_in(struct sql_reader *reader, enum sql_symbol function)
         if (may_read_read_only(reader))
             statement->traits |= SQL_READS_READ_ONLY;
         return false;
+    case SYM_RUNS_SQL:
+    case SYM_TS_REWRITE:
+        read_sql_argument(reader, function);
+        return false;
+    case SYM_READS_ANY_TABLE:
+        sql_mention(reader, SQL_MENTION_NAME, SQL_HOLE);
+        return false;
     case SYM_CURRENT_QUERY:
         statement->traits |= SQL_READS_OWN_TEXT;
         return false;
@@ -294,6 +318,16 @@ static bool is_call(const struct sql_reader *reader, unsigned roles, struct sql_
     }
 }
 
+/* Elsewhere the name may be an alias, a common table or an index method. */
+static bool is_certain_call(const struct sql_reader *reader, struct sql_place place)
+{
+    if (sql_in_body(reader) || reader->clues.defines || reader->statement->kind == SQL_OTHER)
+        return false;
+    return place.lead == SYM_SELECT || place.lead == SYM_CALL || place.lead == SYM_OPERATOR ||
+           place.previous_roles == SQL_ROLE_KEYWORD ||
+           (!reader->clues.after_with && (place.lead == SYM_OPEN || place.lead == SYM_COMMA));
+}
+
 void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name, struct sql_place place)
 {
     if (!is_call(reader, name->roles, place))
@@ -308,8 +342,12 @@ void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name, str
     const struct sql_visitor *visitor = reader->scope.visitor;
     char routine[SQL_NAME_SIZE];
     if (sql_has_hole(reader, name->token) ||
-        !sql_name_of(name->token, name->lexer.dialect, routine))
+        !sql_name_of(name->token, name->lexer.dialect, routine)) {
         reader->statement->traits |= SQL_UNREADABLE;
-    else if (visitor->routine)
+        return;
+    }
+    if (visitor->routine)
         visitor->routine(visitor->context, routine);
+    if (is_certain_call(reader, place))
+        sql_mention(reader, SQL_MENTION_CALLED, routine);
 }

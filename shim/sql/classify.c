@@ -93,8 +93,14 @@ static bool read_copy_source(struct sql_reader *reader)
     statement->kind =
         is_table || starts_query(sql_peek(&reader->cursor).symbol) ? SQL_READ : SQL_WRITE;
     sql_scan_group(reader);
+    struct sql_cursor direction = reader->cursor;
+    while (!sql_at_terminator(&direction) && !sql_at(&direction, "to from"))
+        sql_move(&direction);
+    if (sql_at(&direction, "from"))
+        reader->clues.names_are = SQL_MENTION_INSERTED;
     while (!sql_at_end(reader) && !sql_at(&reader->cursor, "to from"))
         sql_advance(reader);
+    reader->clues.names_are = SQL_MENTION_NAME;
     return statement->kind == SQL_READ;
 }
 
@@ -115,6 +121,19 @@ static void read_copy(struct sql_reader *reader)
     while (!sql_at_end(reader) && !sql_at(&reader->cursor, "where"))
         sql_advance(reader);
     sql_scan_rest(reader);
+}
+
+static void read_plain_write(struct sql_reader *reader)
+{
+    reader->statement->kind = SQL_WRITE;
+    if (!sql_at(&reader->cursor, "notify truncate"))
+        sql_mention(reader, SQL_MENTION_EVENT, "");
+    if (sql_accept(reader, "truncate"))
+        reader->clues.names_are = SQL_MENTION_TRUNCATED;
+    else if (sql_accept(reader, "refresh"))
+        reader->clues.names_are = SQL_MENTION_DEFINED;
+    else
+        reader->clues.stored = true;
 }
 
 static void read_declare(struct sql_reader *reader)
@@ -140,10 +159,12 @@ static void read_by_first_word(struct sql_reader *reader)
         sql_scan_rest(reader);
         break;
     case SYM_PLAIN_WRITE:
-        statement->kind = SQL_WRITE;
-        reader->clues.stored = true;
+        read_plain_write(reader);
         break;
     case SYM_MAINTENANCE:
+        if (sql_at(&reader->cursor, "reindex"))
+            sql_mention(reader, SQL_MENTION_EVENT, "");
+        reader->clues.names_are = SQL_MENTION_DEFINED;
         break;
     case SYM_ABORT:
     case SYM_BEGIN:
@@ -215,8 +236,36 @@ static void read_by_first_word(struct sql_reader *reader)
             read_declare(reader);
         else if (sql_at(&reader->cursor, "fetch move"))
             statement->traits |= SQL_USES_CURSOR;
+        else if (sql_at(&reader->cursor, "import"))
+            sql_mention(reader, SQL_MENTION_EVENT, "");
         sql_scan_rest(reader);
         break;
+    }
+}
+
+static bool reaches_nothing(enum sql_symbol first)
+{
+    switch (first) {
+    case SYM_ABORT:
+    case SYM_BEGIN:
+    case SYM_CLOSE_CURSOR:
+    case SYM_COMMIT:
+    case SYM_DEALLOCATE:
+    case SYM_DISCARD:
+    case SYM_END:
+    case SYM_LISTEN:
+    case SYM_PREPARE:
+    case SYM_RELEASE:
+    case SYM_RESET:
+    case SYM_ROLLBACK:
+    case SYM_SAVEPOINT:
+    case SYM_SET:
+    case SYM_SHOW:
+    case SYM_START:
+    case SYM_UNLISTEN:
+        return true;
+    default:
+        return false;
     }
 }
 
@@ -231,6 +280,7 @@ void sql_read_statement(struct sql_reader *reader)
     if (sql_has_hole(reader, reader->cursor.token))
         statement->traits |= SQL_UNREADABLE;
 
+    reader->clues.reaches_nothing = reaches_nothing(reader->cursor.symbol);
     if (starts_query(reader->cursor.symbol))
         sql_read_query(reader);
     else if (!explained ||

@@ -60,14 +60,16 @@ enum sql_trait {
     SQL_DECLARES = 1 << 16,       /* DECLARE of a cursor */
     SQL_DECLARES_READ = 1 << 17,  /* the same, where its query is a read */
     SQL_USES_CURSOR = 1 << 18,    /* FETCH, MOVE or CLOSE */
+    SQL_COMPUTED = 1 << 19,       /* dynamic SQL takes in unquoted text, which may call anything */
+    SQL_STARTS_WITH_WITH = 1 << 20,
     /* These describe a statement itself, and not one that holds or explains it. */
-    SQL_FORM_TRAITS = SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN | SQL_DECLARES |
-                      SQL_DECLARES_READ | SQL_USES_CURSOR,
+    SQL_FORM_TRAITS = SQL_STARTS_WITH_WITH | SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN |
+                      SQL_DECLARES | SQL_DECLARES_READ | SQL_USES_CURSOR,
 };
 
-/* Past these limits a body is unreadable. Text in dollar quotes is read in place, at any size. */
+/* Past these limits a body is unreadable. */
 enum {
-    SQL_MAX_DECODED = 32 * 1024, /* bytes of a body with escapes, plus its dynamic SQL in hand */
+    SQL_MAX_DECODED = 32 * 1024, /* bytes of one computed piece of dynamic SQL */
     SQL_MAX_NESTING = 8,         /* bodies and dynamic SQL within each other */
 };
 
@@ -99,9 +101,24 @@ struct sql_setting {
 };
 
 enum sql_mention {
-    SQL_MENTION_NAME,
+    SQL_MENTION_NAME, /* of anything; a table among them is read */
     SQL_MENTION_OPERATOR,
+    SQL_MENTION_INSERTED,
+    SQL_MENTION_UPDATED,
+    SQL_MENTION_DELETED,
+    SQL_MENTION_MERGED,
+    SQL_MENTION_TRUNCATED,
+    SQL_MENTION_DEFINED,   /* in DDL, which may evaluate a table's defaults and constraints */
+    SQL_MENTION_FIELD,     /* also, after "(expression).", where it may be a function */
+    SQL_MENTION_CALLED,    /* also, where the program's own statement can only mean a call */
+    SQL_MENTION_REDEFINED, /* in CREATE, ALTER or DROP of a routine */
+    SQL_MENTION_EVENT,     /* has no name: the statement fires event triggers */
 };
+
+/* Stands for what is computed or cannot be told, in a mentioned name and in dynamic SQL. It
+ * joins the letters around it. The raw one is for text that nothing has quoted. */
+#define SQL_HOLE "_pgheal_hole_"
+#define SQL_RAW_HOLE SQL_HOLE "raw_"
 
 /* Each member may be NULL. Strings last only for the call. Nothing is reported from text that is
  * stored and not run, such as the body of CREATE FUNCTION or PREPARE. set_config and the advisory
@@ -110,7 +127,7 @@ struct sql_visitor {
     void *context;
     void (*routine)(void *context, const char *name); /* called here; without its schema */
     void (*setting)(void *context, const struct sql_setting *setting);
-    /* Gets every one. A name that cannot be told then makes the statement unreadable. */
+    /* Gets every name and operator of a statement that can reach a table or routine. */
     void (*mention)(void *context, enum sql_mention kind, const char *name);
 };
 

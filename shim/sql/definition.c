@@ -11,8 +11,10 @@ static const char schemaless[] = "access cast constraint database event group la
 
 static void begin_definition(struct sql_reader *reader)
 {
+    sql_mention(reader, SQL_MENTION_EVENT, "");
     sql_advance(reader);
     reader->clues.defines = true;
+    reader->clues.names_are = SQL_MENTION_DEFINED;
     reader->statement->kind = sql_at(&reader->cursor, unblockable) ? SQL_OTHER : SQL_WRITE;
 }
 
@@ -103,9 +105,19 @@ void sql_read_create(struct sql_reader *reader)
     bool routine = sql_at(&reader->cursor, "function procedure");
     sql_accept(reader, "foreign");
     sql_advance(reader);
+    if (routine)
+        reader->clues.names_are = SQL_MENTION_REDEFINED;
     read_new_name(reader);
+    reader->clues.names_are = SQL_MENTION_DEFINED;
     if (routine)
         skip_routine(reader);
+}
+
+static void store_rest(struct sql_reader *reader)
+{
+    reader->clues.stored = true;
+    if (sql_accept(reader, "function procedure routine aggregate"))
+        reader->clues.names_are = SQL_MENTION_REDEFINED;
 }
 
 void sql_read_alter(struct sql_reader *reader)
@@ -115,7 +127,7 @@ void sql_read_alter(struct sql_reader *reader)
         sql_scan_rest(reader);
         return;
     }
-    reader->clues.stored = true;
+    store_rest(reader);
     if (sql_accept(reader, "type")) {
         sql_skip_qualified_name(reader);
         /* Not allowed in a block before PostgreSQL 12. */
@@ -127,6 +139,6 @@ void sql_read_alter(struct sql_reader *reader)
 void sql_read_drop(struct sql_reader *reader)
 {
     begin_definition(reader);
-    reader->clues.stored = true;
+    store_rest(reader);
     reader->statement->releases |= SQL_STATE_TEMP;
 }

@@ -7,13 +7,14 @@
 
 /* The text that an expression gives, as far as it has been read. */
 struct outline {
+    const char *start;
     struct sql_scratch free;
     bool incomplete;
     size_t format_depth; /* of the parentheses around the format string in hand, or 0 */
 };
 
-bool sql_open_string(struct sql_token token, struct sql_dialect dialect,
-                     struct sql_scratch *scratch, struct sql_lexer *text)
+static bool open_string(struct sql_token token, struct sql_dialect dialect,
+                        struct sql_scratch *scratch, struct sql_lexer *text)
 {
     if (sql_string_in_place(token, dialect, text))
         return true;
@@ -39,6 +40,16 @@ static void append_text(struct outline *outline, const char *text)
     append(outline, text, strlen(text));
 }
 
+/* Text that carries on a name, as after "audit_" or a schema's dot, is taken for part of it. */
+static void append_unquoted(struct outline *outline)
+{
+    const char *at = outline->free.at;
+    size_t length = (size_t)(at - outline->start), hole = strlen(SQL_HOLE);
+    bool follows_hole = length >= hole && memcmp(at - hole, SQL_HOLE, hole) == 0;
+    bool continues_name = length > 0 && (at[-1] == '_' || at[-1] == '.') && !follows_hole;
+    append_text(outline, continues_name ? SQL_HOLE : SQL_RAW_HOLE);
+}
+
 static void append_format(struct outline *outline, const char *at, const char *end)
 {
     static const char modifiers[] = "0123456789$*-";
@@ -55,7 +66,10 @@ static void append_format(struct outline *outline, const char *at, const char *e
             return;
         }
         char type = *at++;
-        append_text(outline, type == '%' ? "%" : type == 'L' ? "'" SQL_HOLE "'" : SQL_HOLE);
+        if (type == 's')
+            append_unquoted(outline);
+        else
+            append_text(outline, type == '%' ? "%" : type == 'L' ? "'" SQL_HOLE "'" : SQL_HOLE);
     }
 }
 
@@ -67,7 +81,7 @@ static void append_string(struct outline *outline, const struct sql_cursor *stri
     size_t needed = string->token.length < room ? string->token.length : room;
     struct sql_scratch far_end = {whole.end - needed, whole.end};
     struct sql_lexer text;
-    if (!sql_open_string(string->token, string->lexer.dialect, &far_end, &text)) {
+    if (!open_string(string->token, string->lexer.dialect, &far_end, &text)) {
         outline->incomplete = true;
     } else if (outline->format_depth == 0) {
         append(outline, text.at, (size_t)(text.end - text.at));
@@ -83,7 +97,7 @@ static void append_string(struct outline *outline, const struct sql_cursor *stri
 static void read_fragment(struct sql_reader *outer, struct sql_scratch scratch)
 {
     struct sql_lexer text;
-    if (!sql_open_string(outer->cursor.token, outer->cursor.lexer.dialect, &scratch, &text))
+    if (!open_string(outer->cursor.token, outer->cursor.lexer.dialect, &scratch, &text))
         return;
     struct sql_reader reader = {.cursor = sql_cursor_at(text), .scope = outer->scope};
     struct sql_statement fragment;
@@ -121,6 +135,19 @@ static bool at_format_call(struct sql_cursor cursor)
     return sql_move_over_word(&cursor, "format") && cursor.symbol == SYM_OPEN;
 }
 
+/* Some operands can only give one name or one value. */
+static void append_operand(struct outline *outline, struct sql_cursor operand)
+{
+    if (sql_move_over(&operand, SYM_PG_CATALOG))
+        sql_move_over(&operand, SYM_DOT);
+    if (sql_at(&operand, "quote_literal quote_nullable"))
+        append_text(outline, "'" SQL_HOLE "'");
+    else if (sql_at(&operand, "quote_ident tg_table_name tg_table_schema tg_relname tg_relid"))
+        append_text(outline, SQL_HOLE);
+    else
+        append_unquoted(outline);
+}
+
 static void read_operand(struct sql_reader *reader, struct outline *outline)
 {
     const struct sql_cursor *cursor = &reader->cursor;
@@ -137,7 +164,7 @@ static void read_operand(struct sql_reader *reader, struct outline *outline)
             sql_scan_token(reader);
         outline->format_depth = reader->depth + 1;
     } else if (!sql_accept(reader, "( ||") && !sql_accept_phrase(reader, "::", "text varchar")) {
-        append_text(outline, SQL_HOLE);
+        append_operand(outline, *cursor);
         scan_computed(reader, outline, "|| , )");
     }
 }
@@ -146,13 +173,10 @@ static bool read_constant_sql(struct sql_reader *reader)
 {
     struct sql_cursor ahead = reader->cursor;
     struct sql_constant constant;
-    struct sql_scope scope = reader->scope;
-    struct sql_lexer text;
     if (!sql_read_constant(&ahead, &constant) || !ends_expression(&ahead, 0) ||
-        (constant.casts & ~(unsigned)SQL_CAST_TEXT) ||
-        !sql_open_string(constant.token, ahead.lexer.dialect, &scope.scratch, &text))
+        (constant.casts & ~(unsigned)SQL_CAST_TEXT) || constant.token.kind != SQL_TOKEN_STRING)
         return false;
-    sql_read_nested(scope, text, reader->statement);
+    sql_read_quoted(reader->scope, constant.token, ahead.lexer.dialect, reader->statement);
     while (reader->cursor.token.start < ahead.token.start && !sql_at_end(reader))
         sql_advance(reader);
     return true;
@@ -164,12 +188,11 @@ void sql_read_dynamic(struct sql_reader *reader)
     if (read_constant_sql(reader))
         return;
     struct sql_scope scope = reader->scope;
-    struct outline outline = {.free = scope.scratch};
+    struct outline outline = {.start = scope.scratch.at, .free = scope.scratch};
     while (!ends_expression(&reader->cursor, reader->depth))
         read_operand(reader, &outline);
 
     struct sql_lexer text = {scope.scratch.at, outline.free.at, reader->cursor.lexer.dialect};
-    scope.scratch = outline.free;
     reader->statement->traits |= SQL_DYNAMIC;
     if (outline.incomplete)
         reader->statement->traits |= SQL_UNREADABLE;

@@ -155,6 +155,16 @@ static const struct keyword {
     {"pg_copy_physical_replication_slot", SYM_REPLICATION_SLOT, BUILT_IN},
     {"pg_create_logical_replication_slot", SYM_REPLICATION_SLOT, BUILT_IN},
     {"pg_create_physical_replication_slot", SYM_REPLICATION_SLOT, BUILT_IN},
+    {"pg_replication_slot_advance", SYM_IRREVOCABLE, BUILT_IN},
+    {"pg_replication_origin_advance", SYM_IRREVOCABLE, BUILT_IN},
+    {"query_to_xml", SYM_RUNS_SQL, BUILT_IN}, {"ts_stat", SYM_RUNS_SQL, BUILT_IN},
+    {"query_to_xml_and_xmlschema", SYM_RUNS_SQL, BUILT_IN},
+    {"ts_rewrite", SYM_TS_REWRITE, BUILT_IN}, {"table_to_xml", SYM_READS_ANY_TABLE, BUILT_IN},
+    {"table_to_xml_and_xmlschema", SYM_READS_ANY_TABLE, BUILT_IN},
+    {"schema_to_xml", SYM_READS_ANY_TABLE, BUILT_IN},
+    {"schema_to_xml_and_xmlschema", SYM_READS_ANY_TABLE, BUILT_IN},
+    {"database_to_xml", SYM_READS_ANY_TABLE, BUILT_IN},
+    {"database_to_xml_and_xmlschema", SYM_READS_ANY_TABLE, BUILT_IN},
 };
 /* clang-format on */
 
@@ -163,11 +173,11 @@ enum {
     SLOT_COUNT = 2048,
 };
 
-_Static_assert(KEYWORD_COUNT <= UCHAR_MAX, "a slot holds a keyword's position plus one");
+_Static_assert(KEYWORD_COUNT <= USHRT_MAX, "a slot holds a keyword's position plus one");
 
 /* Filled on first use. Threads that race store the same values, so there is no lock to wait for
  * or to inherit across a fork. */
-static atomic_uchar slots[SLOT_COUNT];
+static atomic_ushort slots[SLOT_COUNT];
 static atomic_bool slots_filled;
 
 static size_t hash(const char *word, size_t length)
@@ -185,7 +195,7 @@ __attribute__((noinline)) static void fill_slots(void)
         size_t slot = hash(keywords[i].word, strlen(keywords[i].word));
         while (atomic_load(&slots[slot]) != 0 && atomic_load(&slots[slot]) != i + 1)
             slot = (slot + 1) % SLOT_COUNT;
-        atomic_store(&slots[slot], (unsigned char)(i + 1));
+        atomic_store(&slots[slot], (unsigned short)(i + 1));
     }
     atomic_store_explicit(&slots_filled, true, memory_order_release);
 }

@@ -13,75 +13,73 @@ struct waiting {
 };
 
 struct sql_nest {
-    struct waiting *first;
-    struct waiting **last_next;
+    struct waiting *last;
     char scratch[SQL_MAX_DECODED];
 };
 
-static bool enqueue(struct sql_nest *nest, unsigned nesting, struct sql_lexer text)
+/* Has room for length bytes and a terminator. NULL without memory, or too deep. */
+static struct waiting *create_waiting(const struct sql_scope *scope, size_t length,
+                                      struct sql_dialect dialect)
 {
-    size_t length = (size_t)(text.end - text.at);
-    struct waiting *waiting = nesting <= SQL_MAX_NESTING ? malloc(sizeof *waiting + length) : NULL;
-    if (!waiting)
-        return false;
-    *waiting = (struct waiting){.nesting = nesting,
-                                .text = {waiting->copy, waiting->copy + length, text.dialect}};
-    memcpy(waiting->copy, text.at, length);
-    *nest->last_next = waiting;
-    nest->last_next = &waiting->next;
-    return true;
+    struct waiting *waiting =
+        scope->nesting < SQL_MAX_NESTING ? malloc(sizeof *waiting + length + 1) : NULL;
+    if (waiting)
+        *waiting = (struct waiting){.nesting = scope->nesting + 1,
+                                    .text = {waiting->copy, waiting->copy + length, dialect}};
+    return waiting;
 }
 
-/* Returns false without memory. */
-static bool open_nest(struct sql_scope *scope)
+/* Reads the outermost text and all that it queues. Returns false without memory. */
+static bool read_nest(const struct sql_visitor *visitor, struct waiting *waiting,
+                      struct sql_statement *summary)
 {
     struct sql_nest *nest = malloc(sizeof *nest);
     if (!nest)
         return false;
-    nest->first = NULL;
-    nest->last_next = &nest->first;
-    scope->nest = nest;
-    scope->scratch = (struct sql_scratch){nest->scratch, nest->scratch + sizeof nest->scratch};
+    nest->last = waiting;
+    while (waiting) {
+        struct sql_scope scope = {visitor, waiting->nesting, .nest = nest,
+                                  .scratch = {nest->scratch, nest->scratch + SQL_MAX_DECODED}};
+        sql_read_parts(scope, waiting->text, summary);
+        struct waiting *next = waiting->next;
+        free(waiting);
+        waiting = next;
+    }
+    free(nest);
     return true;
 }
 
-/* Reads the outermost text and all that it queues, and frees the nest. */
-static void read_nest(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary)
+/* Takes ownership of the text, which may be NULL. */
+static void submit(const struct sql_scope *scope, struct waiting *waiting,
+                   struct sql_statement *summary)
 {
-    struct sql_nest *nest = scope.nest;
-    scope.nesting = 1;
-    sql_read_parts(scope, text, summary);
-    scope.scratch.at = nest->scratch;
-    for (struct waiting *waiting = nest->first, *next; waiting; waiting = next) {
-        scope.nesting = waiting->nesting;
-        sql_read_parts(scope, waiting->text, summary);
-        next = waiting->next;
+    if (waiting && scope->nest) {
+        scope->nest->last->next = waiting;
+        scope->nest->last = waiting;
+    } else if (!waiting || !read_nest(scope->visitor, waiting, summary)) {
         free(waiting);
+        summary->traits |= SQL_UNREADABLE;
     }
-    free(nest);
 }
 
 void sql_read_nested(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary)
 {
-    if (!scope.nest && open_nest(&scope))
-        read_nest(scope, text, summary);
-    else if (!scope.nest || !enqueue(scope.nest, scope.nesting + 1, text))
-        summary->traits |= SQL_UNREADABLE;
+    size_t length = (size_t)(text.end - text.at);
+    struct waiting *waiting = create_waiting(&scope, length, text.dialect);
+    if (waiting)
+        memcpy(waiting->copy, text.at, length);
+    submit(&scope, waiting, summary);
 }
 
-void sql_read_quoted(struct sql_scope scope, const struct sql_cursor *string,
+void sql_read_quoted(struct sql_scope scope, struct sql_token string, struct sql_dialect dialect,
                      struct sql_statement *summary)
 {
-    bool is_outermost = !scope.nest;
-    struct sql_lexer text;
-    if ((is_outermost && !open_nest(&scope)) ||
-        !sql_open_string(string->token, string->lexer.dialect, &scope.scratch, &text)) {
-        summary->traits |= SQL_UNREADABLE;
-        if (is_outermost)
-            free(scope.nest);
-    } else if (is_outermost) {
-        read_nest(scope, text, summary);
+    struct waiting *waiting = create_waiting(&scope, string.length, dialect);
+    if (waiting && sql_string_of(string, dialect, waiting->copy, string.length + 1)) {
+        waiting->text.end = waiting->copy + strlen(waiting->copy);
     } else {
-        sql_read_nested(scope, text, summary);
+        free(waiting);
+        waiting = NULL;
     }
+    submit(&scope, waiting, summary);
 }

@@ -19,8 +19,10 @@ static void note_into(struct sql_reader *reader)
     /* Alone, temp is the name of a table. */
     if (sql_move_over_word(&target, "temp temporary") &&
         (target.symbol == SYM_TABLE || (sql_at_name(&target) && !fills_table))) {
+        sql_mention(reader, SQL_MENTION_EVENT, "");
         reader->clues.temporary = true;
     } else if (!fills_table) {
+        sql_mention(reader, SQL_MENTION_EVENT, "");
         sql_move_over_word(&target, "unlogged");
         sql_move_over(&target, SYM_TABLE);
         bool qualified = false;
@@ -184,6 +186,7 @@ void sql_read_query(struct sql_reader *reader)
 {
     reader->statement->kind = SQL_READ;
     if (reader->cursor.symbol == SYM_WITH) {
+        reader->statement->traits |= SQL_STARTS_WITH_WITH;
         read_common_tables(reader);
         if (sql_at(&reader->cursor, "insert update delete merge"))
             reader->statement->traits |= SQL_PLAIN_WRITE;

@@ -21,24 +21,6 @@ bool sql_has_hole(const struct sql_reader *reader, struct sql_token token)
     return sql_in_body(reader) && memmem(token.start, token.length, SQL_HOLE, strlen(SQL_HOLE));
 }
 
-__attribute__((noinline)) static void mention(struct sql_reader *reader)
-{
-    const struct sql_visitor *visitor = reader->scope.visitor;
-    const struct sql_cursor *cursor = &reader->cursor;
-    char name[SQL_NAME_SIZE];
-    if (cursor->symbol == SYM_OPERATOR) {
-        memcpy(name, cursor->token.start, cursor->token.length);
-        name[cursor->token.length] = '\0';
-        visitor->mention(visitor->context, SQL_MENTION_OPERATOR,
-                         sql_at(cursor, "!=") ? "<>" : name);
-    } else if (cursor->symbol >= SYM_WORD && !sql_has_hole(reader, cursor->token)) {
-        if (sql_name_of(cursor->token, cursor->lexer.dialect, name))
-            visitor->mention(visitor->context, SQL_MENTION_NAME, name);
-        else
-            reader->statement->traits |= SQL_UNREADABLE;
-    }
-}
-
 __attribute__((noinline)) static bool value_names_pg_temp(const struct sql_cursor *cursor)
 {
     static const char schema[] = "pg_temp";
@@ -103,8 +85,9 @@ void sql_advance(struct sql_reader *reader)
     struct sql_place *place = &reader->place;
     if (sql_at_end(reader))
         return;
-    if (reader->scope.visitor->mention && !reader->clues.stored)
-        mention(reader);
+    if (reader->clues.stored ? reader->clues.names_are == SQL_MENTION_REDEFINED
+                             : !reader->clues.reaches_nothing)
+        sql_note_mention(reader);
     note_token(reader);
 
     enum sql_symbol passed = cursor->symbol;

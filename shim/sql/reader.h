@@ -4,10 +4,7 @@
 #include "sql/classify.h"
 #include "sql/cursor.h"
 
-/* Stands in dynamic SQL for a part that is computed. It joins the letters around it in a name. */
-#define SQL_HOLE "_pgheal_hole_"
-
-/* The free end of the buffer into which quoted bodies and dynamic SQL are decoded. */
+/* The free end of the buffer into which dynamic SQL is decoded. */
 struct sql_scratch {
     char *at;
     char *end;
@@ -22,19 +19,34 @@ struct sql_scope {
     struct sql_nest *nest; /* NULL outside a body */
 };
 
+/* The table that a write names after its verb. */
+struct sql_target {
+    enum {
+        SQL_TARGET_NONE,
+        SQL_TARGET_AWAITED,
+        SQL_TARGET_NAMED,
+    } progress;
+    enum sql_mention kind;
+    struct sql_token inserted; /* the last, which ON CONFLICT may update */
+};
+
 /* What the tokens so far tell about those to come. */
 struct sql_clues {
-    bool stored;         /* the text is kept or is only names; nothing in it runs now */
-    bool defines;        /* CREATE, ALTER or DROP */
-    bool creates;        /* CREATE */
-    bool transient;      /* ON COMMIT DROP */
-    bool temporary;      /* makes something temporary */
-    bool after_group;    /* a parenthesis has opened */
-    bool after_with;     /* a data-modifying query may follow */
-    bool prefix_group;   /* an expression may follow a closing parenthesis */
-    bool setting_values; /* strings may be the values of settings */
-    bool plain_settings; /* nothing but set_config on plain values */
-    size_t open_joins;   /* joins that may yet take an ON */
+    bool stored;          /* the text is kept or is only names; nothing in it runs now */
+    bool defines;         /* CREATE, ALTER or DROP */
+    bool creates;         /* CREATE */
+    bool transient;       /* ON COMMIT DROP */
+    bool temporary;       /* makes something temporary */
+    bool after_group;     /* a parenthesis has opened */
+    bool after_with;      /* a data-modifying query may follow */
+    bool after_cast;      /* a type may follow AS */
+    bool prefix_group;    /* an expression may follow a closing parenthesis */
+    bool setting_values;  /* strings may be the values of settings */
+    bool plain_settings;  /* nothing but set_config on plain values */
+    size_t open_joins;    /* joins that may yet take an ON */
+    bool reaches_nothing; /* its names are those of settings, savepoints and the like */
+    enum sql_mention names_are;
+    struct sql_target target;
 };
 
 /* How a token is placed. */
@@ -77,6 +89,10 @@ void sql_skip_group(struct sql_reader *reader);
 void sql_skip_rest(struct sql_reader *reader);
 bool sql_has_hole(const struct sql_reader *reader, struct sql_token token);
 
+/* mention.c */
+void sql_mention(struct sql_reader *reader, enum sql_mention kind, const char *name);
+void sql_note_mention(struct sql_reader *reader); /* of the token at the cursor */
+
 /* query.c: moves on through text that runs. */
 void sql_scan_token(struct sql_reader *reader);
 void sql_scan_group(struct sql_reader *reader);
@@ -115,7 +131,7 @@ void sql_read_statement(struct sql_reader *reader);
 
 /* nest.c: within a body, the text is read once that body has been. */
 void sql_read_nested(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary);
-void sql_read_quoted(struct sql_scope scope, const struct sql_cursor *string,
+void sql_read_quoted(struct sql_scope scope, struct sql_token string, struct sql_dialect dialect,
                      struct sql_statement *summary);
 
 /* body.c */
@@ -124,6 +140,4 @@ void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_st
 void sql_merge(struct sql_statement *summary, const struct sql_statement *part);
 
 /* dynamic.c */
-bool sql_open_string(struct sql_token token, struct sql_dialect dialect,
-                     struct sql_scratch *scratch, struct sql_lexer *text);
 void sql_read_dynamic(struct sql_reader *reader); /* the cursor is on EXECUTE */

@@ -1,7 +1,8 @@
 /* libFuzzer's target for shim/sql. The first byte picks the dialect, and the rest is SQL. */
+#include "base/hash.h"
 #include "sql/classify.h"
-#include "sql/glance.h"
 #include "sql/rule.h"
+#include "sql/shape.h"
 
 #include <assert.h>
 #include <sanitizer/allocator_interface.h>
@@ -109,22 +110,37 @@ static void check_statements(struct sql_lexer text)
     assert(text.at == text.end);
 }
 
-static void refuse_routine(void *context, const char *name)
+static void hash_mention(void *hash, enum sql_mention kind, const char *name)
 {
-    (void)context;
-    assert(!name);
+    *(uint64_t *)hash = hash_text(*(uint64_t *)hash + kind, name);
 }
 
-static void check_glance(struct sql_lexer text)
+/* 0 for a text in which a literal may be SQL. */
+static uint64_t hash_of_mentions(struct sql_lexer text)
 {
-    if (!sql_is_plain_read(text.at, (size_t)(text.end - text.at)))
+    uint64_t hash = HASH_START;
+    struct sql_visitor visitor = {&hash, .mention = hash_mention};
+    for (struct sql_statement statement; sql_next_statement(&text, &visitor, &statement);)
+        if (statement.kind != SQL_READ || statement.traits & SQL_DYNAMIC)
+            return 0;
+    return hash;
+}
+
+/* Changes one byte. If the shape stays the same, so must the names. */
+static void check_shape(struct sql_lexer text)
+{
+    size_t length = (size_t)(text.end - text.at);
+    if (!length || memchr(text.at, '\0', length))
         return;
-    struct sql_visitor visitor = {.routine = refuse_routine};
-    struct sql_statement statement, next;
-    bool is_one = sql_next_statement(&text, &visitor, &statement) &&
-                  !sql_next_statement(&text, &visitor, &next);
-    assert(is_one && statement.kind == SQL_READ && !(statement.traits & ~SQL_MALFORMED));
-    assert(!statement.acquires && !statement.releases);
+    char *changed = malloc(length);
+    assert(changed);
+    memcpy(changed, text.at, length);
+    uint64_t choice = hash_bytes(HASH_START, text.at, length) >> 16;
+    changed[choice % length] = "07a '\"\\$-*&"[(choice >> 24) % 11];
+    if (sql_shape_of(changed, length) == sql_shape_of(text.at, length))
+        assert(hash_of_mentions(text) ==
+               hash_of_mentions((struct sql_lexer){changed, changed + length, text.dialect}));
+    free(changed);
 }
 
 static void check_body(struct sql_lexer text)
@@ -175,7 +191,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     allocations = 0;
     check_tokens(text, room);
     check_statements(text);
-    check_glance(text);
+    check_shape(text);
     check_body(text);
     check_rules(text, terminated);
     assert(allocations == 0);

@@ -256,7 +256,7 @@ TEST(string_whose_retry_is_given_up_keeps_its_results_and_its_lock, BOTH_FACES)
     assert_error(client_collect(scene.client, 1), "40001");
     scene_terminate(scene);
     assert_lost(scene.client, "SELECT 1");
-    assert_logged("reason=routine_state", 1);
+    assert_logged("reason=advisory_lock", 1);
 }
 
 TEST(savepoint_in_the_victims_own_string_is_still_there, BOTH_FACES)

@@ -87,28 +87,38 @@ TEST(constant_dynamic_sql_is_read_like_any_other)
 
 TEST(computed_dynamic_sql_is_read_around_its_holes)
 {
-    CHECK(body,
-          {
-              {EXECUTE("'SET ROLE ' || quote_ident(r)"), "body quote_ident() set(role=?) dynamic"},
-              {EXECUTE("format('SET search_path = %I', s)"),
-               "body format() set(search_path=?) dynamic"},
-              {EXECUTE("format('INSERT INTO %I (a) VALUES (%2$L)', t, f())"),
-               "body format() f() dynamic"},
-              {EXECUTE("'SELECT pg_advisory' || '_lock(' || k || ')'"), "body dynamic +lock"},
-              {EXECUTE("'SELECT ' || columns || ' FROM t'"), "body dynamic"},
-              {EXECUTE("'SELECT 1' || CASE WHEN a THEN ', pg_advisory_lock(1)' END"),
-               "body dynamic +lock"},
-              {EXECUTE("format('CREATE %s TABLE t ()', kind)"), "body format() dynamic +temp"},
-              {EXECUTE("'SET ' || name || ' = 1'"), "body dynamic +setting"},
-              {EXECUTE("format('SET app.%s = 1', k)"), "body format() dynamic +setting"},
-              {EXECUTE("format('SELECT set_config(%L, %L, false)', k, v)"),
-               "body format() dynamic +setting"},
-              {EXECUTE("'SELECT set_config(' || arguments || ')'"), "body dynamic +setting"},
-              {EXECUTE("'SET SESSION CHARACTERISTICS AS ' || modes"),
-               "body set(default_transaction_isolation=?) set(default_transaction_read_only=?) "
-               "set(default_transaction_deferrable=?) dynamic"},
-              {EXECUTE("'LOAD ' || library"), "body dynamic +library"},
-          });
+    CHECK(
+        body,
+        {
+            {EXECUTE("'SET ROLE ' || quote_ident(r)"), "body quote_ident() set(role=?) dynamic"},
+            {EXECUTE("format('SET search_path = %I', s)"),
+             "body format() set(search_path=?) dynamic"},
+            {EXECUTE("format('INSERT INTO %I (a) VALUES (%2$L)', t, f())"),
+             "body format() f() dynamic"},
+            {EXECUTE("'SELECT pg_advisory' || '_lock(' || k || ')'"),
+             "body dynamic computed +lock"},
+            {EXECUTE("'SELECT ' || columns || ' FROM t'"), "body dynamic computed"},
+            {EXECUTE("'TABLE t' || rest"), "body dynamic computed"},
+            {EXECUTE("'DELETE FROM ' || rest"), "body dynamic computed"},
+            {EXECUTE("'DELETE FROM t WHERE a = ' || quote_literal(a)"),
+             "body quote_literal() dynamic"},
+            {EXECUTE("'INSERT INTO ' || t || '_log SELECT $1'"), "body dynamic"},
+            {EXECUTE("'TABLE log_' || month"), "body dynamic"},
+            {EXECUTE("'TRUNCATE ' || t"), "body dynamic"},
+            {EXECUTE("'SELECT 1' || CASE WHEN a THEN ', pg_advisory_lock(1)' END"),
+             "body dynamic computed +lock"},
+            {EXECUTE("format('CREATE %s TABLE t ()', kind)"),
+             "body format() dynamic computed +temp"},
+            {EXECUTE("'SET ' || name || ' = 1'"), "body dynamic +setting"},
+            {EXECUTE("format('SET app.%s = 1', k)"), "body format() dynamic +setting"},
+            {EXECUTE("format('SELECT set_config(%L, %L, false)', k, v)"),
+             "body format() dynamic +setting"},
+            {EXECUTE("'SELECT set_config(' || arguments || ')'"), "body dynamic computed +setting"},
+            {EXECUTE("'SET SESSION CHARACTERISTICS AS ' || modes"),
+             "body set(default_transaction_isolation=?) set(default_transaction_read_only=?) "
+             "set(default_transaction_deferrable=?) dynamic"},
+            {EXECUTE("'LOAD ' || library"), "body dynamic computed +library"},
+        });
 }
 
 TEST(a_body_that_could_do_anything_is_unreadable)

@@ -109,12 +109,10 @@ TEST(a_body_in_dollar_quotes_is_read_at_any_size)
     assert_int_equal(last.acquires, SQL_STATE_LISTEN);
 }
 
-TEST(a_body_too_large_to_decode_is_unreadable)
+TEST(a_body_with_escapes_is_read_at_any_size)
 {
-    struct pattern pattern = {"DO 'BEGIN ", "a := ''''; ", "END'", SQL_MAX_DECODED};
-    assert_int_equal(last_in(pattern).traits, 0);
-    pattern.size *= 2;
-    assert_int_equal(last_in(pattern).traits, SQL_UNREADABLE);
+    struct pattern pattern = {"DO 'BEGIN ", "a := ''''; ", "LISTEN a; END'", 1 << 20};
+    assert_int_equal(last_in(pattern).acquires, SQL_STATE_LISTEN);
 }
 
 TEST(dynamic_sql_near_the_limit_is_read_whole_or_is_unreadable)
@@ -164,7 +162,7 @@ int main(void)
         cmocka_unit_test(a_lock_is_found_after_a_hundred_megabytes),
         cmocka_unit_test(no_repetition_keeps_the_reader_from_the_end),
         cmocka_unit_test(a_body_in_dollar_quotes_is_read_at_any_size),
-        cmocka_unit_test(a_body_too_large_to_decode_is_unreadable),
+        cmocka_unit_test(a_body_with_escapes_is_read_at_any_size),
         cmocka_unit_test(dynamic_sql_near_the_limit_is_read_whole_or_is_unreadable),
         cmocka_unit_test(a_body_nested_too_deep_is_unreadable),
     };

@@ -11,7 +11,11 @@ static void texts(FILE *out, struct sql_lexer text)
 
 static void print_mention(void *out, enum sql_mention kind, const char *name)
 {
-    fprintf(out, kind == SQL_MENTION_NAME ? "[%s]" : "(%s)", name);
+    static const char *const verbs[] = {
+        "",          "operator ", "insert ", "update ", "delete ",   "merge ",
+        "truncate ", "define ",   "field ",  "call ",   "redefine ", "event",
+    };
+    fprintf(out, "[%s%s]", verbs[kind], name);
 }
 
 static void mentions(FILE *out, struct sql_lexer text)
@@ -239,12 +243,27 @@ TEST(queries_that_a_resend_could_change_are_marked)
 
 TEST(every_name_and_operator_that_runs_is_mentioned)
 {
-    CHECK(mentions,
-          {
-              {"SELECT A.\"B\" != 'c' FROM d", "[select][a][B](<>)[from][d]"},
-              {"DO $$BEGIN EXECUTE 'TABLE t'; END$$", "[do][begin][execute][end][table][t]"},
-              {"PREPARE p AS TABLE t", "[prepare]"},
-          });
+    CHECK(
+        mentions,
+        {
+            {"SELECT A.\"B\" != 'c' FROM d", "[a][B][operator <>][d]"},
+            {"DO $$BEGIN EXECUTE 'TABLE t'; END$$", "[begin][execute][t]"},
+            {"PREPARE p AS TABLE t", ""},
+            {"BEGIN; SET a = b; SHOW c; SAVEPOINT d; COMMIT", ""},
+            {"INSERT INTO s.t (a) TABLE u ON CONFLICT DO UPDATE SET a = 1",
+             "[insert][insert s][insert t][a][u][conflict][update][update t][set][a][operator =]"},
+            {"WITH d AS (DELETE FROM ONLY (t)) UPDATE update SET a = 1",
+             "[d][delete][delete t][update][update update][update set][a][operator =]"},
+            {"SELECT CAST(1 AS d) AS label", "[d]"},
+            {"MERGE INTO t USING u", "[merge][merge t][u]"},
+            {"TRUNCATE a, b", "[truncate][truncate a][truncate b]"},
+            {"COPY t FROM STDIN", "[copy][insert t][stdin]"},
+            {"ALTER TABLE t", "[event][alter][define t]"},
+            {"DROP FUNCTION f, g", "[event][drop][redefine f][redefine g]"},
+            {"SELECT (a).f, g() FROM t x (b)", "[a][f][field f][g][call g][t][x][b]"},
+            {"SELECT ts_stat('TABLE v')", "[ts_stat][v][call ts_stat]"},
+            {"TABLE U&\"\\00e9\"", "[" SQL_HOLE "]"},
+        });
 }
 
 static void forms(FILE *out, struct sql_lexer text)

@@ -72,14 +72,20 @@ static void print_flags(FILE *out, const char *prefix, const char *const *names,
 static void print_findings(FILE *out, const struct sql_statement *statement)
 {
     static const char *const traits[] = {
-        "chains",         "malformed", "creates",      "names_pg_temp", "read_only?",
-        "reads_prepared", "own_text",  "large_object", "unreadable",    "may_commit",
-        "runs_prepared",  "dynamic",   "irrevocable",
+        "chains",        "malformed",
+        "creates",       "names_pg_temp",
+        "read_only?",    "reads_prepared",
+        "own_text",      "large_object",
+        "unreadable",    "may_commit",
+        "runs_prepared", "dynamic",
+        "irrevocable",   [__builtin_ctz(SQL_COMPUTED)] = "computed",
     };
     static const char *const states[] = {
         "lock", "temp", "cursor", "listen", "library", "setting", "prepared", "transaction_lock",
     };
-    print_flags(out, "", traits, statement->traits & ~(unsigned)SQL_FORM_TRAITS);
+    /* What is unreadable may be computed too, which adds nothing. */
+    unsigned hidden = SQL_FORM_TRAITS | (statement->traits & SQL_UNREADABLE ? SQL_COMPUTED : 0);
+    print_flags(out, "", traits, statement->traits & ~hidden);
     print_flags(out, "+", states, statement->acquires);
     print_flags(out, "-", states, statement->releases);
 }

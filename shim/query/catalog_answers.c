@@ -1,0 +1,214 @@
+#include "query/catalog_answers.h"
+
+#include "query/definition.h"
+#include "query/volatility.h"
+#include "session/literal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct found_row {
+    const struct lead *lead;
+    enum object_form form;
+    unsigned fires;
+    unsigned does;
+    const char *text;
+};
+
+static void follow_part(struct catalog_lookup *lookup, bool has_part, enum lead_kind kind,
+                        unsigned long relation, unsigned verbs)
+{
+    if (has_part)
+        walk_follow_oid(lookup, kind, relation, verbs);
+}
+
+static void take_relation(struct catalog_lookup *lookup, const char *flags, unsigned verb)
+{
+    char *rest;
+    unsigned long oid = strtoul(flags + RELATION_FLAG_COUNT, &rest, 10);
+    unsigned long row_type = strtoul(rest, &rest, 10);
+    char kind = flags[RELATION_KIND];
+    if (kind == 'i' || kind == 'I')
+        return;
+    walk_through(lookup, rest + 1);
+    if (kind == 'f')
+        walk_find(lookup, FINDING_IRREVOCABLE | FINDING_VOLATILE, REASON_NONE);
+    if (flags[RELATION_PERSISTENCE] == 'u')
+        walk_find(lookup, FINDING_UNLOGGED, REASON_NONE);
+    follow_part(lookup, flags[RELATION_HAS_TRIGGERS] == 't', LEAD_TRIGGERS, oid,
+                verb & VERBS_WRITING);
+    /* A materialized view runs its query only when it is refreshed. */
+    follow_part(lookup, flags[RELATION_HAS_RULES] == 't', LEAD_RULES, oid,
+                verb & (kind == 'm'   ? VERB_DEFINE
+                        : kind == 'v' ? VERBS_ANY
+                                      : VERBS_WRITING));
+    follow_part(lookup, flags[RELATION_HAS_POLICIES] == 't', LEAD_POLICIES, oid, verb);
+    follow_part(lookup, flags[RELATION_HAS_CHILDREN] == 't', LEAD_CHILDREN, oid, verb);
+    follow_part(lookup, flags[RELATION_HAS_CHECKS] == 't', LEAD_CHECKS, oid, verb & VERBS_STORING);
+    follow_part(lookup, flags[RELATION_HAS_INDEXES] == 't', LEAD_INDEXES, oid,
+                verb & VERBS_STORING);
+    walk_follow_oid(lookup, LEAD_COLUMNS, oid, lookup->has_casts ? verb : verb & VERBS_STORING);
+    follow_part(lookup, lookup->has_casts || kind == 'c', LEAD_TYPE, row_type, VERB_READ);
+}
+
+static bool is_accounted_for(const struct catalog_lookup *lookup, const struct lead *lead,
+                             const char *fingerprint)
+{
+    if (lead->entry.key[0] != LEAD_KNOWN_CALL)
+        return false;
+    const struct routine *routine =
+        table_find(&lookup->session->routines.names, lead->entry.key + 1);
+    if (profile_has_fact(routine->profile, PROFILE_FINGERPRINT, fingerprint))
+        return true;
+    profile_expire(routine->profile);
+    return false;
+}
+
+static void take_routine(struct catalog_lookup *lookup, const struct found_row *object)
+{
+    char *rest, fingerprint[24] = "";
+    unsigned long oid = strtoul(object->text, &rest, 10);
+    size_t length = strcspn(rest + 1, " ");
+    memcpy(fingerprint, rest + 1, length < sizeof fingerprint ? length : 0);
+    if (!is_accounted_for(lookup, object->lead, fingerprint))
+        walk_follow_oid(lookup, LEAD_FUNCTION, oid, VERB_READ);
+    walk_through(lookup, object->lead->entry.key + 1);
+    walk_read_tree(lookup, rest, VERB_READ);
+}
+
+static void take_built_in(struct catalog_lookup *lookup, const struct found_row *object)
+{
+    const char *name = object->text + 1;
+    bool is_in_tree = object->lead->entry.key[0] == LEAD_BUILT_IN;
+    if (!lookup->source)
+        lookup->source = name;
+    if (*object->text == 'v' && !list_has(HARMLESS_VOLATILE_FUNCTIONS, name))
+        walk_find(lookup, FINDING_VOLATILE, REASON_NONE);
+    if (is_in_tree)
+        walk_read_built_in(lookup, name);
+}
+
+static void take_tree(struct catalog_lookup *lookup, const struct found_row *object, unsigned verb)
+{
+    const char *key = object->lead->entry.key;
+    if (key[0] == LEAD_EVENTS || key[0] == LEAD_IMPLIED)
+        walk_through(lookup, key[0] == LEAD_EVENTS ? "an event trigger" : "a cast or operator");
+    else if (key[0] == LEAD_NAME || key[0] == LEAD_OPERATOR || key[0] == LEAD_PATTERN)
+        walk_through(lookup, key + 1);
+    walk_read_tree(lookup, object->text, object->does ? object->does : verb);
+}
+
+static void take_object(struct catalog_lookup *lookup, const struct found_row *object)
+{
+    for (int place = 0; place < VERB_COUNT; place++) {
+        unsigned verb = 1U << place;
+        lookup->wanted = object->lead->asked[place];
+        lookup->origin = lookup->source = object->lead->origin;
+        if (!lookup->wanted || (object->fires && !(object->fires & verb)))
+            continue;
+        if (object->form == FORM_RELATION)
+            take_relation(lookup, object->text, verb);
+        else if (object->form == FORM_ROUTINE)
+            take_routine(lookup, object);
+        else if (object->form == FORM_BUILT_IN)
+            take_built_in(lookup, object);
+        else if (object->form == FORM_TREE)
+            take_tree(lookup, object, verb);
+    }
+}
+
+/* A pattern is asked alone. A name comes back in other bytes if it was sent in another encoding
+ * than the server's, or was cut short, and then counts for each that it may be. */
+static void take_for_loose_leads(struct catalog_lookup *lookup, struct found_row *object, char kind)
+{
+    TABLE_EACH(const struct lead, lead, &lookup->leads)
+    {
+        const char *key = lead->entry.key;
+        object->lead = lead;
+        if (lead->is_due && key[0] == kind &&
+            (kind == LEAD_PATTERN || !literal_is_portable(key, strlen(key))))
+            take_object(lookup, object);
+        if (lead->is_due && key[0] == kind && kind == LEAD_PATTERN)
+            return;
+    }
+}
+
+void catalog_take_objects(struct catalog_lookup *lookup, const PGresult *answer)
+{
+    const struct libpq *pq = lookup->session->pq;
+    int rows = pq->PQntuples(answer);
+    for (int row = 0; row < rows; row++)
+        lookup->has_casts |= *pq->PQgetvalue(answer, row, OBJECT_FORM) == FORM_CAST;
+    for (int row = 0; row < rows && !lookup->is_stopped; row++) {
+        char kind = *pq->PQgetvalue(answer, row, OBJECT_LEAD_KIND);
+        struct found_row object = {
+            .lead =
+                walk_lead(lookup, (enum lead_kind)kind, pq->PQgetvalue(answer, row, OBJECT_LEAD)),
+            .form = (enum object_form)(*pq->PQgetvalue(answer, row, OBJECT_FORM)),
+            .fires = (unsigned)strtoul(pq->PQgetvalue(answer, row, OBJECT_FIRES), NULL, 10),
+            .does = (unsigned)strtoul(pq->PQgetvalue(answer, row, OBJECT_DOES), NULL, 10),
+            .text = pq->PQgetvalue(answer, row, OBJECT_TEXT),
+        };
+        if (object.lead && object.lead->is_due)
+            take_object(lookup, &object);
+        else
+            take_for_loose_leads(lookup, &object, kind);
+    }
+}
+
+/* The session may have called it under another string style than this backend has. */
+static void read_body(struct catalog_lookup *lookup, PGconn *conn, const char *body)
+{
+    struct sql_lexer lexer = dialect_lexer(lookup->session->pq, conn, body);
+    lexer.dialect.encoding = SQL_ENCODING_ASCII_SAFE; /* as every server encoding is */
+    walk_read_text(lookup, lexer);
+    TABLE_EACH(const struct dialect, dialect, &lookup->session->dialects)
+    {
+        if (dialect->lexing.backslash_escapes != lexer.dialect.backslash_escapes &&
+            strchr(body, '\\')) {
+            lexer.dialect.backslash_escapes = dialect->lexing.backslash_escapes;
+            walk_read_text(lookup, lexer);
+            return;
+        }
+    }
+}
+
+static void take_function(struct catalog_lookup *lookup, PGconn *conn,
+                          const struct definition *definition)
+{
+    const struct lead *lead = walk_lead(lookup, LEAD_FUNCTION, definition->key);
+    lookup->wanted = lead->asked[0];
+    lookup->origin = lead->origin;
+    lookup->source = definition->name;
+    lookup->encoding = definition->encoding;
+    lookup->is_vouched_for = definition_is_vouched_for(definition);
+    if (lookup->is_vouched_for && lookup->aim == LOOKUP_STATE)
+        lookup->wanted &= ~(unsigned)SQL_STATE_ANY;
+    if (definition->is_volatile)
+        walk_find(lookup, FINDING_VOLATILE, REASON_NONE);
+    if (definition_is_irrevocable(definition))
+        walk_find(lookup, FINDING_IRREVOCABLE, REASON_NONE);
+    /* Counted as a library's state, it outlasts DISCARD ALL and does not fail a PQreset. */
+    if (definition_is_opaque(definition))
+        walk_find(lookup,
+                  FINDING_VOLATILE |
+                      (lookup->is_vouched_for ? 0 : SQL_STATE_LIBRARY | FINDING_IRREVOCABLE),
+                  REASON_OPAQUE_FUNCTION);
+    if (definition->is_newer_than_dependents && lead->origin && lookup->aim == LOOKUP_STATE)
+        walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
+    read_body(lookup, conn, definition->sql);
+    lookup->is_vouched_for = false;
+}
+
+void catalog_take_functions(struct catalog_lookup *lookup, PGconn *conn, const PGresult *answer)
+{
+    const struct libpq *pq = lookup->session->pq;
+    for (int row = 0; !lookup->is_stopped && row < pq->PQntuples(answer); row++) {
+        struct definition definition;
+        if (definition_read(&definition, pq, answer, row))
+            take_function(lookup, conn, &definition);
+        else
+            lookup->is_stopped = true;
+        definition_free(&definition);
+    }
+}

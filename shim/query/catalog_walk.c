@@ -1,0 +1,252 @@
+#include "query/catalog_walk.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KEY_SIZE = 1 + SQL_NAME_SIZE
+};
+
+static enum reason reason_for(const struct catalog_lookup *lookup, unsigned found,
+                              enum reason of_state)
+{
+    if (found & STATE_OF_SESSION)
+        return of_state ? of_state : lookup->origin ? REASON_HIDDEN_STATE : REASON_ROUTINE_STATE;
+    if (found & FINDING_UNLOGGED)
+        return REASON_UNLOGGED_TABLE;
+    if (found & FINDING_COMMIT_SETTING)
+        return REASON_LOST_COMMIT;
+    if (found & FINDING_IRREVOCABLE)
+        return of_state ? of_state : REASON_IRREVOCABLE;
+    return found & SQL_STATE_TRANSACTION_LOCK ? REASON_REPLAY_LOCK : REASON_UNPROVEN_READ;
+}
+
+void walk_find(struct catalog_lookup *lookup, unsigned findings, enum reason reason)
+{
+    if (lookup->is_stopped || !(findings & lookup->wanted))
+        return;
+    lookup->is_stopped = true;
+    lookup->found = findings & lookup->wanted;
+    lookup->reason = reason_for(lookup, lookup->found, reason);
+    lookup->culprit = lookup->source ? strdup(lookup->source) : NULL;
+}
+
+static void need(struct catalog_lookup *lookup, bool had_memory)
+{
+    if (!had_memory && !lookup->is_stopped) {
+        lookup->is_stopped = true;
+        lookup->reason = REASON_OUT_OF_MEMORY;
+    }
+}
+
+void walk_find_unknown(struct catalog_lookup *lookup, enum reason reason)
+{
+    unsigned doubts = SQL_STATE_ANY | FINDING_IRREVOCABLE | FINDING_COMMIT_SETTING;
+    walk_find(lookup, FINDING_VOLATILE | (lookup->is_vouched_for ? 0 : doubts), reason);
+    walk_follow(lookup, LEAD_PATTERN, SQL_HOLE, VERBS_ANY);
+}
+
+void walk_through(struct catalog_lookup *lookup, const char *object)
+{
+    struct entry *kept = table_obtain(&lookup->origins, object, sizeof *kept);
+    need(lookup, kept);
+    lookup->origin = lookup->source = kept ? kept->key : NULL;
+}
+
+static const char *write_key(char key[KEY_SIZE], enum lead_kind kind, const char *text)
+{
+    key[0] = (char)kind;
+    *(char *)mempcpy(key + 1, text, strnlen(text, SQL_NAME_SIZE - 1)) = '\0';
+    return key;
+}
+
+struct lead *walk_lead(const struct catalog_lookup *lookup, enum lead_kind kind, const char *text)
+{
+    char key[KEY_SIZE];
+    return table_find(&lookup->leads, write_key(key, kind, text));
+}
+
+void walk_follow(struct catalog_lookup *lookup, enum lead_kind kind, const char *text,
+                 unsigned verbs)
+{
+    char key[KEY_SIZE];
+    if (!lookup->wanted || !verbs)
+        return;
+    struct lead *lead = table_obtain(&lookup->leads, write_key(key, kind, text), sizeof *lead);
+    need(lookup, lead);
+    if (!lead)
+        return;
+    lead->encoding = lookup->encoding;
+    if (!lead->origin)
+        lead->origin = lookup->origin;
+    for (int verb = 0; verb < VERB_COUNT; verb++)
+        lead->wanted[verb] |= verbs & 1U << verb ? lookup->wanted : 0;
+}
+
+void walk_follow_oid(struct catalog_lookup *lookup, enum lead_kind kind, unsigned long oid,
+                     unsigned verbs)
+{
+    char digits[24], *first = digits + sizeof digits - 1;
+    if (kind == LEAD_FUNCTION && oid < FIRST_USER_OID)
+        kind = LEAD_BUILT_IN;
+    if (!oid || (kind == LEAD_TYPE && oid < FIRST_USER_OID))
+        return;
+    for (*first = '\0'; oid; oid /= 10)
+        *--first = (char)('0' + oid % 10);
+    walk_follow(lookup, kind, first, verbs);
+}
+
+static void note_call(struct catalog_lookup *lookup, const char *name)
+{
+    /* These would tell of numbers that the first run drew. */
+    if (lookup->is_rerun && (strcmp(name, "currval") == 0 || strcmp(name, "lastval") == 0))
+        walk_find(lookup, SQL_STATE_ANY, REASON_SEQUENCE_STATE);
+}
+
+void walk_follow_call(struct catalog_lookup *lookup, const char *name)
+{
+    note_call(lookup, name);
+    walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
+    walk_follow(lookup, LEAD_CALL, name, VERB_READ);
+}
+
+void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, const char *name)
+{
+    static const unsigned char verbs[] = {
+        [SQL_MENTION_NAME] = VERB_READ,
+        [SQL_MENTION_INSERTED] = VERB_INSERT,
+        [SQL_MENTION_UPDATED] = VERB_UPDATE,
+        [SQL_MENTION_DELETED] = VERB_DELETE,
+        [SQL_MENTION_MERGED] = VERB_INSERT | VERB_UPDATE | VERB_DELETE,
+        [SQL_MENTION_TRUNCATED] = VERB_TRUNCATE,
+        [SQL_MENTION_DEFINED] = VERB_DEFINE,
+    };
+    bool has_hole = strstr(name, SQL_HOLE);
+    walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
+    if (kind < sizeof verbs && verbs[kind])
+        walk_follow(lookup, has_hole ? LEAD_PATTERN : LEAD_NAME, name, verbs[kind]);
+    else if (kind == SQL_MENTION_EVENT)
+        walk_follow(lookup, LEAD_EVENTS, "", VERB_READ);
+    else if (kind == SQL_MENTION_FIELD && !has_hole)
+        walk_follow(lookup, LEAD_CALL, name, VERB_READ);
+    else if (kind == SQL_MENTION_OPERATOR && !has_hole)
+        walk_follow(lookup, LEAD_OPERATOR, name, VERB_READ);
+    else if (kind == SQL_MENTION_OPERATOR)
+        walk_find_unknown(lookup, REASON_LIMIT_REACHED);
+}
+
+static void on_routine(void *context, const char *name)
+{
+    walk_follow_call(context, name);
+}
+
+static void on_mention(void *context, enum sql_mention kind, const char *name)
+{
+    walk_follow_mention(context, kind, name);
+}
+
+static void on_setting(void *context, const struct sql_setting *setting)
+{
+    struct catalog_lookup *lookup = context;
+    /* In the program's own text it is tracked as a SET. */
+    if (!lookup->source)
+        return;
+    if (!setting->local || lookup->aim == LOOKUP_PROOF)
+        walk_find(lookup, SQL_STATE_SETTING, REASON_NONE);
+    if (strcmp(setting->name, "synchronous_commit") == 0)
+        walk_find(lookup, FINDING_COMMIT_SETTING, REASON_NONE);
+    /* The name stays when its value is gone. */
+    if (!lookup->is_stopped && lookup->wanted & STATE_OF_SESSION && strchr(setting->name, '.'))
+        need(lookup, settings_name(&lookup->session->settings, setting->name, lookup->encoding));
+}
+
+static void judge(struct catalog_lookup *lookup, const struct sql_statement *summary)
+{
+    bool is_proof = lookup->aim == LOOKUP_PROOF;
+    unsigned states = summary->acquires | (is_proof || lookup->is_rerun ? summary->releases : 0);
+    if (summary->traits & SQL_CREATES && lookup->session->may_search_temp)
+        states |= SQL_STATE_TEMP;
+    if (summary->traits & SQL_DECLARES_READ)
+        states &= ~(unsigned)SQL_STATE_CURSOR;
+    /* What the program's own text does to the session is on record. */
+    if (lookup->source || is_proof)
+        walk_find(lookup, states, REASON_NONE);
+    if (summary->traits & SQL_IRREVOCABLE)
+        walk_find(lookup, FINDING_IRREVOCABLE, REASON_NONE);
+    if (summary->traits & SQL_DYNAMIC)
+        walk_find(lookup, FINDING_VOLATILE, REASON_NONE);
+    if (summary->traits & (SQL_UNREADABLE | SQL_COMPUTED))
+        walk_find_unknown(lookup, REASON_NONE);
+}
+
+/* A local setting of a computed name is not reported, but no proven read makes one. */
+static void on_stored_mention(void *context, enum sql_mention kind, const char *name)
+{
+    if (strcmp(name, "set_config") == 0)
+        walk_find(context, FINDING_VOLATILE, REASON_NONE);
+    walk_follow_mention(context, kind, name);
+}
+
+void walk_read_text(struct catalog_lookup *lookup, struct sql_lexer text)
+{
+    struct sql_visitor visitor = {lookup, on_routine, on_setting,
+                                  lookup->source ? on_stored_mention : on_mention};
+    struct sql_statement statement;
+    if (lookup->on_text)
+        lookup->on_text(lookup->context, text);
+    if (lookup->source) {
+        sql_read_body(&text, &visitor, &statement);
+        judge(lookup, &statement);
+    }
+    while (sql_next_statement(&text, &visitor, &statement))
+        judge(lookup, &statement);
+}
+
+static void on_built_in_mention(void *context, enum sql_mention kind, const char *name)
+{
+    if (strcmp(name, SQL_HOLE) == 0)
+        walk_follow_mention(context, kind, name);
+}
+
+static void show(struct catalog_lookup *lookup, const char *sql)
+{
+    if (lookup->on_text)
+        lookup->on_text(lookup->context, (struct sql_lexer){.at = sql, .end = strchr(sql, '\0')});
+}
+
+void walk_read_built_in(struct catalog_lookup *lookup, const char *name)
+{
+    static const char arguments[] = "(a, b, c)";
+    char call[SQL_NAME_SIZE + sizeof arguments];
+    memcpy(mempcpy(call, name, strnlen(name, SQL_NAME_SIZE)), arguments, sizeof arguments);
+    struct sql_lexer text = {.at = call, .end = strchr(call, '\0')};
+    struct sql_statement statement;
+    show(lookup, call);
+    note_call(lookup, name);
+    if (sql_next_statement(&text, &(struct sql_visitor){lookup, .mention = on_built_in_mention},
+                           &statement))
+        judge(lookup, &statement);
+}
+
+/* The server escapes each space within a name or value, so only a field can look like one. */
+void walk_read_tree(struct catalog_lookup *lookup, const char *tree, unsigned verbs)
+{
+    static const struct {
+        char field[13];
+        enum lead_kind kind;
+    } fields[] = {
+        {":funcid ", LEAD_FUNCTION},   {":opfuncid ", LEAD_FUNCTION}, {":aggfnoid ", LEAD_FUNCTION},
+        {":winfnoid ", LEAD_FUNCTION}, {":relid ", LEAD_RELATION},    {":resulttype ", LEAD_TYPE},
+    };
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        for (const char *at = tree; (at = strstr(at, fields[i].field));) {
+            at += strlen(fields[i].field);
+            walk_follow_oid(lookup, fields[i].kind, strtoul(at, NULL, 10),
+                            fields[i].kind == LEAD_RELATION ? verbs : VERB_READ);
+        }
+    }
+    if (lookup->on_text && strstr(tree, "{SQLVALUEFUNCTION :op "))
+        show(lookup, "SELECT current_timestamp");
+    if (lookup->on_text && strstr(tree, "{ROWMARKCLAUSE "))
+        show(lookup, "SELECT FOR UPDATE");
+}

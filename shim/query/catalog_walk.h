@@ -1,0 +1,71 @@
+/* The state of a lookup in the catalog, and how it follows a name, a text or a node tree. */
+#pragma once
+
+#include "query/catalog_objects.h"
+#include "session/session.h"
+
+/* What a lookup can find besides enum sql_state. */
+enum finding {
+    FINDING_UNLOGGED = STATE_USED, /* an unlogged table or sequence */
+    FINDING_IRREVOCABLE = STATE_USED << 1,
+    FINDING_VOLATILE = STATE_USED << 2,
+    FINDING_COMMIT_SETTING = STATE_USED << 3, /* code that sets synchronous_commit, even locally */
+};
+
+enum catalog_lookup_aim {
+    LOOKUP_PROOF, /* that statements reach no volatile function */
+    LOOKUP_STATE, /* that the session holds nothing unseen, and that work can run again */
+};
+
+struct catalog_lookup {
+    enum catalog_lookup_aim aim;
+    struct session *session;
+    struct table leads;
+    struct table origins; /* the names that leads point to */
+    unsigned rounds;
+    uint32_t first_xid; /* may be set after the start: code written since may be a replacement */
+    bool is_rerun;      /* on the same backend */
+    bool has_casts;
+    bool asks_for_functions; /* the query in hand does */
+
+    /* What is being read. */
+    unsigned wanted;
+    const char *encoding;
+    const char *origin;
+    const char *source; /* the function or object, or NULL for the program's own text */
+    bool is_vouched_for;
+
+    bool is_stopped; /* it found what it hoped not to, or could not look */
+    unsigned found;  /* enum sql_state and enum finding */
+    enum reason reason;
+    char *culprit; /* or NULL */
+
+    /* May be set after the start. Gets each text that is read, the program's and the catalog's. */
+    void (*on_text)(void *context, struct sql_lexer text);
+    void *context;
+};
+
+/* Stops the lookup if any of these is wanted. */
+void walk_find(struct catalog_lookup *lookup, unsigned findings, enum reason reason);
+
+/* What is being read cannot be known. */
+void walk_find_unknown(struct catalog_lookup *lookup, enum reason reason);
+
+/* From here on, leads are reached through the object of this name. */
+void walk_through(struct catalog_lookup *lookup, const char *object);
+
+struct lead *walk_lead(const struct catalog_lookup *lookup, enum lead_kind kind, const char *text);
+void walk_follow(struct catalog_lookup *lookup, enum lead_kind kind, const char *text,
+                 unsigned verbs);
+void walk_follow_oid(struct catalog_lookup *lookup, enum lead_kind kind, unsigned long oid,
+                     unsigned verbs);
+void walk_follow_call(struct catalog_lookup *lookup, const char *name);
+void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, const char *name);
+
+void walk_read_text(struct catalog_lookup *lookup, struct sql_lexer text);
+
+/* A built-in that a tree calls, with arguments that are not known. */
+void walk_read_built_in(struct catalog_lookup *lookup, const char *name);
+
+/* verbs are for the relations in it. */
+void walk_read_tree(struct catalog_lookup *lookup, const char *tree, unsigned verbs);

@@ -1,0 +1,59 @@
+/* Reads routines from pg_proc, and judges those whose code cannot be read. */
+#pragma once
+
+#include "base/buffer.h"
+#include "libpq/copy.h"
+
+#include <stdint.h>
+
+/* Stands for the code of a routine, given as p. A heal compares it with a profile's. */
+#define FINGERPRINT_FORMAT                                                                         \
+    "pg_catalog.hashtextextended(pg_catalog.concat(p.oid, ' ', p.prolang, p.provolatile, "         \
+    "p.prosrc, p.proargdefaults, %s), 0)"
+
+/* What FINGERPRINT_FORMAT takes. */
+const char *definition_sql_body_column(int server_version);
+
+/* Strings from the result last as long as it does. */
+struct definition {
+    const char *key; /* the query's own first column */
+    const char *fingerprint;
+    const char *language;
+    const char *encoding; /* the server's, as static text, in which the next five are */
+    char *name;
+    char *schema;
+    char *extension; /* empty for none */
+    char *symbol;    /* of a function in C */
+    char *sql;       /* the body, the defaults of its arguments, and an aggregate's functions */
+    bool is_volatile;
+    bool is_built_in;
+    bool is_newer_than_dependents;
+};
+
+/* Adds "SELECT ... FROM pg_proc p", for the caller to join and filter. No name in it depends on the
+ * search path. Only routines written since first_xid can be newer than their dependents; 0 for
+ * none. */
+void definition_add_query(struct buffer *sql, const char *key, int server_version,
+                          uint32_t first_xid);
+
+/* Adds the select list of a row that stands for no routine, and has no fingerprint. */
+void definition_add_blank(struct buffer *sql, const char *key);
+
+/* False without memory. It must be freed either way. */
+bool definition_read(struct definition *definition, const struct libpq *pq, const PGresult *answer,
+                     int row);
+void definition_free(struct definition *definition);
+
+/* PGHEAL_STATELESS names it. */
+bool definition_is_vouched_for(const struct definition *definition);
+
+/* Its code cannot be read, and may leave anything in the session. */
+bool definition_is_opaque(const struct definition *definition);
+
+/* It acts outside the transaction. */
+bool definition_is_irrevocable(const struct definition *definition);
+
+bool definition_has_readable_body(const struct definition *definition);
+
+/* Whether a list that commas separate holds the word. */
+bool list_has(const char *list, const char *word);

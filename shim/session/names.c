@@ -1,0 +1,97 @@
+#include "session/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    EVERY_SUSPICION = STATE_OF_SESSION | STATE_USED
+};
+
+/* Aliases and columns can be endless. They must not crowd out the tables that are written. */
+static size_t limit_for(enum sql_mention kind)
+{
+    return kind == SQL_MENTION_NAME || kind == SQL_MENTION_DEFINED ? NAMES_LIMIT : 2 * NAMES_LIMIT;
+}
+
+struct name *names_obtain(struct names *names, enum sql_mention kind, const char *text,
+                          const char *encoding)
+{
+    char key[SQL_NAME_SIZE + 1];
+    key[0] = (char)('a' + kind);
+    *(char *)mempcpy(key + 1, text, strnlen(text, SQL_NAME_SIZE - 1)) = '\0';
+    struct name *name = table_find(&names->table, key);
+    if (!name && names->table.count >= limit_for(kind))
+        memcpy(key + 1, SQL_HOLE, sizeof SQL_HOLE);
+    if (!name)
+        name = table_obtain(&names->table, key, sizeof *name);
+    if (name)
+        name->encoding = encoding;
+    return name;
+}
+
+/* Many programs end each reading transaction by ROLLBACK. Their shapes stay known only because a
+ * read is suspected of everything at once. */
+bool names_mention(struct names *names, struct name *name)
+{
+    enum sql_mention kind = name_kind(name);
+    bool writes = kind >= SQL_MENTION_INSERTED && kind <= SQL_MENTION_DEFINED;
+    name->suspected |= STATE_USED | STATE_BEYOND_ROLLBACK;
+    if (!writes && kind != SQL_MENTION_EVENT)
+        name->suspected = EVERY_SUSPICION;
+    if (name->suspected == EVERY_SUSPICION || name->in_transaction)
+        return true;
+    name->in_transaction = buffer_append(&names->written, &name, sizeof(struct name *));
+    return name->in_transaction;
+}
+
+static void forget_shapes(struct names *names)
+{
+    names->epoch++;
+    if (names->shapes)
+        memset(names->shapes, 0, SHAPE_SLOTS * sizeof *names->shapes);
+}
+
+void names_end_transaction(struct names *names, bool committed)
+{
+    struct name **written = BUFFER_ITEMS(&names->written, struct name *);
+    for (size_t i = 0; i < BUFFER_COUNT(&names->written, struct name *); i++) {
+        written[i]->suspected |= committed ? STATE_OF_SESSION : 0;
+        written[i]->in_transaction = false;
+    }
+    if (!committed)
+        forget_shapes(names);
+    buffer_clear(&names->written);
+}
+
+void names_clear(struct names *names, unsigned states)
+{
+    TABLE_EACH(struct name, name, &names->table)
+    {
+        name->suspected &= ~states;
+    }
+    forget_shapes(names);
+}
+
+void names_suspect_again(struct names *names)
+{
+    TABLE_EACH(struct name, name, &names->table)
+    {
+        name->suspected = EVERY_SUSPICION;
+    }
+}
+
+void names_keep_shape(struct names *names, uint64_t shape, enum shape_form form)
+{
+    if (!names->shapes)
+        names->shapes = calloc(SHAPE_SLOTS, sizeof *names->shapes);
+    if (names->shapes)
+        names->shapes[shape_slot(shape)] = (shape & ~(uint64_t)SHAPE_FORM_MASK) | form;
+}
+
+void names_free(struct names *names)
+{
+    table_clear(&names->table, free);
+    buffer_free(&names->written);
+    free(names->shapes);
+    names->shapes = NULL;
+}

@@ -1,0 +1,73 @@
+/* The names that the session's statements have mentioned, each with what was done to it. What they
+ * lead to is read from the catalog, and only when a heal needs to know. */
+#pragma once
+
+#include "session/routines.h"
+
+enum {
+    NAMES_LIMIT = 10000, /* past it, a further name stands for every name */
+    SHAPE_SLOTS = 256,
+};
+
+/* What a text of a known shape is, where that is all there is to say of it. */
+enum shape_form {
+    SHAPE_UNKNOWN,
+    SHAPE_OTHER, /* its names are on record, but it must still be read */
+    SHAPE_PLAIN_READ,
+    SHAPE_PLAIN_WRITE,
+    SHAPE_FORM_MASK = 3,
+};
+
+struct name {
+    struct entry entry; /* the key is a letter for the kind of mention, then the name */
+    const char *encoding;
+    unsigned suspected;    /* as for a routine */
+    unsigned last_stretch; /* the newest that names it */
+    bool in_transaction;   /* written in the open one, and not yet suspected of everything */
+};
+
+struct names {
+    struct table table;
+    struct buffer written; /* struct name *, those with in_transaction */
+    uint64_t *shapes;      /* of texts whose names are all on record, each with its form */
+    unsigned epoch;        /* counts the times that a suspicion was dropped */
+};
+
+static inline enum sql_mention name_kind(const struct name *name)
+{
+    return (enum sql_mention)(name->entry.key[0] - 'a');
+}
+
+static inline const char *name_text(const struct name *name)
+{
+    return name->entry.key + 1;
+}
+
+/* These two fail only for lack of memory. Obtaining a name raises no suspicion. */
+struct name *names_obtain(struct names *names, enum sql_mention kind, const char *text,
+                          const char *encoding);
+bool names_mention(struct names *names, struct name *name);
+
+void names_end_transaction(struct names *names, bool committed);
+
+/* The session is known to hold nothing unseen of these kinds. */
+void names_clear(struct names *names, unsigned states);
+
+/* Takes back every clearing, for a statement whose names were skipped before one. */
+void names_suspect_again(struct names *names);
+
+static inline size_t shape_slot(uint64_t shape)
+{
+    return (shape >> 32) % SHAPE_SLOTS;
+}
+
+static inline enum shape_form names_find_shape(const struct names *names, uint64_t shape)
+{
+    uint64_t difference = names->shapes ? names->shapes[shape_slot(shape)] : 0;
+    difference ^= shape & ~(uint64_t)SHAPE_FORM_MASK;
+    return difference <= SHAPE_FORM_MASK ? (enum shape_form)difference : SHAPE_UNKNOWN;
+}
+
+void names_keep_shape(struct names *names, uint64_t shape, enum shape_form form);
+
+void names_free(struct names *names);

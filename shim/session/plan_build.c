@@ -1,0 +1,332 @@
+#include "session/plan_build.h"
+
+#include "base/hot.h"
+#include "session/literal.h"
+#include "session/plan_names.h"
+#include "session/plan_settings.h"
+#include "sql/shape.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEEPEST_EXECUTE = 4
+};
+
+static size_t keep_name(struct planner *planner, const char *name)
+{
+    return planner_keep(planner, name, strlen(name));
+}
+
+static bool may_hold_string(const char *sql)
+{
+    for (const char *at = sql; (at = strpbrk(at, "'$")); at++)
+        if (*at == '\'' || at[1] < '0' || at[1] > '9')
+            return true;
+    return false;
+}
+
+static void define(struct planner *planner, const char *name, const struct request *definition,
+                   size_t body_offset)
+{
+    struct session *session = planner->session;
+    struct prepared *prepared = prepared_create(name, definition, body_offset);
+    if (!prepared) {
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+        return;
+    }
+    /* Settings bear only on literals and on bytes beyond ASCII. */
+    const char *sql = definition->sql;
+    if (prepared->definition && (may_hold_string(sql) || !literal_is_portable(sql, strlen(sql)))) {
+        prepared->dialect = dialect_of(&session->dialects, session->pq, planner->conn);
+        if (!prepared->dialect)
+            session_give_up(session, REASON_OUT_OF_MEMORY);
+    }
+    planner_add(planner, (struct effect){.kind = EFFECT_DEFINE, .prepared = prepared});
+    prepared_release(prepared);
+}
+
+/* Finds a statement that an earlier part of this string prepares, or else needs the session's. */
+HOT static struct prepared *use(struct planner *planner, const char *name)
+{
+    struct prepared *prepared = NULL;
+    if (planner->plan->outline.kinds & KIND(SQL_PREPARE)) {
+        PLAN_EACH(effect, planner->plan)
+        {
+            if (effect->kind == EFFECT_DEFINE && strcmp(effect->prepared->entry.key, name) == 0)
+                prepared = effect->prepared;
+        }
+    }
+    if (!prepared && (prepared = prepared_find(&planner->session->prepared, name)))
+        planner_add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+    return prepared;
+}
+
+static void define_by_sql(struct planner *planner, const char *name,
+                          const struct sql_statement *statement)
+{
+    char *sql = strndup(statement->start, statement->length);
+    if (!sql) {
+        session_give_up(planner->session, REASON_OUT_OF_MEMORY);
+        return;
+    }
+    use(planner, name); /* so that a duplicate is still refused */
+    define(planner, name, &(struct request){.kind = REQUEST_QUERY, .sql = sql},
+           statement->body ? (size_t)(statement->body - statement->start) : 0);
+    free(sql);
+}
+
+static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
+                           struct sql_statement *statement, int depth);
+
+/* Adds what a prepared statement does to the one that runs it. */
+static void read_prepared(struct planner *planner, const struct prepared *prepared,
+                          struct sql_statement *statement, int depth)
+{
+    struct sql_statement body = {.kind = SQL_OTHER, .acquires = SQL_STATE_PREPARED};
+    if (prepared && prepared->body && depth < DEEPEST_EXECUTE) {
+        struct sql_lexer lexer = {.at = prepared->body,
+                                  .end = prepared->body + strlen(prepared->body)};
+        if (prepared->dialect)
+            lexer.dialect = prepared->dialect->lexing;
+        if (!read_statement(planner, &lexer, &body, depth + 1))
+            body = (struct sql_statement){.kind = SQL_SET};
+    } else if (!prepared) {
+        body.acquires = 0; /* an error, or made by a routine that a heal will look into */
+    }
+    if (statement->kind == SQL_EXECUTE)
+        statement->kind = body.kind;
+    else
+        body.traits &= ~(unsigned)SQL_FORM_TRAITS;
+    statement->traits |= body.traits;
+    statement->acquires |= body.acquires;
+    statement->releases |= body.releases;
+}
+
+/* Also those that this backend has, since the statement may end up on another. */
+static void use_all(struct planner *planner)
+{
+    struct prepared_set *set = &planner->session->prepared;
+    TABLE_EACH(struct prepared, prepared, &set->named)
+    {
+        planner_add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
+    }
+}
+
+static void add_named_effects(struct planner *planner, struct sql_statement *statement, int depth)
+{
+    char name[SQL_NAME_SIZE] = "";
+    if (statement->name.kind != SQL_TOKEN_END &&
+        !sql_name_of(statement->name, planner->lexing, name)) {
+        name[0] = '\0';
+        statement->acquires |=
+            KIND(statement->kind) & KINDS_SAVEPOINT ? SQL_STATE_SETTING : SQL_STATE_PREPARED;
+    }
+    struct effect effect = {.kind = EFFECT_STATEMENT,
+                            .sql_kind = statement->kind,
+                            .chains = statement->traits & SQL_CHAINS};
+    if (KIND(statement->kind) & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION)))
+        effect.text = planner_keep(planner, statement->start, statement->length);
+    else if (KIND(statement->kind) & KINDS_SAVEPOINT)
+        effect.name = keep_name(planner, name);
+    if (KIND(statement->kind) & (KINDS_CONTROL | KINDS_SESSION) & ~KIND(SQL_SET))
+        planner_add(planner, effect);
+    if (!*name)
+        return;
+
+    if (statement->kind == SQL_PREPARE) {
+        define_by_sql(planner, name, statement);
+    } else if (statement->kind == SQL_DEALLOCATE) {
+        use(planner, name);
+        planner_add(planner,
+                    (struct effect){.kind = EFFECT_FORGET, .name = keep_name(planner, name)});
+    } else if (statement->traits & SQL_RUNS_PREPARED) {
+        const struct request *values = planner->values;
+        planner->values = NULL;
+        planner->may_not_run = statement->kind != SQL_EXECUTE;
+        read_prepared(planner, use(planner, name), statement, depth);
+        planner->may_not_run = false;
+        planner->values = values;
+    }
+}
+
+static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
+                           struct sql_statement *statement, int depth)
+{
+    struct sql_visitor visitor = {planner, planner_on_routine, planner_on_setting,
+                                  planner->plan->skips_names ? NULL : planner_on_mention};
+    planner->lexing = lexer->dialect;
+    planner->first_effect = BUFFER_COUNT(&planner->plan->effects, struct effect);
+    if (!sql_next_statement(lexer, &visitor, statement))
+        return false;
+    if (statement->kind == SQL_SET)
+        planner_keep_setting_text(planner, statement);
+    else if (!(KIND(statement->kind) & (KINDS_READING | KIND(SQL_WRITE))) ||
+             statement->traits & SQL_RUNS_PREPARED)
+        add_named_effects(planner, statement, depth);
+    if (statement->traits & SQL_READS_PREPARED)
+        use_all(planner);
+    return true;
+}
+
+HOT static void outline_add(struct outline *outline, const struct sql_statement *statement)
+{
+    if (statement->kind == SQL_BEGIN) {
+        outline->starts_late |= outline->block == BLOCK_UNCHANGED && outline->statements;
+        outline->block = BLOCK_OPENED;
+    } else if (KIND(statement->kind) & KINDS_ENDING) {
+        outline->endings++;
+        outline->block = statement->traits & SQL_CHAINS ? BLOCK_OPENED : BLOCK_CLOSED;
+    }
+    if (!outline->statements++)
+        outline->first_kind = statement->kind;
+    outline->last_kind = statement->kind;
+    outline->kinds |= KIND(statement->kind);
+    outline->traits |= statement->traits;
+    outline->acquires |= statement->acquires;
+    outline->releases |= statement->releases;
+}
+
+static void finish_statement(struct planner *planner, struct sql_statement *statement)
+{
+    statement->traits |= planner->traits;
+    statement->acquires |= planner->acquires;
+    planner->traits = planner->acquires = 0;
+    planner->outgrows_shape |=
+        statement->traits & (SQL_DYNAMIC | SQL_RUNS_PREPARED | SQL_UNREADABLE) ||
+        KIND(statement->kind) & (KIND(SQL_OTHER) | KINDS_ENDING | KIND(SQL_DISCARD_ALL)) ||
+        (statement->kind == SQL_WRITE && !(statement->traits & SQL_PLAIN_WRITE));
+    if (statement->traits & (SQL_UNREADABLE | SQL_COMPUTED))
+        statement->acquires |= SQL_STATE_ANY & ~SQL_STATE_LIBRARY;
+    if (statement->traits & SQL_NAMES_PG_TEMP)
+        planner->session->may_search_temp = true;
+    if (statement->kind == SQL_RESET_ALL || statement->kind == SQL_DISCARD_ALL)
+        planner->plan->changes_lexing |= dialects_lex_differently(&planner->session->dialects);
+    if (statement->acquires || statement->releases || statement->traits & SQL_CREATES)
+        planner_add(planner, (struct effect){.kind = EFFECT_STATE,
+                                             .acquires = statement->acquires,
+                                             .releases = statement->releases,
+                                             .creates = statement->traits & SQL_CREATES});
+    if (KIND(statement->kind) & KINDS_ENDING)
+        planner->session->stretches++;
+    outline_add(&planner->plan->outline, statement);
+}
+
+__attribute__((noinline)) static void read_statements(struct planner *planner, const char *sql)
+{
+    struct sql_lexer lexer = dialect_lexer(planner->session->pq, planner->conn, sql);
+    struct sql_statement statement;
+    while (read_statement(planner, &lexer, &statement, 0)) {
+        planner->plan->outline.last_offset = (size_t)(statement.start - sql);
+        finish_statement(planner, &statement);
+    }
+}
+
+HOT static void skip_names(struct planner *planner)
+{
+    planner->plan->skips_names = true;
+    planner->plan->names_epoch = planner->session->names.epoch;
+}
+
+HOT static enum shape_form find_shape(struct planner *planner, const char *sql)
+{
+    struct plan *plan = planner->plan;
+    plan->shape = sql_shape_of(sql, strlen(sql));
+    planner->kinds_before_text = plan->effect_kinds;
+    enum shape_form form = names_find_shape(&planner->session->names, plan->shape);
+    if (form != SHAPE_UNKNOWN)
+        skip_names(planner);
+    return form;
+}
+
+HOT static void read_text(struct planner *planner, const char *sql)
+{
+    struct outline *outline = &planner->plan->outline;
+    enum shape_form form = find_shape(planner, sql);
+    if (form == SHAPE_PLAIN_READ)
+        outline_add(outline, &(struct sql_statement){.kind = SQL_READ});
+    else if (form == SHAPE_PLAIN_WRITE)
+        outline_add(outline, &(struct sql_statement){.kind = SQL_WRITE, .traits = SQL_PLAIN_WRITE});
+    else
+        read_statements(planner, sql);
+    if (form == SHAPE_UNKNOWN)
+        planner_judge_shape(planner);
+}
+
+__attribute__((noinline)) static void read_body(struct planner *planner, struct prepared *prepared)
+{
+    struct plan *plan = planner->plan;
+    bool is_new =
+        prepared && prepared->body && find_shape(planner, prepared->body) == SHAPE_UNKNOWN;
+    size_t before = plan->effects.length;
+    struct sql_statement statement = {.kind = SQL_EXECUTE};
+    read_prepared(planner, prepared, &statement, 0);
+    finish_statement(planner, &statement);
+    /* The outline of a prepared statement does not tell where its text starts. */
+    if (is_new && !planner->outgrows_shape)
+        plan->new_form = SHAPE_OTHER;
+    const struct effect *effects = BUFFER_ITEMS(&plan->effects, struct effect);
+    for (size_t i = before / sizeof *effects; i < BUFFER_COUNT(&plan->effects, struct effect); i++)
+        if (effects[i].kind != EFFECT_NAME)
+            return;
+    if (statement.kind != SQL_SET && !plan->effects.failed &&
+        !(statement.traits & (SQL_CREATES | SQL_READS_PREPARED | SQL_RUNS_PREPARED)))
+        plan->outlines = prepared;
+}
+
+HOT static void read_execution(struct planner *planner, const char *name, struct prepared *pending)
+{
+    struct prepared *prepared = pending ? pending : use(planner, name);
+    if (prepared && prepared->outlined) {
+        planner->plan->outline = prepared->outline;
+        skip_names(planner);
+        return;
+    }
+    read_body(planner, prepared);
+    if (pending)
+        planner->plan->outlines = NULL; /* the plan holds no reference to it */
+}
+
+HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
+                    const struct request *request, struct prepared *pending)
+{
+    struct planner planner = {.plan = plan, .session = session, .conn = conn, .values = request};
+    const char *name = request->name ? request->name : "";
+    struct request definition = {REQUEST_PREPARE, request->count, .sql = request->sql, .name = name,
+                                 .types = request->types};
+    session->stretches++;
+    switch (request->kind) {
+    case REQUEST_QUERY:
+        read_text(&planner, request->sql);
+        break;
+    case REQUEST_PARAMS:
+        define(&planner, "", &definition, 0);
+        read_text(&planner, request->sql);
+        break;
+    case REQUEST_PREPARE:
+        if (*name)
+            use(&planner, name); /* so that a duplicate is still refused */
+        define(&planner, name, &definition, 0);
+        break;
+    case REQUEST_EXECUTE:
+        read_execution(&planner, name, pending);
+        break;
+    case REQUEST_DESCRIBE:
+        if (!pending)
+            use(&planner, name);
+        break;
+    case REQUEST_CLOSE:
+        planner_add(&planner,
+                    (struct effect){.kind = EFFECT_FORGET, .name = keep_name(&planner, name)});
+        break;
+    case REQUEST_CLOSE_PORTAL:
+        planner_add(&planner, (struct effect){.kind = EFFECT_STATE, .releases = SQL_STATE_CURSOR});
+        break;
+    case REQUEST_DESCRIBE_PORTAL:
+        break;
+    }
+    plan->replaces_unnamed =
+        request->kind <= REQUEST_PARAMS || (request->kind == REQUEST_PREPARE && !*name);
+    if (plan->effects.failed || plan->strings.failed)
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+}

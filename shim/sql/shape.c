@@ -1,0 +1,103 @@
+#include "sql/shape.h"
+
+#include "base/hot.h"
+#include "sql/characters.h"
+
+#include <endian.h>
+#include <string.h>
+
+typedef unsigned char block __attribute__((vector_size(8)));
+
+struct shape {
+    const char *start;
+    const char *end;
+    uint64_t hash;
+};
+
+static inline void mix(struct shape *shape, uint64_t word)
+{
+    uint64_t hash = (shape->hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    shape->hash = hash ^ hash >> 32;
+}
+
+/* The first byte is the lowest. Past the end come zeroes. */
+static inline uint64_t load(const char *at, const char *end)
+{
+    uint64_t word = 0;
+    if (end - at >= (ptrdiff_t)sizeof word) {
+        memcpy(&word, at, sizeof word);
+        return le64toh(word);
+    }
+    while (end > at)
+        word = word << 8 | (unsigned char)*--end;
+    return word;
+}
+
+/* Marks the bytes that may start a literal, or change how a quote is read: $%&'-/, the digits and
+ * the backslash. */
+static inline uint64_t find_stops(uint64_t word)
+{
+    block bytes = (block)word;
+    return (uint64_t)(((block)(bytes - '$') <= '\'' - '$') | (bytes == '-') |
+                      ((block)(bytes - '/') <= '9' - '/') | (bytes == '\\') | (bytes == 0));
+}
+
+/* Takes in the text up to the next stop or the end, and counts its double quotes. */
+static inline const char *mix_to_stop(struct shape *shape, const char *at, bool *in_name)
+{
+    uint64_t quotes = 0, stops;
+    do {
+        uint64_t word = load(at, shape->end);
+        stops = find_stops(word);
+        word &= (stops & -stops) - 1;
+        quotes ^= (uint64_t)((block)word == '"');
+        mix(shape, word);
+        at += stops ? (size_t)__builtin_ctzll(stops) / 8 : sizeof word;
+    } while (!stops);
+    *in_name ^= __builtin_parityll(quotes & UINT64_C(0x0101010101010101));
+    return at;
+}
+
+/* Whether the rest can only be read by the lexer: a comment, a dollar quote or an escape starts. */
+static inline bool hides_quotes(const char *at, const char *end)
+{
+    char next = (char)(end - at > 1 ? at[1] : '\0');
+    return *at == '\\' || (*at == '&' && (next == '"' || next == '\'')) ||
+           (*at == '$' && !sql_is(next, CHAR_DIGIT)) || (*at == '-' && next == '-') ||
+           (*at == '/' && next == '*');
+}
+
+/* The end of the literal that starts here, or NULL. */
+static inline const char *literal_end(const struct shape *shape, const char *at)
+{
+    if (*at == '\'') {
+        const char *quote = memchr(at + 1, '\'', (size_t)(shape->end - at - 1));
+        return quote && !memchr(at, '\\', (size_t)(quote - at)) ? quote + 1 : NULL;
+    }
+    if (at > shape->start && sql_is(at[-1], CHAR_LETTER | CHAR_DIGIT | CHAR_DOLLAR))
+        return NULL;
+    while (at < shape->end && sql_is(*at, CHAR_DIGIT))
+        at++;
+    /* Before a letter the digits may say how the rest is read, as in 0x1F. */
+    return at < shape->end && sql_is(*at, CHAR_LETTER) ? NULL : at;
+}
+
+HOT uint64_t sql_shape_of(const char *sql, size_t length)
+{
+    struct shape shape = {sql, sql + length, 1};
+    bool in_name = false;
+    const char *at = sql;
+    while ((at = mix_to_stop(&shape, at, &in_name)) < shape.end) {
+        bool may_start = !in_name && (*at == '\'' || sql_is(*at, CHAR_DIGIT));
+        const char *after = may_start ? literal_end(&shape, at) : NULL;
+        if (!after && !in_name && (*at == '\'' || hides_quotes(at, shape.end)))
+            break;
+        /* No text holds a zero byte, so these two words stand for nothing else. */
+        mix(&shape, !after ? (unsigned char)*at : *at == '\'' ? 1 << 8 : 2 << 8);
+        at = after ? after : at + 1;
+    }
+    for (; shape.end - at > 0; at += shape.end - at < 8 ? shape.end - at : 8)
+        mix(&shape, load(at, shape.end));
+    return shape.hash;
+}
