@@ -21,6 +21,8 @@ static const char usage[] =
     "  --patience=N    the seconds after which a program has hung; default: 30\n"
     "  --fresh         start a backend for every connection, which is several times slower\n"
     "  --restarts      restart or crash the server in place of ending one backend, also slower\n"
+    "  --without=TEXT  delete each step that holds the text, to see past a known finding; "
+    "repeatable\n"
     "  --run           run the scripts in these files instead\n"
     "  --sweep         with --run: also move each script's last fault over the nearby messages\n"
     "  --show          print every program, and what it saw\n"
@@ -33,6 +35,7 @@ enum {
     SHRINKING_PATIENCE_MS = 1500,
     CONFIRMATIONS = 5,
     SWEPT_MESSAGES = 12,
+    MOST_UNWANTED = 20,
 };
 
 static struct {
@@ -41,6 +44,8 @@ static struct {
     int64_t give_up;
     bool runs_files;
     bool sweeps;
+    const char *unwanted[MOST_UNWANTED + 1];
+    size_t unwanted_count;
     bool shows;
     bool restarts;
     bool is_control;
@@ -71,12 +76,19 @@ static unsigned number_of(const char *text, unsigned most)
 static void read_options(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"policy", required_argument, NULL, 'p'},  {"findings", required_argument, NULL, 'n'},
-        {"seconds", required_argument, NULL, 't'}, {"patience", required_argument, NULL, 'w'},
-        {"fresh", no_argument, NULL, 'f'},         {"run", no_argument, NULL, 'r'},
-        {"sweep", no_argument, NULL, 'e'},         {"show", no_argument, NULL, 's'},
-        {"control", no_argument, NULL, 'c'},       {"help", no_argument, NULL, 'h'},
-        {"restarts", no_argument, NULL, 'o'},      {NULL, 0, NULL, 0},
+        {"policy", required_argument, NULL, 'p'},
+        {"findings", required_argument, NULL, 'n'},
+        {"seconds", required_argument, NULL, 't'},
+        {"patience", required_argument, NULL, 'w'},
+        {"fresh", no_argument, NULL, 'f'},
+        {"run", no_argument, NULL, 'r'},
+        {"sweep", no_argument, NULL, 'e'},
+        {"show", no_argument, NULL, 's'},
+        {"control", no_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},
+        {"restarts", no_argument, NULL, 'o'},
+        {"without", required_argument, NULL, 'x'},
+        {NULL, 0, NULL, 0},
     };
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'p')
@@ -87,6 +99,10 @@ static void read_options(int argc, char **argv)
             options.give_up = now_ms() + 1000 * (int64_t)number_of(optarg, UINT_MAX);
         if (option == 'w')
             stage_options.patience_ms = 1000 * (int)number_of(optarg, INT_MAX / 1000);
+        if (option == 'x' && options.unwanted_count == MOST_UNWANTED)
+            reject(optarg);
+        if (option == 'x')
+            options.unwanted[options.unwanted_count++] = optarg;
         stage_options.has_fresh_backends |= option == 'f';
         options.runs_files |= option == 'r';
         options.sweeps |= option == 'e';
@@ -218,6 +234,15 @@ static void turn_terminations_into_restarts(struct script *script)
     }
 }
 
+static void delete_unwanted_steps(struct script *script)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < script->count; i++)
+        if (!step_mentions(&script->steps[i], options.unwanted))
+            script->steps[kept++] = script->steps[i];
+    script->count = kept;
+}
+
 static void run_generated(struct board *board, unsigned count, unsigned first_seed)
 {
     for (unsigned seed = first_seed; seed - first_seed < count && goes_on(); seed++) {
@@ -225,6 +250,7 @@ static void run_generated(struct board *board, unsigned count, unsigned first_se
         generate(&board->script, seed, options.is_control ? POLICY_SAFE : policy);
         if (options.is_control)
             board->script.policy = POLICY_ALWAYS;
+        delete_unwanted_steps(&board->script);
         if (options.restarts)
             turn_terminations_into_restarts(&board->script);
         test(board, text_of("Seed %u", seed).text);

@@ -114,14 +114,6 @@ static struct verdict judge_run(struct board *board, enum run run)
                  difference.exists ? difference : seek_explanation(board));
 }
 
-static bool mentions(const struct step *step, const char *const *words)
-{
-    for (; *words; words++)
-        if (strstr(step->line, *words))
-            return true;
-    return false;
-}
-
 /* A statement that failed need leave no trace on the session, even if a write that was lost with it
  * has committed. No connection that holds can act that out. Returns 1 + the first such loss, or 0.
  */
@@ -140,8 +132,8 @@ static unsigned find_mixed_loss(const struct board *board)
         for (unsigned i = 0; i < board->script.count && seen->losses[loss].may_have_run; i++) {
             const struct step *step = &board->script.steps[i];
             has_write = strncmp(seen->outcomes[i].session, "idle", strlen("idle")) != 0 &&
-                        (has_write || mentions(step, writes));
-            has_change |= is_lost_to(board, i, loss) && mentions(step, changes);
+                        (has_write || step_mentions(step, writes));
+            has_change |= is_lost_to(board, i, loss) && step_mentions(step, changes);
             if (is_lost_to(board, i, loss) && has_write && has_change)
                 return loss + 1;
         }

@@ -182,3 +182,11 @@ unsigned step_statements(const struct step *step)
         count++;
     return count;
 }
+
+bool step_mentions(const struct step *step, const char *const *words)
+{
+    for (; *words; words++)
+        if (strstr(step->line, *words))
+            return true;
+    return false;
+}

@@ -113,6 +113,9 @@ static inline bool step_is_request(const struct step *step)
     return step->verb <= VERB_SYNC;
 }
 
+/* Whether its line holds one of the words, which end with NULL. */
+bool step_mentions(const struct step *step, const char *const *words);
+
 /* A string's statements are separated by "; ". Any other request counts as one statement. */
 unsigned step_statements(const struct step *step);
 /* Where a statement starts in step->sql, or NULL past the last. */
