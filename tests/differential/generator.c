@@ -286,6 +286,18 @@ static void insert_fault(struct generator *generator, unsigned place)
     script->count++;
 }
 
+/* The end of a transaction is where most can go wrong, so it gets more than its share. */
+static unsigned choose_place(struct generator *generator)
+{
+    static const char *const endings[] = {"COMMIT", "sync", NULL};
+    const struct script *script = generator->script;
+    unsigned place = 1 + dice_roll(&generator->dice, script->count - 1);
+    if (one_in(generator, 4))
+        while (place + 1 < script->count && !step_mentions(&script->steps[place], endings))
+            place++;
+    return place;
+}
+
 static void choose_character(struct generator *generator)
 {
     static const unsigned odds[TOPIC_COUNT] = {
@@ -340,7 +352,7 @@ void generate(struct script *script, unsigned seed, enum policy policy)
 
     for (unsigned faults = 0; faults < MOST_FAULTS && (faults == 0 || one_in(&generator, 2));
          faults++) {
-        unsigned place = 1 + dice_roll(&generator.dice, script->count - 1);
+        unsigned place = choose_place(&generator);
         insert_fault(&generator, place);
         /* A second one in the same place strikes the heal. */
         if (one_in(&generator, 6))
