@@ -1,60 +1,17 @@
-/* The blocking face: it waits out each step of a call. */
+/* The functions that wait for their result. */
 #include "api/route.h"
 #include "base/hot.h"
-#include "heal/loss.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static void abandon_copy(struct link *link, const PGresult *result)
-{
-    const struct libpq *pq = link->pq;
-    ExecStatusType status = pq->PQresultStatus(result);
-    char *row;
-    if (status == PGRES_COPY_IN)
-        pq->PQputCopyEnd(link->live, "COPY terminated by new PQexec");
-    while (status == PGRES_COPY_OUT && pq->PQgetCopyData(link->live, &row, 0) > 0)
-        pq->PQfreemem(row);
-    if (status == PGRES_COPY_BOTH)
-        link_sever(link);
-}
-
-/* As PQexec does, discards what the program left unread. */
-static void finish_previous_call(struct link *link)
-{
-    struct call *call = &link->call;
-    call_take_up(call);
-    while (call_is_pending(call)) {
-        call_advance(link, PACE_WAIT);
-        PGresult *result = call_fetch(link);
-        abandon_copy(link, result);
-        link->pq->PQclear(result);
-    }
-}
-
-HOT static PGresult *run(struct link *link, const struct request *request)
-{
-    KEEP_ERRNO;
-    struct call *call = &link->call;
-    if (call_is_pending(call))
-        finish_previous_call(link);
-    call_begin(link, PURPOSE_STATEMENT, request, true);
-    call_advance(link, PACE_WAIT);
-    if (call->is_active) { /* a COPY, which the program takes from here */
-        call_detach(link);
-        call->is_blocking = false;
-    }
-    while (call->results.released > 1)
-        link->pq->PQclear(call_fetch(link));
-    return call_fetch(link);
-}
-
 HOT static PGresult *execute(PGconn *conn, const void *caller, struct request request)
 {
-    struct route route = route_of_statement(conn, caller);
-    if (route.link && !route.link->pipeline.is_on && request_is_valid(route.pq, &request))
-        return run(route.link, &request);
-    return route.pq ? request_execute(route.pq, route.conn, &request) : NULL;
+    struct route route = engine_route(conn, caller, ROUTE_STATEMENT);
+    if (!route.connection)
+        return route.pq ? request_execute(route.pq, route.conn, &request) : NULL;
+    KEEP_ERRNO;
+    return engine_execute(route.connection, &request);
 }
 
 HOT PGresult *PQexec(PGconn *conn, const char *query)
@@ -101,45 +58,25 @@ BY_NAME(PQclosePortal, REQUEST_CLOSE_PORTAL)
 /* libpq would send this very statement, unseen. */
 int PQsetClientEncoding(PGconn *conn, const char *encoding)
 {
-    struct route route = route_of_statement(conn, CALLER);
-    struct link *link = route.link;
+    const void *caller = CALLER;
+    struct route route = engine_route(conn, caller, ROUTE_STATEMENT);
     const struct libpq *pq = route.pq;
     char sql[128];
-    if (!link || !encoding || link->pipeline.is_on)
+    if (!route.connection || !encoding)
         return pq ? pq->PQsetClientEncoding(route.conn, encoding) : -1;
     if (strcmp(encoding, "auto") == 0) {
         /* Only libpq knows which that is. */
-        pq->PQclear(run(link, &(struct request){REQUEST_QUERY, .sql = ""}));
-        if (pq->PQsetClientEncoding(link->live, encoding) != 0)
+        PGresult *answer = execute(conn, caller, (struct request){REQUEST_QUERY, .sql = ""});
+        pq->PQclear(answer);
+        PGconn *live = engine_route(conn, caller, ROUTE_LIVE).conn;
+        if (!answer || pq->PQsetClientEncoding(live, encoding) != 0)
             return -1;
-        encoding = dialect_encoding(pq, link->live);
+        encoding = pq->pg_encoding_to_char(pq->PQclientEncoding(live));
     }
     if (snprintf(sql, sizeof sql, "set client_encoding to '%s'", encoding) >= (int)sizeof sql)
         return -1;
-    PGresult *result = run(link, &(struct request){REQUEST_QUERY, .sql = sql});
+    PGresult *result = execute(conn, caller, (struct request){REQUEST_QUERY, .sql = sql});
     bool is_set = pq->PQresultStatus(result) == PGRES_COMMAND_OK;
     pq->PQclear(result);
     return is_set ? 0 : -1;
-}
-
-/* libpq reads the COPY's last result by itself. */
-int PQendcopy(PGconn *conn)
-{
-    struct route route = route_of_statement(conn, CALLER);
-    int failed = route.pq ? route.pq->PQendcopy(route.conn) : 1;
-    if (!route.link || !route.link->call.attempt.is_copying)
-        return failed;
-    KEEP_ERRNO;
-    call_take_up(&route.link->call);
-    struct attempt *attempt = &route.link->call.attempt;
-    attempt->progress.completed += !failed;
-    attempt->progress.failed |= failed && *route.pq->PQerrorMessage(route.conn);
-    attempt->is_copying = failed && !attempt->progress.failed;
-    if (route.pq->PQstatus(route.conn) == CONNECTION_BAD)
-        loss_collect(route.link, NULL);
-    if (!attempt->is_copying)
-        call_advance(route.link, PACE_INPUT);
-    if (route.link->loss.is_reported)
-        call_drop_results(route.link);
-    return failed;
 }

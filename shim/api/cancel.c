@@ -9,17 +9,19 @@ static const struct libpq *libpq_of(const struct ticket *ticket, const void *cal
 }
 
 /* Also for a connection that pgheal leaves alone, so that PQcancel never has to ask the loader. */
-static struct link *link_of(struct route route, const PGconn *conn, const void *caller)
+static struct canceller *canceller_of(struct route route, const void *caller)
 {
-    return route.pq && !libpq_is_calling(route.pq, caller) ? link_find(conn) : NULL;
+    return route.connection && !libpq_is_calling(route.pq, caller)
+               ? engine_canceller(route.connection)
+               : NULL;
 }
 
 PGcancel *PQgetCancel(PGconn *conn)
 {
-    struct route route = route_of(conn, CALLER);
-    struct link *link = link_of(route, conn, CALLER);
-    return link ? cancel_create(link->canceller, route.conn)
-                : REAL(PGcancel *, route.pq, PQgetCancel, route.conn);
+    struct route route = engine_route(conn, CALLER, ROUTE_LIVE);
+    struct canceller *canceller = canceller_of(route, CALLER);
+    return canceller ? cancel_create(canceller, route.conn)
+                     : REAL(PGcancel *, route.pq, PQgetCancel, route.conn);
 }
 
 int PQcancel(PGcancel *cancel, char *errbuf, int errbufsize)
@@ -43,18 +45,18 @@ void PQfreeCancel(PGcancel *cancel)
 
 int PQrequestCancel(PGconn *conn)
 {
-    struct route route = route_of(conn, CALLER);
-    if (route.link && !canceller_note_request(route.link->canceller))
+    struct route route = engine_route(conn, CALLER, ROUTE_HANDLE);
+    if (route.connection && !canceller_note_request(engine_canceller(route.connection)))
         return 1;
     return REAL(int, route.pq, PQrequestCancel, route.conn);
 }
 
 PGcancelConn *PQcancelCreate(PGconn *conn)
 {
-    struct route route = route_of(conn, CALLER);
-    struct link *link = link_of(route, conn, CALLER);
-    return link && route.pq->PQcancelCreate
-               ? cancel_conn_create(link->canceller, route.conn)
+    struct route route = engine_route(conn, CALLER, ROUTE_LIVE);
+    struct canceller *canceller = canceller_of(route, CALLER);
+    return canceller && route.pq->PQcancelCreate
+               ? cancel_conn_create(canceller, route.conn)
                : REAL(PGcancelConn *, route.pq, PQcancelCreate, route.conn);
 }
 

@@ -9,7 +9,7 @@ static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at, bo
 {
     KEEP_ERRNO;
     (is_polled ? connect_begin : connect_complete)(pq, conn, started_at);
-    link_create(pq, conn, started_at);
+    engine_open(pq, conn, started_at);
 }
 
 #define X(type, name, parameters, arguments)                                                       \

@@ -1,8 +1,9 @@
 #include "handle/epoll.h"
 
+#include "base/registry.h"
+
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,21 @@ struct registration {
     int set;
     struct epoll_event event;
 };
+
+static struct registry own_sets;
+
+static const void *key_of(int set)
+{
+    return (const void *)((uintptr_t)set + 1);
+}
+
+void epoll_note_own(int set, bool is_own)
+{
+    if (is_own)
+        registry_add(&own_sets, key_of(set), &own_sets);
+    else
+        registry_remove(&own_sets, key_of(set));
+}
 
 static bool is_epoll_set(DIR *descriptors, const char *name)
 {
@@ -43,25 +59,33 @@ static bool find_entry(int set, int descriptor, struct epoll_event *event)
     return found;
 }
 
-static bool withdraw_next(DIR *descriptors, int descriptor, struct registration *found)
+static bool find_next(DIR *descriptors, int descriptor, struct registration *found)
 {
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
         found->set = (int)strtol(entry->d_name, NULL, 10);
-        if (is_epoll_set(descriptors, entry->d_name) &&
-            find_entry(found->set, descriptor, &found->event) &&
-            epoll_ctl(found->set, EPOLL_CTL_DEL, descriptor, NULL) == 0)
+        if (!registry_find(&own_sets, key_of(found->set)) &&
+            is_epoll_set(descriptors, entry->d_name) &&
+            find_entry(found->set, descriptor, &found->event))
             return true;
     }
     return false;
 }
 
-void epoll_withdraw(int descriptor)
+static bool withdraw_next(DIR *descriptors, int descriptor, struct registration *found)
+{
+    while (find_next(descriptors, descriptor, found))
+        if (epoll_ctl(found->set, EPOLL_CTL_DEL, descriptor, NULL) == 0)
+            return true;
+    return false;
+}
+
+bool epoll_watches(int descriptor)
 {
     DIR *descriptors = opendir("/proc/self/fd");
-    for (struct registration found; withdraw_next(descriptors, descriptor, &found);)
-        continue;
+    bool is_watched = find_next(descriptors, descriptor, &(struct registration){0});
     if (descriptors)
         closedir(descriptors);
+    return is_watched;
 }
 
 /* The registrations wait on the stack, since one that was lost would leave its waiter asleep. */

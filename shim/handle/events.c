@@ -1,5 +1,7 @@
 #include "handle/events.h"
 
+#include "base/registry.h"
+
 struct registration {
     PGEventProc proc;
     void *pass_through;
@@ -10,10 +12,12 @@ static struct {
     _Atomic(const struct libpq *) pq;
 } slots[EVENTS_MOST_PROCS];
 
-/* From each replacement that has event procs to its link's handle. */
+/* From each replacement that has event procs to the program's handle. */
 static struct registry replacements;
 static _Thread_local bool is_finishing_replacement __attribute__((tls_model("initial-exec")));
 static char hidden_mark;
+
+_Thread_local bool events_hide_results __attribute__((tls_model("initial-exec")));
 
 static int relay(unsigned slot, PGEventProc self, PGEventId id, void *event, void *pass_through)
 {
@@ -31,8 +35,7 @@ static int relay(unsigned slot, PGEventProc self, PGEventId id, void *event, voi
         return handle || is_finishing_replacement ? 1 : proc(id, event, pass_through);
     PGEventResultCreate creation = *(PGEventResultCreate *)event;
     creation.conn = handle ? handle : creation.conn;
-    const struct link *link = link_find(creation.conn);
-    if (link && link->is_hiding)
+    if (events_hide_results)
         return pq->PQresultSetInstanceData(creation.result, self, &hidden_mark);
     return proc(id, &creation, pass_through);
 }
@@ -83,43 +86,41 @@ PGEventProc events_claim_relay(PGEventProc proc, const struct libpq *pq)
     return proc;
 }
 
-int events_register(struct link *link, PGEventProc proc, const char *name, void *pass_through)
+int events_register(struct events *events, const struct libpq *pq, PGconn *handle, PGEventProc proc,
+                    const char *name, void *pass_through)
 {
     struct registration registration = {proc, pass_through};
-    PGEventProc known_as = events_claim_relay(proc, link->pq);
-    if (!link->pq->PQregisterEventProc(link->handle, known_as, name, pass_through))
+    PGEventProc known_as = events_claim_relay(proc, pq);
+    if (!pq->PQregisterEventProc(handle, known_as, name, pass_through))
         return 0;
     if (known_as == proc)
-        session_give_up(&link->session, REASON_LIMIT_REACHED);
-    else if (!buffer_append(&link->client.events, &registration, sizeof registration))
-        session_give_up(&link->session, REASON_OUT_OF_MEMORY);
-    if (link->live != link->handle)
-        events_attach(link, link->live);
+        events->obstacle = REASON_LIMIT_REACHED;
+    else if (!buffer_append(&events->registrations, &registration, sizeof registration))
+        events->obstacle = REASON_OUT_OF_MEMORY;
     return 1;
 }
 
-void events_attach(struct link *link, PGconn *replacement)
+void events_attach(const struct events *events, const struct libpq *pq, PGconn *handle,
+                   PGconn *replacement)
 {
-    const struct registration *items = BUFFER_ITEMS(&link->client.events, struct registration);
-    size_t count = BUFFER_COUNT(&link->client.events, struct registration);
+    const struct registration *items = BUFFER_ITEMS(&events->registrations, struct registration);
+    size_t count = BUFFER_COUNT(&events->registrations, struct registration);
     if (count && !registry_find(&replacements, replacement) &&
-        !registry_add(&replacements, replacement, link->handle))
+        !registry_add(&replacements, replacement, handle))
         return;
     /* libpq refuses those that it already has. */
-    for (size_t i = 0; i < count; i++) {
-        const struct libpq *pq = NULL;
-        link->pq->PQregisterEventProc(replacement, events_relay_of(items[i].proc, &pq), "pgheal",
-                                      items[i].pass_through);
-    }
+    for (size_t i = 0; i < count; i++)
+        pq->PQregisterEventProc(replacement,
+                                events_relay_of(items[i].proc, &(const struct libpq *){0}),
+                                "pgheal", items[i].pass_through);
 }
 
-void events_fire_reset(struct link *link)
+void events_fire_reset(const struct events *events, PGconn *handle)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&link->client.events, struct registration); i++) {
+    for (size_t i = 0; i < BUFFER_COUNT(&events->registrations, struct registration); i++) {
         struct registration registration =
-            BUFFER_ITEMS(&link->client.events, struct registration)[i];
-        registration.proc(PGEVT_CONNRESET, &(PGEventConnReset){link->handle},
-                          registration.pass_through);
+            BUFFER_ITEMS(&events->registrations, struct registration)[i];
+        registration.proc(PGEVT_CONNRESET, &(PGEventConnReset){handle}, registration.pass_through);
     }
 }
 

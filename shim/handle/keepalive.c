@@ -9,19 +9,22 @@
 
 enum {
     PING_TIMEOUT = 3000, /* ms; room for four retransmissions */
-    USUAL_PROBE_COUNT = 9,
-    LONGEST_KEEPALIVE = 32767, /* s; the kernel's limit */
+    FEW_PROBES = 3,      /* in the second half of the limit */
+    /* The kernel's limits. */
+    MOST_PROBES = 127,
+    LONGEST_KEEPALIVE = 32767, /* s */
 };
 
-static bool read_option(int descriptor, int name, int *value)
+static int option_of(int socket, int name)
 {
-    socklen_t size = sizeof *value;
-    return getsockopt(descriptor, IPPROTO_TCP, name, value, &size) == 0;
+    int value = -1;
+    getsockopt(socket, IPPROTO_TCP, name, &value, &(socklen_t){sizeof value});
+    return value;
 }
 
-static void set_option(int descriptor, int name, int value)
+static void set_option(int socket, int name, int value)
 {
-    setsockopt(descriptor, IPPROTO_TCP, name, &value, sizeof value);
+    setsockopt(socket, IPPROTO_TCP, name, &value, sizeof value);
 }
 
 static bool is_set(const PQconninfoOption *options, const char *keyword)
@@ -30,73 +33,59 @@ static bool is_set(const PQconninfoOption *options, const char *keyword)
     return *value && strcmp(value, "0") != 0;
 }
 
-void watchdog_init(struct watchdog *watchdog, const PQconninfoOption *options, int descriptor,
-                   const struct policy *policy)
-{
-    *watchdog = (struct watchdog){.limit = policy->dead_peer > 0 ? (int)policy->dead_peer : 0};
-    if (!read_option(descriptor, TCP_KEEPIDLE, &watchdog->usual_idle) ||
-        !read_option(descriptor, TCP_KEEPINTVL, &watchdog->usual_interval))
-        return;
-    bool has_keepalive = is_set(options, "keepalives_idle") ||
-                         is_set(options, "keepalives_interval") ||
-                         is_set(options, "keepalives_count");
-    watchdog->owns_probes =
-        !has_keepalive && strcmp(options_value(options, "keepalives"), "0") != 0;
-    watchdog->owns_timeout = !is_set(options, "tcp_user_timeout");
-}
-
 static int whole_seconds(int milliseconds)
 {
     int seconds = milliseconds / 1000;
     return seconds < 1 ? 1 : seconds > LONGEST_KEEPALIVE ? LONGEST_KEEPALIVE : seconds;
 }
 
-static int timeout_for(const struct watchdog *watchdog, enum watch watch)
+void keepalive_init(struct keepalive *keepalive, const PQconninfoOption *options, int socket,
+                    const struct policy *policy)
 {
-    if (watch == WATCH_PING && (!watchdog->limit || watchdog->limit > PING_TIMEOUT))
-        return PING_TIMEOUT;
-    return watch >= WATCH_ALL ? watchdog->limit : 0;
-}
-
-static int idle_time(const struct watchdog *watchdog, bool probing)
-{
-    return probing ? whole_seconds(watchdog->limit / 2) : watchdog->usual_idle;
-}
-
-/* An option that the program has set on the socket by itself is the program's from then on. */
-static bool is_still(const struct watchdog *watchdog, int descriptor, int name, int expected)
-{
-    int value;
-    return !watchdog->is_shared || (read_option(descriptor, name, &value) && value == expected);
-}
-
-static void set_probes(struct watchdog *watchdog, int descriptor, bool probing)
-{
-    watchdog->owns_probes =
-        is_still(watchdog, descriptor, TCP_KEEPIDLE, idle_time(watchdog, !probing));
-    watchdog->probing = probing && watchdog->owns_probes;
-    if (!watchdog->owns_probes)
+    *keepalive = (struct keepalive){.limit = policy->dead_peer > 0 ? (int)policy->dead_peer : 0};
+    /* A user timeout would override the program's count of probes. */
+    if (is_set(options, "keepalives_idle") || is_set(options, "keepalives_interval") ||
+        is_set(options, "keepalives_count") || option_of(socket, TCP_KEEPIDLE) < 0)
         return;
-    set_option(descriptor, TCP_KEEPINTVL,
-               probing ? whole_seconds(watchdog->limit / 2 / USUAL_PROBE_COUNT)
-                       : watchdog->usual_interval);
-    set_option(descriptor, TCP_KEEPIDLE, idle_time(watchdog, probing));
+    keepalive->owns_timeout = !is_set(options, "tcp_user_timeout");
+    keepalive->owns_probes =
+        keepalive->limit && strcmp(options_value(options, "keepalives"), "0") != 0;
+    if (!keepalive->owns_probes)
+        return;
+    keepalive->probe_count = MOST_PROBES;
+    set_option(socket, TCP_KEEPCNT, MOST_PROBES);
+    set_option(socket, TCP_KEEPINTVL, whole_seconds(keepalive->limit / 2 / FEW_PROBES));
+    set_option(socket, TCP_KEEPIDLE, whole_seconds(keepalive->limit / 2));
 }
 
-static void set_timeout(struct watchdog *watchdog, int descriptor, int timeout)
+static int timeout_for(const struct keepalive *keepalive, enum patience patience)
 {
-    watchdog->owns_timeout = is_still(watchdog, descriptor, TCP_USER_TIMEOUT, watchdog->timeout);
-    watchdog->timeout = watchdog->owns_timeout ? timeout : 0;
-    if (watchdog->owns_timeout)
-        set_option(descriptor, TCP_USER_TIMEOUT, timeout);
+    if (patience == PATIENCE_FOR_PING && (!keepalive->limit || keepalive->limit > PING_TIMEOUT))
+        return PING_TIMEOUT;
+    return patience >= PATIENCE_SHORT ? keepalive->limit : 0;
 }
 
-void watchdog_set(struct watchdog *watchdog, const struct libpq *pq, PGconn *conn, enum watch watch)
+/* An option that the program has set on the socket is the program's from then on. */
+static bool change_option(int socket, bool is_shared, int name, int *current, int wanted)
 {
-    bool probing = watchdog->owns_probes && watchdog->limit && watch != WATCH_NOTHING;
-    int timeout = watchdog->owns_timeout ? timeout_for(watchdog, watch) : 0;
-    if (probing != watchdog->probing)
-        set_probes(watchdog, pq->PQsocket(conn), probing);
-    if (timeout != watchdog->timeout)
-        set_timeout(watchdog, pq->PQsocket(conn), timeout);
+    if (*current == wanted)
+        return true;
+    if (is_shared && option_of(socket, name) != *current)
+        return false;
+    set_option(socket, name, *current = wanted);
+    return true;
+}
+
+void keepalive_set(struct keepalive *keepalive, int socket, bool is_shared, enum patience patience)
+{
+    keepalive->patience = patience;
+    if (keepalive->owns_timeout)
+        keepalive->owns_timeout =
+            change_option(socket, is_shared, TCP_USER_TIMEOUT, &keepalive->timeout,
+                          timeout_for(keepalive, patience));
+    /* Under a user timeout the kernel does not count probes. */
+    if (keepalive->owns_probes && !keepalive->timeout)
+        keepalive->owns_probes =
+            change_option(socket, is_shared, TCP_KEEPCNT, &keepalive->probe_count,
+                          patience == PATIENCE_LONG ? MOST_PROBES : FEW_PROBES);
 }

@@ -1,30 +1,28 @@
-/* PGHEAL_DEAD_PEER: has the kernel give up on a host that no longer answers. */
+/* PGHEAL_DEAD_PEER. Every link gets early keepalive probes, so that no NAT forgets it. Only the
+ * time after which the kernel gives up on a silent host changes from statement to statement. */
 #pragma once
 
 #include "libpq/copy.h"
 #include "policy/policy.h"
 
-enum watch {
-    WATCH_NOTHING,
-    WATCH_SILENCE, /* keepalive alone: a live peer that reads nothing would trip the timeout */
-    WATCH_ALL,
-    WATCH_PING, /* an unacknowledged ping is given up on sooner */
+enum patience {
+    PATIENCE_LONG,       /* a loss could not be healed, so giving up gains nothing */
+    PATIENCE_FOR_PROBES, /* a live peer that reads nothing would trip a user timeout */
+    PATIENCE_SHORT,
+    PATIENCE_FOR_PING, /* an unacknowledged ping is given up on sooner */
 };
 
-struct watchdog {
+struct keepalive {
+    enum patience patience;
     int limit;         /* ms; 0 for none */
-    bool owns_probes;  /* the connection's options set no keepalive */
-    bool owns_timeout; /* nor a user timeout */
-    bool is_shared;    /* the program has the descriptor */
-    int usual_idle;
-    int usual_interval;
-    bool probing;
+    bool owns_probes;  /* the program has set no keepalive of its own */
+    bool owns_timeout; /* nor that or a user timeout */
+    int probe_count;
     int timeout;
 };
 
-void watchdog_init(struct watchdog *watchdog, const PQconninfoOption *options, int descriptor,
-                   const struct policy *policy);
+void keepalive_init(struct keepalive *keepalive, const PQconninfoOption *options, int socket,
+                    const struct policy *policy);
 
-/* Costs nothing unless it changes something. */
-void watchdog_set(struct watchdog *watchdog, const struct libpq *pq, PGconn *conn,
-                  enum watch watch);
+/* is_shared says that the program has the descriptor, and may have set options on it. */
+void keepalive_set(struct keepalive *keepalive, int socket, bool is_shared, enum patience patience);

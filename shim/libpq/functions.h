@@ -78,6 +78,19 @@
     X(int, PQpipelineSync, (PGconn *conn), (conn)) \
     X(int, PQsendPipelineSync, (PGconn *conn), (conn)) \
     X(PGpipelineStatus, PQpipelineStatus, (const PGconn *conn), (conn)) \
+    X(int, PQclientEncoding, (const PGconn *conn), (conn)) \
+    X(int, PQsendFlushRequest, (PGconn *conn), (conn)) \
+    X(int, PQputCopyData, (PGconn *conn, const char *buffer, int nbytes), (conn, buffer, nbytes)) \
+    X(int, PQputCopyEnd, (PGconn *conn, const char *errormsg), (conn, errormsg)) \
+    X(int, PQgetCopyData, (PGconn *conn, char **buffer, int async), (conn, buffer, async)) \
+    X(int, PQgetline, (PGconn *conn, char *buffer, int length), (conn, buffer, length)) \
+    X(int, PQputline, (PGconn *conn, const char *string), (conn, string)) \
+    X(int, PQgetlineAsync, (PGconn *conn, char *buffer, int bufsize), (conn, buffer, bufsize)) \
+    X(int, PQputnbytes, (PGconn *conn, const char *buffer, int nbytes), (conn, buffer, nbytes)) \
+    X(PGresult *, PQfn, \
+      (PGconn *conn, int fnid, int *result_buf, int *result_len, int result_is_int, \
+       const PQArgBlock *args, int nargs), \
+      (conn, fnid, result_buf, result_len, result_is_int, args, nargs)) \
     X(int, PQendcopy, (PGconn *conn), (conn)) \
     X(ConnStatusType, PQstatus, (const PGconn *conn), (conn)) \
     X(PGTransactionStatusType, PQtransactionStatus, (const PGconn *conn), (conn)) \
@@ -140,10 +153,6 @@
 
 /* Talk to the server by themselves. */
 #define LIBPQ_SERVER_CALL_FUNCTIONS(X) \
-    X(PGresult *, PQfn, \
-      (PGconn *conn, int fnid, int *result_buf, int *result_len, int result_is_int, \
-       const PQArgBlock *args, int nargs), \
-      (conn, fnid, result_buf, result_len, result_is_int, args, nargs)) \
     X(int, lo_open, (PGconn *conn, Oid lobj_id, int mode), (conn, lobj_id, mode)) \
     X(int, lo_close, (PGconn *conn, int fd), (conn, fd)) \
     X(int, lo_read, (PGconn *conn, int fd, char *buf, size_t len), (conn, fd, buf, len)) \
@@ -178,7 +187,6 @@
     X(int, PQconnectionNeedsPassword, (const PGconn *conn), (conn)) \
     X(int, PQconnectionUsedPassword, (const PGconn *conn), (conn)) \
     X(int, PQconnectionUsedGSSAPI, (const PGconn *conn), (conn)) \
-    X(int, PQclientEncoding, (const PGconn *conn), (conn)) \
     X(int, PQsslInUse, (PGconn *conn), (conn)) \
     X(void *, PQsslStruct, (PGconn *conn, const char *struct_name), (conn, struct_name)) \
     X(const char *, PQsslAttribute, (PGconn *conn, const char *attribute_name), \
@@ -187,14 +195,6 @@
     X(void *, PQgetssl, (PGconn *conn), (conn)) \
     X(int, PQgssEncInUse, (PGconn *conn), (conn)) \
     X(void *, PQgetgssctx, (PGconn *conn), (conn)) \
-    X(int, PQsendFlushRequest, (PGconn *conn), (conn)) \
-    X(int, PQputCopyData, (PGconn *conn, const char *buffer, int nbytes), (conn, buffer, nbytes)) \
-    X(int, PQputCopyEnd, (PGconn *conn, const char *errormsg), (conn, errormsg)) \
-    X(int, PQgetCopyData, (PGconn *conn, char **buffer, int async), (conn, buffer, async)) \
-    X(int, PQgetline, (PGconn *conn, char *buffer, int length), (conn, buffer, length)) \
-    X(int, PQputline, (PGconn *conn, const char *string), (conn, string)) \
-    X(int, PQgetlineAsync, (PGconn *conn, char *buffer, int bufsize), (conn, buffer, bufsize)) \
-    X(int, PQputnbytes, (PGconn *conn, const char *buffer, int nbytes), (conn, buffer, nbytes)) \
     X(PGresult *, PQmakeEmptyPGresult, (PGconn *conn, ExecStatusType status), (conn, status)) \
     X(size_t, PQescapeStringConn, \
       (PGconn *conn, char *to, const char *from, size_t length, int *error), \

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 static const char *const names[] = {"client_encoding", "standard_conforming_strings", "DateStyle",
                                     "IntervalStyle", "TimeZone"};
@@ -16,6 +17,14 @@ enum {
 bool dialect_lexes_by(const char *setting)
 {
     return strcmp(setting, names[0]) == 0 || strcmp(setting, names[1]) == 0;
+}
+
+bool dialect_includes(const char *setting)
+{
+    for (size_t i = 0; i < NAME_COUNT; i++)
+        if (strcasecmp(setting, names[i]) == 0)
+            return true;
+    return false;
 }
 
 const char *dialect_encoding(const struct libpq *pq, PGconn *conn)
@@ -74,6 +83,43 @@ bool dialects_lex_differently(const struct table *known)
     return false;
 }
 
+static void add_set_config(struct buffer *sql, const char *name, const char *value, bool local)
+{
+    buffer_format(sql, "pg_catalog.set_config('%s', ", name);
+    literal_add(sql, value, "UTF8");
+    buffer_add(sql, local ? ", true)" : ", false)");
+}
+
+/* Copies the value at that place in a key, and returns the place of the next. */
+static const char *next_value(const char *at, char value[VALUE_SIZE])
+{
+    size_t length = strcspn(at, "\n");
+    (void)snprintf(value, VALUE_SIZE, "%.*s", (int)length, at);
+    return at + length + 1;
+}
+
+void dialect_add_visit(struct buffer *sql, const struct dialect *to, bool local)
+{
+    char value[VALUE_SIZE];
+    const char *at = to->entry.key;
+    for (size_t i = 0; i < NAME_COUNT; i++)
+        buffer_format(sql, "%s pg_catalog.current_setting('%s')", i ? "," : "SELECT", names[i]);
+    for (size_t i = 0; i < NAME_COUNT; i++) {
+        at = next_value(at, value);
+        buffer_add(sql, *value ? ", " : "");
+        if (*value)
+            add_set_config(sql, names[i], value, local);
+    }
+}
+
+void dialect_add_return(struct buffer *sql, const struct libpq *pq, const PGresult *row, bool local)
+{
+    for (int i = 0; i < NAME_COUNT; i++) {
+        buffer_add(sql, i ? ", " : "SELECT ");
+        add_set_config(sql, names[i], pq->PQgetvalue(row, 0, i), local);
+    }
+}
+
 /* A new backend takes far longer over its first call of a function than over a SET. */
 static void add_assignment(struct buffer *sql, const char *name, const char *value, bool local)
 {
@@ -81,23 +127,20 @@ static void add_assignment(struct buffer *sql, const char *name, const char *val
         buffer_format(sql, "SET %s%s = '%s';", local ? "LOCAL " : "", name, value);
         return;
     }
-    buffer_format(sql, "SELECT pg_catalog.set_config('%s', ", name);
-    literal_add(sql, value, "UTF8");
-    buffer_add(sql, local ? ", true);" : ", false);");
+    buffer_add(sql, "SELECT ");
+    add_set_config(sql, name, value, local);
+    buffer_add(sql, ";");
 }
 
 void dialect_add_change(struct buffer *sql, const struct dialect *from, const struct dialect *to,
                         bool local)
 {
-    const char *old = from->entry.key, *new = to->entry.key;
+    char old[VALUE_SIZE], new[VALUE_SIZE];
+    const char *old_at = from->entry.key, *new_at = to->entry.key;
     for (size_t i = 0; i < NAME_COUNT; i++) {
-        size_t length = strcspn(new, "\n");
-        if (length && strncmp(old, new, length + 1) != 0) {
-            char value[VALUE_SIZE];
-            (void)snprintf(value, sizeof value, "%.*s", (int)length, new);
-            add_assignment(sql, names[i], value, local);
-        }
-        old += strcspn(old, "\n") + 1;
-        new += length + 1;
+        old_at = next_value(old_at, old);
+        new_at = next_value(new_at, new);
+        if (*new &&strcmp(old, new) != 0)
+            add_assignment(sql, names[i], new, local);
     }
 }

@@ -18,6 +18,8 @@ const struct dialect *dialect_of(struct table *known, const struct libpq *pq, PG
 
 bool dialects_lex_differently(const struct table *known);
 
+bool dialect_includes(const char *setting);
+
 /* Whether this setting bears on where a token ends. */
 bool dialect_lexes_by(const char *setting);
 
@@ -25,6 +27,13 @@ bool dialect_lexes_by(const char *setting);
 const char *dialect_encoding(const struct libpq *pq, PGconn *conn);
 
 struct sql_lexer dialect_lexer(const struct libpq *pq, PGconn *conn, const char *sql);
+
+/* Adds one statement that changes to a dialect, and returns a row of what each setting was. */
+void dialect_add_visit(struct buffer *sql, const struct dialect *to, bool local);
+
+/* Adds one statement that changes back to the settings of that row. */
+void dialect_add_return(struct buffer *sql, const struct libpq *pq, const PGresult *row,
+                        bool local);
 
 /* Adds the query that turns one dialect into another, which must differ. */
 void dialect_add_change(struct buffer *sql, const struct dialect *from, const struct dialect *to,

@@ -1,12 +1,14 @@
 #include "session/prepared.h"
 
+#include "base/hash.h"
 #include "base/hot.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    KEPT_NAME_LENGTH = 63
+    KEPT_NAME_LENGTH = 63,
+    FIRST_USER_OID = 16384,
 };
 
 static const char *kept_name(const char *name, char room[KEPT_NAME_LENGTH + 1])
@@ -47,6 +49,7 @@ HOT void prepared_release(void *prepared)
     struct prepared *held = prepared;
     if (held && --held->references == 0) {
         free(held->definition);
+        free(held->types);
         free(held);
     }
 }
@@ -97,6 +100,35 @@ bool prepared_define(struct prepared_set *set, struct prepared *prepared)
 void prepared_forget_named(struct prepared_set *set)
 {
     table_clear(&set->named, prepared_release);
+}
+
+static Oid lasting_type(Oid type, bool may_change_cluster)
+{
+    return may_change_cluster && type >= FIRST_USER_OID ? 0 : type;
+}
+
+bool prepared_describe(struct prepared *prepared, const struct libpq *pq,
+                       const PGresult *description, bool may_change_cluster)
+{
+    int count = pq->PQnparams(description);
+    Oid *types = prepared->types ? NULL : calloc((size_t)count + 1, sizeof *types);
+    uint64_t signature = hash_bytes(HASH_START, &count, sizeof count);
+    for (int i = 0; i < count; i++) {
+        Oid type = lasting_type(pq->PQparamtype(description, i), may_change_cluster);
+        signature = hash_bytes(signature, &type, sizeof type);
+        if (types)
+            types[i] = type;
+    }
+    for (int i = 0; i < pq->PQnfields(description); i++) {
+        Oid type = lasting_type(pq->PQftype(description, i), may_change_cluster);
+        signature = hash_bytes(signature, &type, sizeof type);
+    }
+    if (prepared->types)
+        return signature == prepared->signature;
+    prepared->types = types;
+    prepared->type_count = count;
+    prepared->signature = signature;
+    return true;
 }
 
 void prepared_displace_unnamed(struct prepared_set *set)

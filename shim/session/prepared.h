@@ -13,7 +13,10 @@ struct prepared {
     struct request *definition; /* NULL if it was too large to keep */
     const char *body;           /* the statement that runs, inside the definition */
     const struct dialect *dialect;
-    bool outlined; /* running it does nothing to the session, and outline says the rest */
+    Oid *types; /* of its parameters, as the server resolved them; NULL until it is described */
+    int type_count;
+    uint64_t signature; /* a hash of those and of its result's */
+    bool outlined;      /* running it does nothing to the session, and outline says the rest */
     struct outline outline;
 };
 
@@ -37,6 +40,27 @@ bool prepared_define(struct prepared_set *set, struct prepared *prepared);
 
 void prepared_forget(struct prepared_set *set, const char *name);
 void prepared_forget_named(struct prepared_set *set);
+
+/* Every statement is absent from the next one. */
+static inline void prepared_change_backend(struct prepared_set *set)
+{
+    set->backend++;
+}
+
+static inline void prepared_mark_present(const struct prepared_set *set, struct prepared *prepared)
+{
+    prepared->backend = set->backend;
+}
+
+static inline void prepared_mark_absent(struct prepared *prepared)
+{
+    prepared->backend = 0;
+}
+
+/* Keeps the first description, and returns whether a later one agrees with it. Where the next
+ * server may be another cluster, the numbers of the user's types mean nothing and are left out. */
+bool prepared_describe(struct prepared *prepared, const struct libpq *pq,
+                       const PGresult *description, bool may_change_cluster);
 
 /* Any query of pgheal's own takes the unnamed statement from the server. */
 void prepared_displace_unnamed(struct prepared_set *set);

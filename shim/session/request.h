@@ -40,6 +40,13 @@ enum {
 /* False for arguments that libpq rejects without sending anything. */
 bool request_is_valid(const struct libpq *pq, const struct request *request);
 
+/* request may be NULL. */
+static inline bool request_uses_unnamed(const struct request *request)
+{
+    return request && (request->kind == REQUEST_EXECUTE || request->kind == REQUEST_DESCRIBE) &&
+           !*request->name;
+}
+
 /* The bytes of its text and values. */
 size_t request_size(const struct request *request);
 

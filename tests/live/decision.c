@@ -100,6 +100,12 @@ static void arrange_loss(struct scene scene, enum loss loss, const char *mark)
         proxy_lose_reply(scene.proxy, mark);
 }
 
+/* The server's last words prove that such a one did not commit. */
+static bool is_lone_write(const struct cell *cell)
+{
+    return cell->resent_from == ALWAYS;
+}
+
 static void check_loss_of(const struct cell *cell, enum retry retry, enum loss loss)
 {
     struct scene scene = scene_after("", text_of("TRUNCATE t\n%s", cell->before).text);
@@ -107,6 +113,7 @@ static void check_loss_of(const struct cell *cell, enum retry retry, enum loss l
         assert_ok(client_prepare(scene.client, "statement", cell->sql));
     bool was_sent = loss != BEFORE_SENDING;
     bool heals = was_sent ? retry >= cell->resent_from : !cell->has_worked;
+    heals |= loss == FATAL_IN_FLIGHT && retry == SAFE && is_lone_write(cell);
     unsigned heals_before = log_count("event=healed");
 
     arrange_loss(scene, loss, mark_of(cell));
@@ -118,7 +125,9 @@ static void check_loss_of(const struct cell *cell, enum retry retry, enum loss l
         assert_loss(reply);
     }
 
-    assert_sends(scene.proxy, mark_of(cell), was_sent + heals);
+    /* pgheal describes a statement on each backend too, to keep its types. */
+    unsigned own_sends = cell->call == DESCRIBE ? 1 + heals : 0;
+    assert_sends(scene.proxy, mark_of(cell), was_sent + heals + own_sends);
     assert_connections(scene.proxy, 1 + heals);
     assert_logged("event=healed", heals_before + heals);
     assert_server(scene.server, "SELECT count(*) FROM t",
@@ -144,7 +153,8 @@ TEST_ROWS(safe_resends_only_what_cannot_write, BOTH_FACES, cells)
 {
     check_cell(row, SAFE, "");
     if (row->refusal)
-        assert_true(log_count(text_of("event=refused reason=%s", row->refusal).text) >= 3);
+        assert_true(log_count(text_of("event=refused reason=%s", row->refusal).text) >=
+                    3U - is_lone_write(row));
 }
 
 TEST_ROWS(always_resends_all_but_commits_and_transactions, BOTH_FACES, cells)

@@ -20,6 +20,7 @@ TEST(loss_that_shows_while_reading_an_idle_connection_is_healed, BOTH_FACES)
         assert_int_equal(PQstatus(conn), CONNECTION_OK);
         assert_int_equal(PQtransactionStatus(conn), PQTRANS_IDLE);
     }
+    AWAIT(PQconsumeInput(conn) && log_count("event=healed reason=idle"));
     /* Else an event loop would spin. */
     assert_int_equal(poll(&(struct pollfd){PQsocket(conn), POLLIN, 0}, 1, 0), 0);
     assert_runs(scene.client, "INSERT INTO t VALUES (current_setting('app.x')::int)");
@@ -54,7 +55,7 @@ TEST(program_may_free_its_arguments_once_they_are_sent, BOTH_FACES)
 static void dawdle(void *unused)
 {
     (void)unused;
-    sleep_ms(100);
+    sleep_ms(150);
 }
 
 TEST(statement_runs_although_the_program_finishes_without_reading, BOTH_FACES)
@@ -63,7 +64,6 @@ TEST(statement_runs_although_the_program_finishes_without_reading, BOTH_FACES)
     /* Keeps pgheal's first question open for longer than any send would wait for it. */
     proxy_arm(scene.proxy, (struct fault){TO_CLIENT, PASS, 'Z', .action = dawdle});
     assert_true(PQsendQuery(scene.client->conn, "INSERT INTO t VALUES (1)"));
-    assert_int_equal(PQflush(scene.client->conn), 0);
     client_finish(scene.client);
     server_await(scene.server, "SELECT count(*) = 1 FROM t");
 }

@@ -91,6 +91,8 @@ TEST_ROWS(program_can_still_be_stopped_after_a_jump_out_of_a_heal, BLOCKING, jum
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     assert_false(sigismember(&mask, row->must_still_work));
+    /* The write that the jump cut short is gone, and the next call is the one to say so. */
+    assert_lost(scene.client, "INSERT INTO t VALUES (3)");
     assert_runs(scene.client, "INSERT INTO t VALUES (2)");
     assert_table(scene.server, "2");
 }

@@ -66,10 +66,19 @@ TEST_ROWS(read_is_resent_when_the_pooler_loses_its_server, BOTH_FACES, modes)
     assert_carries_on(scene, row->keeps_settings);
 }
 
-TEST_ROWS(write_is_reported_when_the_pooler_loses_its_server, BOTH_FACES, modes)
+TEST_ROWS(write_is_resent_when_the_pooler_passes_on_the_last_words_of_its_server, BOTH_FACES, modes)
 {
     struct scene scene = scene_pooled(server_shared(), row->name, "");
-    assert_loss(lose_server_during(scene, "INSERT INTO t VALUES (9)"));
+    assert_ok(lose_server_during(scene, "INSERT INTO t VALUES (9)"));
+    assert_table(scene.server, "9");
+    assert_runs(scene.client, "DELETE FROM t");
+    assert_carries_on(scene, row->keeps_settings);
+}
+
+TEST_ROWS(other_write_is_reported_when_the_pooler_loses_its_server, BOTH_FACES, modes)
+{
+    struct scene scene = scene_pooled(server_shared(), row->name, "");
+    assert_loss(lose_server_during(scene, "DO 'BEGIN INSERT INTO t VALUES (9); END'"));
     assert_sends(scene.proxy, "VALUES (9)", 1);
     assert_carries_on(scene, row->keeps_settings);
 }

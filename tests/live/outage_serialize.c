@@ -287,6 +287,9 @@ TEST(statement_in_a_pipeline_takes_its_turn, ASYNC)
     assert_true(
         PQsendQueryParams(waiter->conn, CLEAR "$1", 1, NULL, PARAMETERS("7"), NULL, NULL, 0));
     assert_true(PQpipelineSync(waiter->conn));
+    AWAIT(PQconsumeInput(waiter->conn) && PQflush(waiter->conn) == 0 &&
+          strcmp(server_query(server, "SELECT count(*) FROM pg_locks WHERE NOT granted").text,
+                 "1") == 0);
     await_lock_waiters(server, 1);
     assert_runs(holder, "INSERT INTO search_index VALUES (7, 'a'); COMMIT");
     assert_string_equal(client_collect(waiter, 1).tag, "DELETE 1");

@@ -1,4 +1,4 @@
-/* A pipeline heals before it starts. A loss in the middle of one is reported. */
+/* A pipeline's requests are tracked, healed and sent again as any others are. */
 #include "support/newer.h"
 
 #include <string.h>
@@ -215,7 +215,7 @@ TEST(pipeline_gives_a_name_to_another_statement_after_a_heal, BOTH_FACES)
     assert_yields(scene.client, "EXECUTE p", "new");
 }
 
-TEST(statement_that_a_failed_batch_kept_from_being_prepared_again_is_a_loss, BOTH_FACES)
+TEST(statement_that_a_failed_batch_kept_from_being_prepared_again_still_runs, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "PREPARE p AS INSERT INTO t VALUES (1)");
     PGconn *conn = scene.client->conn;
@@ -229,13 +229,12 @@ TEST(statement_that_a_failed_batch_kept_from_being_prepared_again_is_a_loss, BOT
     assert_error(client_collect(scene.client, 1), "22012");
     assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_ABORTED);
     assert_synced(scene.client);
-    assert_loss(client_collect(scene.client, 1));
-    assert_true(PQexitPipelineMode(conn));
-    assert_runs(scene.client, "EXECUTE p");
+    assert_ok(client_collect(scene.client, 1));
+    assert_synced(scene.client);
     assert_table(scene.server, "1");
 }
 
-TEST(statement_that_a_failed_batch_was_to_replace_is_a_loss, BOTH_FACES)
+TEST(statement_that_a_failed_batch_was_to_replace_is_the_old_one, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "PREPARE p AS SELECT 1");
     PGconn *conn = scene.client->conn;
@@ -249,7 +248,7 @@ TEST(statement_that_a_failed_batch_was_to_replace_is_a_loss, BOTH_FACES)
     for (int skipped = 0; skipped < 2; skipped++)
         assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_ABORTED);
     assert_synced(scene.client);
-    assert_loss(client_collect(scene.client, 1));
+    assert_rows(client_collect(scene.client, 1), "1");
 }
 
 static const struct {
@@ -350,9 +349,9 @@ TEST(loss_in_a_pipeline_is_reported_and_its_rest_never_runs_alone, BOTH_FACES)
     assert_int_equal(PQstatus(conn), CONNECTION_OK);
 }
 
-TEST(pipeline_lost_in_flight_is_not_resent, BOTH_FACES)
+TEST(write_of_a_pipeline_lost_in_flight_is_not_resent_by_default, BOTH_FACES)
 {
-    struct scene scene = scene_for_pipelines("RETRY=always", "SELECT 1");
+    struct scene scene = scene_for_pipelines("", "SELECT 1");
     proxy_lose_reply(scene.proxy, MARK);
     assert_true(PQenterPipelineMode(scene.client->conn));
     queue(scene.client, "INSERT INTO t VALUES (1) " MARK);

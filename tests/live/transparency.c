@@ -92,7 +92,8 @@ static void keep_errno(struct scene scene)
 
 static void note_loss(struct scene scene)
 {
-    struct reply reply = client_query(scene.client, "INSERT INTO t VALUES (1) " MARK);
+    struct reply reply =
+        client_query(scene.client, "DO 'BEGIN INSERT INTO t VALUES (1); END' " MARK);
     assert_loss(reply);
     NOTE("%s %d %d %d", reply.sqlstate, PQtransactionStatus(scene.client->conn),
          PQsocket(scene.client->conn), strstr(reply.message.text, "administrator command") != NULL);

@@ -10,6 +10,8 @@ void set_policy(const char *settings)
 {
     struct text copy = text_of("%s", settings);
     char *rest = NULL;
+    /* Else what a case that terminates a backend sees would depend on the machine's speed. */
+    setenv("PGHEAL_RERUN_TERMINATED", "always", 0);
     for (char *name = strtok_r(copy.text, " ", &rest); name; name = strtok_r(NULL, " ", &rest)) {
         char *equals = strchr(name, '=');
         REQUIRE(equals);

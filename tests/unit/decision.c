@@ -1,5 +1,5 @@
 /* The table of docs/guarantees.md, and the promises that hold in every situation. */
-#include "heal/decision.h"
+#include "engine/decision.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,0 +1,35 @@
+/* Holds work open until its transaction has been probed, and then commits it. */
+#pragma once
+
+#include "engine/connection.h"
+
+/* Ends a held transaction, and frees its locks, if the program does not come for its result. The
+ * work is then done again when it does. */
+#define COMMIT_BOUND "SET LOCAL idle_in_transaction_session_timeout = 1000"
+
+/* The server makes the transaction writable again when the savepoint is released. */
+#define READ_ONLY_SAVEPOINT "SAVEPOINT pgheal; SET LOCAL transaction_read_only = on"
+#define READ_ONLY_RELEASE "RELEASE pgheal"
+
+/* How the text of the request in hand allows it to be held. A pipeline's writes are held at its
+ * Sync, and not here. */
+enum hold commit_possible_hold(const struct connection *connection, bool replays);
+
+/* Decides how the request in hand is held, if at all. */
+void commit_choose_hold(struct connection *connection);
+
+/* Whether a transaction that pgheal opens around the statement needs COMMIT_BOUND. */
+bool commit_needs_bound(struct connection *connection);
+
+/* These two are for just before and just behind the statement. */
+void commit_send_before(struct connection *connection);
+void commit_send_probe_along(struct connection *connection);
+
+/* For just before a Sync of the program's. Returns whether the probe is to go ahead of it. */
+bool commit_hold_pipeline(struct connection *connection);
+
+/* Takes the result of a query of pgheal's within a held string. */
+void commit_take_probe(struct connection *connection, const PGresult *result);
+
+/* Lets the work commit with no wait for the probe, since the program is reading its rows. */
+void commit_let_go(struct connection *connection);

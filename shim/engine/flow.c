@@ -1,0 +1,109 @@
+#include "engine/flow.h"
+
+#include "base/clock.h"
+#include "base/hot.h"
+#include "engine/loss.h"
+#include "engine/record.h"
+#include "engine/report.h"
+#include "engine/situation.h"
+#include "session/result.h"
+
+HOT void flow_begin(struct connection *connection)
+{
+    connection->batch.cancels = canceller_requests(connection->canceller);
+    if (!connection->session.transaction.in_block && !connection->pipeline.open)
+        connection->transaction_sent_at = clock_roughly_now();
+    if (connection->message || connection->is_dialect_stale) {
+        connection_clear_message(connection);
+        record_dialect(connection);
+    }
+    if (connection->state == LINK_UP &&
+        (connection->loss.stage == LOSS_ANNOUNCED ||
+         connection->pq->PQstatus(connection->live) == CONNECTION_BAD))
+        loss_collect(connection, NULL);
+}
+
+static void forget_open_batch(struct connection *connection)
+{
+    struct pipeline *pipeline = &connection->pipeline;
+    connection->pq->PQclear(pipeline->own_error);
+    pipeline->own_error = NULL;
+    pipeline->planned = NULL;
+    pipeline->open = OPEN_NOTHING;
+}
+
+void flow_restart(struct connection *connection)
+{
+    struct batch *batch = &connection->batch;
+    struct command *statement = batch->statement;
+    if (statement && batch->seen && batch->plan.outline.traits & SQL_COPIES_IN &&
+        !batch->copy_input) {
+        batch->copy_input = statement->observation;
+        statement->observation = NULL;
+    }
+    results_drop_held(&connection->results, connection->pq);
+    queue_rewind(&connection->queue, connection->pq);
+    forget_open_batch(connection);
+    batch_clear_run(batch, connection->pq);
+    batch->run.is_checked = true;
+    if (statement)
+        batch_enter_phase(batch, PHASE_FITTING);
+}
+
+void flow_release(struct connection *connection)
+{
+    struct batch *batch = &connection->batch;
+    if (!batch->statement && connection->queue.answered.first) {
+        record_answered(connection);
+        batch->seen = SEEN_TAGS;
+        batch->handed = batch->run.repeated = (struct tally){0};
+    }
+    connection->results.released = connection->results.count;
+}
+
+static void become_idle(struct connection *connection)
+{
+    const struct libpq *pq = connection->pq;
+    if (connection->pipeline.mode)
+        pq->PQenterPipelineMode(connection->live);
+    /* A shorter patience can wait for the next statement, unless notifications are awaited. */
+    if (connection->keepalive.patience != PATIENCE_LONG || connection->session.channels.length)
+        situation_set_patience(connection, PATIENCE_SHORT, false);
+    report_idle(connection);
+}
+
+HOT void flow_end(struct connection *connection)
+{
+    const struct libpq *pq = connection->pq;
+    struct batch *batch = &connection->batch;
+    struct queue *queue = &connection->queue;
+    if (batch->run.is_message_stale && connection->loss.stage != LOSS_REPORTED) {
+        const PGresult *last = results_last_held(&connection->results);
+        connection_set_message(connection,
+                               result_is_error(pq, last) ? pq->PQresultErrorMessage(last) : "");
+    }
+    if (batch->statement && (queue->sent.first || queue->waiting.first))
+        queue_clear(queue, pq);
+    else if (batch->statement)
+        queue_discard(queue, pq, command_take_first(&queue->answered));
+    else if (queue->sent.first) /* pgheal's own, to a backend that is gone */
+        queue_rewind(queue, pq);
+    if (batch->run.sync)
+        results_add(&connection->results, batch->run.sync);
+    batch->run.sync = NULL;
+    connection->results.released = connection->results.count;
+    bool was_healed = batch->heals;
+    batch_clear(batch, pq);
+    batch->cancels = canceller_requests(connection->canceller);
+    if (connection->state != LINK_UP)
+        return;
+    if (was_healed && connection->loss.stage != LOSS_ANNOUNCED)
+        loss_forget(connection);
+    connection->backend.answered_at = clock_roughly_now();
+    if (!connection->session.transaction.in_block)
+        connection->transaction_sent_at = connection->backend.answered_at;
+    if (pq->PQstatus(connection->live) == CONNECTION_BAD)
+        loss_collect(connection, NULL);
+    else if (!queue->waiting.first)
+        become_idle(connection);
+}

@@ -1,0 +1,61 @@
+#include "engine/notice.h"
+
+#include "engine/loss.h"
+#include "engine/situation.h"
+#include "engine/step.h"
+#include "session/result.h"
+
+static bool announces_loss(const struct libpq *pq, const PGresult *notice)
+{
+    /* An immediate shutdown says goodbye in a mere warning. */
+    return result_is_fatal(pq, notice) ||
+           result_field_is(pq, notice, PG_DIAG_SOURCE_FUNCTION, "quickdie");
+}
+
+/* The program hears the goodbye only if it is going to see the loss. */
+static bool take_goodbye(struct connection *connection, const PGresult *notice)
+{
+    const struct libpq *pq = connection->pq;
+    connection->loss.stage = LOSS_ANNOUNCED;
+    loss_note_farewell(connection, notice);
+    /* libpq makes a notice of an error only between requests. */
+    if (!situation_would_heal(connection,
+                              situation_is_sent(connection) && !result_is_fatal(pq, notice)))
+        return true;
+    buffer_add(&connection->loss.message, pq->PQresultErrorMessage(notice));
+    return false;
+}
+
+static bool is_for_program(struct connection *connection, const PGresult *notice)
+{
+    struct batch *batch = &connection->batch;
+    const struct command *command = connection->queue.sent.first;
+    if (connection->state == LINK_UP && announces_loss(connection->pq, notice))
+        return take_goodbye(connection, notice) && !connection->drops_notices;
+    if (connection->drops_notices) {
+        loss_note_farewell(connection, notice);
+        return false;
+    }
+    if (command && command->kind == COMMAND_OWN && !command->step->has_programs_notices)
+        return false;
+    if (!command || (command->kind == COMMAND_OWN && !command->trails))
+        return true;
+    /* A statement that runs again says again what the program has already heard. */
+    if (++batch->run.repeated.notices <= batch->handed.notices)
+        return false;
+    batch->handed.notices++;
+    return true;
+}
+
+void notice_receive(void *handle, const PGresult *notice)
+{
+    struct connection *connection = registry_find(&connections, handle);
+    if (!connection || !is_for_program(connection, notice))
+        return;
+    struct client *client = &connection->client;
+    /* libpq runs no hook within a send, a flush or PQconsumeInput, and drivers depend on that. */
+    if (connection->pace <= PACE_CONSUME || client->notices.length)
+        client_defer_notice(client, notice);
+    else
+        client->receiver(client->receiver_argument, notice);
+}

@@ -1,0 +1,330 @@
+#include "engine/poll.h"
+
+#include "base/clock.h"
+#include "base/hot.h"
+#include "engine/answers.h"
+#include "engine/flow.h"
+#include "engine/loss.h"
+#include "engine/recovery.h"
+#include "engine/refusal.h"
+#include "engine/schedule.h"
+#include "engine/steps.h"
+#include "engine/wire.h"
+#include "reconnect/interrupt.h"
+#include "session/result.h"
+
+/* Milliseconds after which a cancel from another thread is noticed during a heal. */
+enum {
+    BLOCKING_SLICE = 50,
+    POLLED_SLICE = 250,
+};
+
+static bool is_in_pipeline(const struct connection *connection)
+{
+    return (connection->pipeline.mode || connection->batch.run.is_pipelined) &&
+           connection->pq->PQpipelineStatus(connection->live);
+}
+
+static void take(struct connection *connection, struct command *command, PGresult *result)
+{
+    command->progress.results++;
+    if (command->kind != COMMAND_OWN)
+        answers_take(connection, command, result);
+    else if (command->step->take)
+        command->step->take(connection, command, result);
+    else
+        result_keep_telling(connection->pq, &command->answer, result);
+}
+
+static void finish_own(struct connection *connection, struct command *command)
+{
+    struct run *run = &connection->batch.run;
+    const struct step *step = command->step;
+    bool was_skipped = command->answer && (int)connection->pq->PQresultStatus(command->answer) ==
+                                              RESULT_PIPELINE_ABORTED;
+    if (command == run->awaited) {
+        run->awaited = NULL;
+        run->is_checked = true;
+        run->next_step +=
+            !step->repeats && !(step->insists && step_was_cancelled(connection, command));
+        if (was_skipped) {
+            run->preparing.stage = PREPARING_NOTHING;
+            batch_enter_phase(&connection->batch, PHASE_SENDING);
+        }
+    }
+    if (step->finish && !was_skipped)
+        step->finish(connection, command);
+    queue_discard(&connection->queue, connection->pq, command);
+}
+
+HOT static void finish(struct connection *connection)
+{
+    struct command *command = command_take_first(&connection->queue.sent);
+    if (connection->queue.sent.first || connection->client.trace)
+        wire_turn_to_next(connection);
+    if (command->kind == COMMAND_OWN)
+        finish_own(connection, command);
+    else
+        answers_finish(connection, command);
+    if (connection->batch.run.phase == PHASE_RUNNING && !connection->queue.sent.first)
+        batch_enter_phase(&connection->batch, PHASE_CLOSING);
+}
+
+/* A pooler may say FATAL and keep the link open. Outside a pipeline the next message tells. */
+static bool is_loss(struct connection *connection, const struct command *command, PGresult *result)
+{
+    const struct libpq *pq = connection->pq;
+    if (!result)
+        return (!command->progress.results || connection->batch.run.fatal) &&
+               pq->PQstatus(connection->live) == CONNECTION_BAD;
+    return loss_shows_in(connection, result) &&
+           (!result_is_fatal(pq, result) || connection->batch.run.fatal ||
+            pq->PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION));
+}
+
+HOT static void dispatch(struct connection *connection, struct command *command, PGresult *result)
+{
+    const struct libpq *pq = connection->pq;
+    struct run *run = &connection->batch.run;
+    int status = result ? (int)pq->PQresultStatus(result) : PGRES_EMPTY_QUERY;
+    bool is_doubtful = status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE || !result;
+    if (result && is_doubtful && !run->fatal && result_is_fatal(pq, result) &&
+        !is_in_pipeline(connection)) {
+        run->fatal = result;
+        /* An edge-triggered waiter is not woken again for an end of file that is already there. */
+        if (connection->pace < PACE_COPY)
+            pq->PQconsumeInput(connection->live);
+        return;
+    }
+    if (is_doubtful && is_loss(connection, command, result)) {
+        loss_collect(connection, result);
+        return;
+    }
+    PGresult *fatal = run->fatal;
+    run->fatal = NULL;
+    if (fatal)
+        take(connection, command, fatal);
+    if (result && connection->queue.sent.first != command)
+        pq->PQclear(result);
+    else if (result)
+        take(connection, command, result);
+    bool is_sync =
+        command->kind == COMMAND_SYNC || (command->kind == COMMAND_OWN && command->ends_batch);
+    if (connection->queue.sent.first == command &&
+        (is_sync ? status == RESULT_PIPELINE_SYNC : !result))
+        finish(connection);
+}
+
+static void take_rejection(struct connection *connection, struct command *command)
+{
+    PGresult *error = connection->pq->PQmakeEmptyPGresult(connection->live, PGRES_FATAL_ERROR);
+    if (!error || is_in_pipeline(connection) || loss_shows_in(connection, error)) {
+        loss_collect(connection, error);
+        return;
+    }
+    take(connection, command, error);
+    if (connection->queue.sent.first == command)
+        finish(connection);
+}
+
+HOT static void receive(struct connection *connection, struct command *command)
+{
+    bool hid_results = events_hide_results;
+    events_hide_results = command->kind == COMMAND_OWN ? command->step != &split_commit_step
+                                                       : answers_hide_next(&connection->batch);
+    PGresult *result = connection->pq->PQgetResult(connection->live);
+    events_hide_results = hid_results;
+    dispatch(connection, command, result);
+}
+
+/* Skips the rows of a COPY TO that the program has from an earlier run. False if it has to wait. */
+static bool skip_copy_row(struct connection *connection)
+{
+    char *row;
+    int size = connection->pq->PQgetCopyData(connection->live, &row, connection->pace < PACE_COPY);
+    if (size > 0) {
+        answers_take_copy_row(connection, row, (size_t)size);
+        connection->pq->PQfreemem(row);
+    } else if (size == -1) {
+        connection->batch.run.copy = COPY_NONE;
+    } else if (size < 0 || connection->pq->PQstatus(connection->live) == CONNECTION_BAD) {
+        loss_collect(connection, NULL);
+    }
+    return size != 0 || connection->state != LINK_UP;
+}
+
+/* Once a request's results are read, it is too late for the program to choose its row mode. */
+static bool may_get_row_mode(const struct connection *connection)
+{
+    const struct command *next = queue_next_to_answer(&connection->queue);
+    return next && next->may_return_rows;
+}
+
+bool poll_awaits_departure(const struct connection *connection)
+{
+    return flow_holds_back(connection) && !may_get_row_mode(connection);
+}
+
+static bool may_read(const struct connection *connection)
+{
+    switch (connection->pace) {
+    case PACE_SEND:
+        return false;
+    case PACE_FLUSH:
+        return poll_awaits_departure(connection);
+    case PACE_UNSENT:
+        return connection->queue.waiting.first != NULL;
+    case PACE_CONSUME:
+        if (connection->results.released)
+            return poll_awaits_departure(connection);
+        return flow_holds_back(connection) || answers_are_repeating(&connection->batch) ||
+               connection->pq->PQstatus(connection->live) == CONNECTION_BAD;
+    default:
+        return !connection->results.released;
+    }
+}
+
+static void flush_own_output(struct connection *connection)
+{
+    /* Within a send or a flush, the program will see to the rest. */
+    if (connection->pace > PACE_UNSENT)
+        wire_flush(connection);
+    else
+        connection->pq->PQflush(connection->live);
+    connection->has_unflushed = false;
+}
+
+/* Returns false if there is nothing to read, or nothing yet. */
+HOT static bool read_next(struct connection *connection)
+{
+    const struct libpq *pq = connection->pq;
+    struct command *command = connection->queue.sent.first;
+    if (!command)
+        return false;
+    if (command->is_rejected) {
+        take_rejection(connection, command);
+        return true;
+    }
+    if (!may_read(connection))
+        return false;
+    if (connection->batch.run.copy && answers_are_repeating(&connection->batch))
+        return skip_copy_row(connection);
+    if (connection->batch.run.copy && connection->pace != PACE_WAIT)
+        return false;
+    /* libpq forgets its own queue when the link closes, and would mix the results up. */
+    if (is_in_pipeline(connection) && pq->PQstatus(connection->live) == CONNECTION_BAD)
+        loss_collect(connection, NULL);
+    else if (!results_make_room(&connection->results))
+        refuse(connection, REASON_OUT_OF_MEMORY);
+    else if (connection->pace >= PACE_COPY || !pq->PQisBusy(connection->live) ||
+             pq->PQstatus(connection->live) == CONNECTION_BAD)
+        receive(connection, command);
+    else
+        return false;
+    return true;
+}
+
+/* Returns POLL_WAITING only for a heal. */
+HOT static enum poll_status advance(struct connection *connection, struct wait *wait)
+{
+    for (;;) {
+        bool has_work = !queue_is_empty(&connection->queue) || connection->batch.run.phase;
+        if (connection->state != LINK_UP || connection->recovery.phase) {
+            if ((!has_work && !connection->recovery.phase) ||
+                (connection->results.released && !connection->recovery.phase))
+                return POLL_DONE;
+            if (recovery_poll(connection, wait) == POLL_WAITING)
+                return POLL_WAITING;
+        } else if (!has_work) {
+            return POLL_DONE;
+        } else if (connection->batch.run.phase == PHASE_RUNNING || !schedule_advance(connection)) {
+            if (connection->has_unflushed)
+                flush_own_output(connection);
+            if (!read_next(connection))
+                return POLL_DONE;
+        }
+    }
+}
+
+bool poll_wait_out(struct connection *connection,
+                   enum poll_status (*poll_once)(struct connection *, struct wait *),
+                   struct wait *wait)
+{
+    struct interrupt_watch watch = interrupt_watch();
+    enum wakeup wakeup;
+    do {
+        int64_t now = clock_now(), left = clock_earlier(wait->deadline, now + BLOCKING_SLICE) - now;
+        wakeup =
+            interrupt_poll(watch, (struct pollfd){wait->fd, wait->events, 0}, left > 0 ? left : 0);
+    } while (wakeup != WAKEUP_INTERRUPT && poll_once(connection, wait) == POLL_WAITING);
+    interrupt_unwatch(watch);
+    return wakeup != WAKEUP_INTERRUPT;
+}
+
+/* ruby-pg wraps the number anew after a connect, and then insists on a socket. The dead one will do
+ * until then, since it is always readable. */
+static bool may_show_wait(const struct connection *connection)
+{
+    return !connection->was_polled || connection->pace == PACE_CONSUME ||
+           connection->recovery.phase == RECOVERY_MOVE || connection->descriptor.timer >= 0;
+}
+
+/* Returns what to wait for, if the pace does not wait by itself. */
+HOT static struct wait run(struct connection *connection, enum pace pace)
+{
+    struct wait wait;
+    enum pace outer_pace = connection->pace;
+    connection->pace = pace;
+    while (advance(connection, &wait) == POLL_WAITING) {
+        if (pace >= PACE_COPY) {
+            if (!poll_wait_out(connection, recovery_poll, &wait))
+                recovery_fail(connection, REASON_INTERRUPTED);
+            continue;
+        }
+        wait.deadline = clock_earlier(wait.deadline, clock_now() + POLLED_SLICE);
+        if (!may_show_wait(connection) || descriptor_wait(&connection->descriptor, wait))
+            break;
+        recovery_fail(connection, REASON_LIMIT_REACHED);
+    }
+    connection->pace = outer_pace;
+    return connection->recovery.phase ? wait : (struct wait){.fd = -1};
+}
+
+HOT void poll_engine(struct connection *connection, enum pace pace)
+{
+    run(connection, pace);
+}
+
+void poll_engine_while(struct connection *connection, enum pace pace,
+                       bool (*condition)(const struct connection *), int64_t deadline)
+{
+    const struct libpq *pq = connection->pq;
+    for (struct wait wait = run(connection, pace); condition(connection);
+         wait = run(connection, pace)) {
+        if (!connection->recovery.phase)
+            wait = (struct wait){pq->PQsocket(connection->live), POLLIN, 0};
+        int64_t now = clock_now(), left = clock_earlier(wait.deadline, deadline) - now;
+        if (wait.fd < 0 && !wait.deadline)
+            return;
+        int ready = poll(&(struct pollfd){wait.fd, wait.events, 0}, 1, left > 0 ? (int)left : 0);
+        if (ready <= 0 && now >= deadline)
+            return;
+        if (!connection->recovery.phase && !pq->PQconsumeInput(connection->live)) {
+            loss_keep_wording(connection);
+            connection_sever(connection);
+        }
+    }
+}
+
+static bool is_fresh_heal(const struct connection *connection)
+{
+    return connection->recovery.phase && connection->batch.waited < POLL_HEAL_GRACE;
+}
+
+void poll_heal(struct connection *connection)
+{
+    if (!connection->recovery.phase)
+        recovery_poll(connection, &(struct wait){0});
+    poll_engine_while(connection, PACE_CONSUME, is_fresh_heal,
+                      connection->client.nonblocking ? 1 : clock_now() + POLL_HEAL_GRACE);
+}

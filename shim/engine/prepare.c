@@ -1,0 +1,248 @@
+#include "engine/prepare.h"
+
+#include "base/hot.h"
+#include "engine/refusal.h"
+#include "engine/steps.h"
+#include "engine/wire.h"
+#include "session/result.h"
+
+static bool is_named(const struct prepared *prepared)
+{
+    return *prepared->entry.key;
+}
+
+static bool describe(const struct connection *connection, struct prepared *prepared,
+                     const PGresult *description)
+{
+    return prepared_describe(prepared, connection->pq, description,
+                             connection->policy->identity == SAME_DATABASE);
+}
+
+/* In the middle of a pipeline's batch, only the server knows the present settings. */
+static bool may_have_other_dialect(struct connection *connection, const struct prepared *prepared)
+{
+    return prepared->dialect && (connection->pipeline.parsing ||
+                                 prepared->dialect != dialect_of(&connection->session.dialects,
+                                                                 connection->pq, connection->live));
+}
+
+static enum step_outcome send_settings(struct connection *connection)
+{
+    const struct preparing *preparing = &connection->batch.run.preparing;
+    bool is_local = connection_status(connection) != PQTRANS_IDLE || wire_is_pipelined(connection);
+    struct buffer sql = {0};
+    if (preparing->stage == PREPARING_SETTINGS)
+        dialect_add_visit(&sql, preparing->prepared->dialect, is_local);
+    else
+        dialect_add_return(&sql, connection->pq, preparing->settings, is_local);
+    enum step_outcome outcome = step_send_buffer(connection, &sql);
+    if (outcome != STEP_PASSED)
+        return outcome;
+    refuse(connection, REASON_OUT_OF_MEMORY); /* rather than go on under the wrong ones */
+    return STEP_DIVERTED;
+}
+
+static enum step_outcome send_definition(struct connection *connection)
+{
+    const struct preparing *preparing = &connection->batch.run.preparing;
+    const struct prepared *prepared = preparing->prepared;
+    /* Should it be run after all, it fails. */
+    struct request request = {REQUEST_PREPARE, .name = prepared->entry.key,
+                              .sql = "SELECT pg_catalog.int4div(1, 0)"};
+    if (!preparing->is_placeholder)
+        request = *prepared->definition;
+    if (!preparing->is_placeholder && request.kind == REQUEST_PREPARE && prepared->types) {
+        request.count = prepared->type_count;
+        request.types = prepared->types;
+    }
+    return step_send(connection, &request);
+}
+
+enum step_outcome prepare_continue(struct connection *connection, struct prepared *absent,
+                                   bool is_placeholder)
+{
+    struct preparing *preparing = &connection->batch.run.preparing;
+    if (!preparing->stage && !absent)
+        return STEP_PASSED;
+    if (!preparing->stage) {
+        preparing->prepared = absent;
+        preparing->is_placeholder = is_placeholder || !absent->definition;
+        bool visits = !preparing->is_placeholder && is_named(absent) &&
+                      may_have_other_dialect(connection, absent);
+        preparing->stage = visits ? PREPARING_SETTINGS : PREPARING_STATEMENT;
+    }
+    if (preparing->stage == PREPARING_STATEMENT)
+        return send_definition(connection);
+    if (preparing->stage == PREPARING_DESCRIPTION)
+        return step_send(connection, &(struct request){REQUEST_DESCRIBE,
+                                                       .name = preparing->prepared->entry.key});
+    return send_settings(connection);
+}
+
+static enum preparing_stage stage_after(const struct connection *connection, bool failed)
+{
+    const struct preparing *preparing = &connection->batch.run.preparing;
+    if (preparing->stage == PREPARING_SETTINGS && !failed)
+        return PREPARING_STATEMENT;
+    if (preparing->stage == PREPARING_STATEMENT && !failed && !preparing->is_placeholder &&
+        preparing->prepared->types)
+        return PREPARING_DESCRIPTION;
+    /* An error in a transaction has undone the change of settings. */
+    bool is_undone =
+        failed && (connection_status(connection) != PQTRANS_IDLE || wire_is_pipelined(connection));
+    return preparing->settings && preparing->stage != PREPARING_SETTINGS_BACK && !is_undone
+               ? PREPARING_SETTINGS_BACK
+               : PREPARING_NOTHING;
+}
+
+enum prepare_outcome prepare_finish(struct connection *connection, struct command *command)
+{
+    const struct libpq *pq = connection->pq;
+    struct preparing *preparing = &connection->batch.run.preparing;
+    enum preparing_stage stage = preparing->stage;
+    bool failed = result_is_error(pq, command->answer);
+    if (stage == PREPARING_STATEMENT && !failed)
+        prepared_mark_present(&connection->session.prepared, preparing->prepared);
+    if (stage == PREPARING_DESCRIPTION &&
+        (failed || !describe(connection, preparing->prepared, command->answer)))
+        return PREPARE_DIFFERS;
+    if (stage == PREPARING_SETTINGS_BACK && failed && connection_status(connection) == PQTRANS_IDLE)
+        return PREPARE_DIFFERS;
+    preparing->stage = stage_after(connection, failed);
+    if (failed || stage == PREPARING_SETTINGS) {
+        result_keep_telling(pq, failed ? &preparing->error : &preparing->settings, command->answer);
+        command->answer = NULL;
+    }
+    if (preparing->stage)
+        return PREPARE_GOES_ON;
+    pq->PQclear(preparing->settings);
+    preparing->settings = NULL;
+    if (!preparing->error)
+        return PREPARE_GOES_ON;
+    pq->PQclear(command->answer);
+    command->answer = preparing->error;
+    preparing->error = NULL;
+    return PREPARE_FAILED;
+}
+
+/* The unnamed statement comes last, since preparing another may destroy it. */
+static struct prepared *next_absent(struct connection *connection)
+{
+    const struct plan *plan = &connection->batch.plan;
+    const struct prepared_set *set = &connection->session.prepared;
+    size_t *next = &connection->batch.run.preparing.next_use;
+    for (; *next < BUFFER_COUNT(&plan->effects, struct effect); ++*next) {
+        const struct effect *effect = BUFFER_ITEMS(&plan->effects, struct effect) + *next;
+        if (effect->kind == EFFECT_USE && is_named(effect->prepared) &&
+            prepared_is_absent(set, effect->prepared))
+            return effect->prepared;
+    }
+    return plan_first_absent(plan, set);
+}
+
+static enum step_outcome start_prepare(struct connection *connection)
+{
+    const struct outline *outline = &connection->batch.plan.outline;
+    const struct preparing *preparing = &connection->batch.run.preparing;
+    /* A plan that was made behind unanswered requests may name a statement that they replace. */
+    bool is_plan_sure = connection->batch.statement || !connection->queue.newest_sent;
+    struct prepared *absent = preparing->stage || !is_plan_sure ? NULL : next_absent(connection);
+    if (absent && (!absent->definition ||
+                   (!is_named(absent) && absent->dialect && !connection->pipeline.parsing &&
+                    may_have_other_dialect(connection, absent)))) {
+        refuse(connection,
+               absent->definition ? REASON_UNKNOWN_PREPARED : REASON_STATEMENT_TOO_LARGE);
+        return STEP_DIVERTED;
+    }
+    return prepare_continue(connection, absent,
+                            step_subject(connection)->request_kind != REQUEST_EXECUTE &&
+                                outline->kinds == KIND(SQL_DEALLOCATE));
+}
+
+/* What made it fail now would have made its use fail on the old backend. That is not so for a mere
+ * listing, nor in a string, where an earlier statement might have removed the cause. */
+static void finish_prepare(struct connection *connection, struct command *command)
+{
+    const struct outline *outline = &connection->batch.plan.outline;
+    enum prepare_outcome outcome = prepare_finish(connection, command);
+    if (outcome == PREPARE_GOES_ON)
+        return;
+    if (outcome == PREPARE_DIFFERS || outline->statements > 1 ||
+        outline->traits & SQL_READS_PREPARED)
+        refuse(connection, REASON_UNKNOWN_PREPARED);
+    else
+        step_pass_on_error(connection, command);
+}
+
+const struct step prepare_step = {start_prepare, NULL, finish_prepare, .repeats = true};
+
+static bool wants_description(const struct effect *effect)
+{
+    return effect->kind == EFFECT_DEFINE && is_named(effect->prepared) && !effect->prepared->types;
+}
+
+struct prepared *prepare_to_describe_along(const struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    if (!connection->pq->PQenterPipelineMode || connection->session.given_up ||
+        (batch->statement && batch->statement->request_kind == REQUEST_QUERY))
+        return NULL;
+    PLAN_EACH(effect, &batch->plan)
+    {
+        if (wants_description(effect))
+            return effect->prepared;
+    }
+    return NULL;
+}
+
+static void finish_description(struct connection *connection, struct command *command)
+{
+    /* A pipeline's request is planned again when it is recorded, with a statement of its own. */
+    struct prepared *prepared =
+        connection->batch.statement
+            ? command->prepared
+            : prepared_find(&connection->session.prepared, command->prepared->entry.key);
+    if (prepared && !result_is_error(connection->pq, command->answer))
+        describe(connection, prepared, command->answer);
+    else if (connection->batch.run.phase != PHASE_FINAL)
+        step_pass_on_error(connection, command);
+}
+
+static struct command *send_description(struct connection *connection, struct prepared *prepared)
+{
+    struct command *command =
+        step_send_along(connection, &describe_step,
+                        &(struct request){REQUEST_DESCRIBE, .name = prepared->entry.key});
+    if (command)
+        command->prepared = prepared_retain(prepared);
+    return command;
+}
+
+void prepare_describe_along(struct connection *connection, struct prepared *prepared)
+{
+    send_description(connection, prepared);
+}
+
+/* For what a query string has prepared. Within a block, a later statement of the string could make
+ * the question fail, and so abort the program's transaction. */
+HOT static enum step_outcome start_describe(struct connection *connection)
+{
+    struct batch *batch = &connection->batch;
+    const struct plan *plan = &batch->plan;
+    size_t *next = &batch->run.next_definition;
+    if (!(plan->effect_kinds & 1U << EFFECT_DEFINE) || !batch->statement || batch->run.failed ||
+        (connection->session.transaction.in_block && plan->outline.statements > 1))
+        return STEP_PASSED;
+    while (*next < BUFFER_COUNT(&plan->effects, struct effect)) {
+        const struct effect *effect = BUFFER_ITEMS(&plan->effects, struct effect) + (*next)++;
+        if (wants_description(effect) &&
+            prepared_find(&connection->session.prepared, effect->prepared->entry.key) ==
+                effect->prepared) {
+            batch->run.awaited = send_description(connection, effect->prepared);
+            return batch->run.awaited ? STEP_SENT : STEP_PASSED;
+        }
+    }
+    return STEP_PASSED;
+}
+
+const struct step describe_step = {start_describe, NULL, finish_description, .repeats = true};

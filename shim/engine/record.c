@@ -1,0 +1,300 @@
+#include "engine/record.h"
+
+#include "base/clock.h"
+#include "base/hot.h"
+#include "base/writes.h"
+#include "query/recording.h"
+#include "query/volatility.h"
+#include "reconnect/lock_holders.h"
+#include "session/literal.h"
+#include "session/notes.h"
+#include "session/plan_build.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The server tells of new settings only at the end of a batch, so what a request in the middle of
+ * one meant may be unknown. */
+enum parsing_risk {
+    CHANGES_LEXING = 1 << 0,
+    CHANGES_DIALECT = 1 << 1,
+    DEPENDS_ON_LEXING = 1 << 2,
+    DEPENDS_ON_DIALECT = 1 << 3, /* a prepared statement that is going to last */
+};
+
+void record_passing_dialect(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    if (session->is_lexing_in_flux &&
+        !dialect_of(&session->dialects, connection->pq, connection->live))
+        session_give_up(session, REASON_OUT_OF_MEMORY);
+}
+
+void record_dialect(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    /* A connection that was given up still tells the values of the transaction that it lost. */
+    if (!connection->is_dialect_stale || session->transaction.worked ||
+        connection->state == LINK_DOWN || connection->loss.stage == LOSS_REPORTED)
+        return;
+    connection->is_dialect_stale = false;
+    session_note_dialect(session, dialect_of(&session->dialects, connection->pq, connection->live));
+}
+
+static void count_write(struct connection *connection)
+{
+    process_note_write();
+    connection->session.journal.own_writes++;
+}
+
+static bool counts_as_write(const struct connection *connection, const struct plan *plan)
+{
+    return connection->policy->replay_transactions &&
+           (plan_may_write(plan) ||
+            (plan->outline.kinds & KINDS_ENDING && connection->session.journal.may_write));
+}
+
+HOT void record_sending(struct connection *connection, struct command *command)
+{
+    struct batch *batch = &connection->batch;
+    if (!connection->policy->replay_transactions)
+        return;
+    if (counts_as_write(connection, &batch->plan))
+        count_write(connection);
+    if (!command->rerun && !connection->queue.newest_sent)
+        batch->writes = process_writes();
+    if (command->observation)
+        command_free_observation(command->observation);
+    command->observation = NULL;
+    if (batch->statement && !recording_observes(&connection->session, &batch->plan) &&
+        !(batch->plan.outline.traits & SQL_COPIES_IN))
+        return;
+    if ((command->observation = calloc(1, sizeof *command->observation)))
+        recording_start(&connection->session, command->observation);
+    else
+        session_give_up(&connection->session, REASON_OUT_OF_MEMORY);
+}
+
+static void keep_in_journal(struct connection *connection, const struct command *command,
+                            const struct plan *plan, struct transaction before)
+{
+    const struct batch *batch = &connection->batch;
+    struct request composed = {command->request_kind, .sql = batch->text.data};
+    struct observation none = {0};
+    recording_add(&connection->session, connection->live,
+                  &(struct finished_request){
+                      .kind = command->request_kind,
+                      .request = batch->text.length ? &composed : command->request,
+                      .lock = command->lock,
+                      .plan = plan,
+                      .observation = command->observation ? command->observation : &none,
+                      .before = before,
+                      .row_mode = command->row_mode,
+                      .completed = command->progress.completed,
+                      .failed = command->progress.failed,
+                      .is_pipelined = !batch->statement,
+                      .replays = connection->policy->replay_transactions,
+                      .answered_at = history_now(),
+                      .oldest_xid = connection->backend.identity.oldest_xid,
+                  });
+    /* A replay would run to its end what the program had stopped. */
+    if (command->progress.failed && connection->session.transaction.in_block &&
+        connection_is_cancelled(connection))
+        journal_obstruct(&connection->session.journal, REASON_CANCELLED);
+}
+
+HOT static void record_request(struct connection *connection, const struct command *command,
+                               const struct plan *plan, PGresult *last)
+{
+    struct session *session = &connection->session;
+    const struct outline *outline = &plan->outline;
+    struct transaction before = session->transaction;
+    bool failed = command->progress.failed;
+    if (!session->used)
+        session_note_default_path(session, connection->backend.identity.search_path);
+    if (counts_as_write(connection, plan))
+        count_write(connection);
+    session_apply(session, plan, command->progress.completed, failed);
+    history_note_request(&connection->backend.identity.history, plan, connection->pq, last);
+    /* An error with a position is the parser's, so there is no unnamed statement. */
+    if (failed && command->request_kind == REQUEST_PARAMS &&
+        connection->pq->PQresultErrorField(last, PG_DIAG_STATEMENT_POSITION))
+        prepared_forget(&session->prepared, "");
+    if (command->loses_unnamed)
+        prepared_displace_unnamed(&session->prepared);
+
+    if (plan->changes_lexing)
+        session_doubt_lexing(session);
+    record_passing_dialect(connection);
+    connection->is_dialect_stale |= session->settings.changes.length ||
+                                    session->is_lexing_in_flux ||
+                                    outline->kinds & (KIND(SQL_SET) | KIND(SQL_DISCARD_ALL));
+    connection->may_have_currval = connection->may_have_currval || plan_may_write(plan);
+    if (outline->kinds == KIND(SQL_DISCARD_ALL) && !failed)
+        connection->may_have_currval = connection->lost_currval = false;
+    if (failed && outline->kinds == KIND(SQL_COMMIT) && !(outline->traits & SQL_MALFORMED) &&
+        !connection->batch.statement)
+        session_lose_transaction(session, false);
+    if (record_keeps_journal(connection->policy))
+        keep_in_journal(connection, command, plan, before);
+}
+
+HOT void record_locks(struct connection *connection)
+{
+    const struct session *session = &connection->session;
+    if ((session->held | session->doubted | session->acquired) & SQL_STATE_LOCK)
+        lock_holder_set(&connection->lock_holder, &connection->backend);
+    else
+        lock_holder_clear(&connection->lock_holder);
+}
+
+HOT static void record_ready(struct connection *connection, PGTransactionStatusType status)
+{
+    if (status == PQTRANS_UNKNOWN || status == PQTRANS_ACTIVE)
+        status = session_status(&connection->session);
+    session_settle(&connection->session, status);
+    history_note_ready(&connection->backend.identity.history, status, connection->commit_sent_at);
+    record_locks(connection);
+}
+
+HOT void record_statement(struct connection *connection, PGTransactionStatusType status)
+{
+    struct batch *batch = &connection->batch;
+    record_request(connection, batch->statement, &batch->plan,
+                   results_last_held(&connection->results));
+    record_ready(connection, status);
+    connection->queue.newest_sent = NULL;
+}
+
+const struct plan *record_plan_of(struct connection *connection, const struct command *command)
+{
+    struct pipeline *pipeline = &connection->pipeline;
+    if (pipeline->planned != command) {
+        plan_clear(&pipeline->plan);
+        plan_build(&pipeline->plan, &connection->session, connection->live, command->request, NULL);
+        pipeline->planned = command;
+    }
+    return &pipeline->plan;
+}
+
+static unsigned parsing_risks_of(const struct request *request, const struct plan *plan)
+{
+    unsigned risks = plan->changes_lexing ? CHANGES_LEXING : 0;
+    if (request->sql && !literal_is_portable(request->sql, strlen(request->sql)))
+        risks |= DEPENDS_ON_LEXING;
+    if (plan->outline.kinds & (KIND(SQL_RESET_ALL) | KIND(SQL_DISCARD_ALL)))
+        risks |= CHANGES_DIALECT;
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_SETTING && dialect_includes(plan_string(plan, effect->name)))
+            risks |= CHANGES_DIALECT;
+        if (effect->kind == EFFECT_DEFINE && *effect->prepared->entry.key &&
+            effect->prepared->dialect)
+            risks |= DEPENDS_ON_DIALECT;
+    }
+    return risks;
+}
+
+static void weigh_parsing_risks(struct connection *connection, const struct request *request,
+                                const struct plan *plan)
+{
+    struct session *session = &connection->session;
+    unsigned earlier = connection->pipeline.parsing, risks = parsing_risks_of(request, plan);
+    if (risks & DEPENDS_ON_LEXING && earlier & CHANGES_LEXING)
+        session_hold(session, SQL_STATE_SETTING);
+    if (risks & DEPENDS_ON_DIALECT && earlier & CHANGES_DIALECT)
+        session_hold(session, SQL_STATE_PREPARED);
+    /* The end of a transaction or a savepoint undoes what was set within it. */
+    if (plan->outline.kinds & (KINDS_ENDING | KIND(SQL_ROLLBACK_TO)) && session->dialects.count > 1)
+        risks |= CHANGES_DIALECT |
+                 (session->is_lexing_in_flux && dialects_lex_differently(&session->dialects)
+                      ? CHANGES_LEXING
+                      : 0);
+    connection->pipeline.parsing |= risks;
+}
+
+static void record_pipelined(struct connection *connection, const struct command *command)
+{
+    struct pipeline *pipeline = &connection->pipeline;
+    struct run *run = &connection->batch.run;
+    if (!command->progress.skipped && command->request) {
+        const struct plan *plan = record_plan_of(connection, command);
+        weigh_parsing_risks(connection, command->request, plan);
+        record_request(connection, command, plan, command->answer);
+    } else if (command->loses_unnamed) {
+        prepared_displace_unnamed(&connection->session.prepared);
+    }
+    pipeline->planned = NULL;
+    pipeline->is_aborted |= command->progress.failed;
+    connection->queue.sent_prepares -= command->may_prepare;
+    if (command != connection->queue.newest_sent)
+        return;
+    connection->queue.newest_sent = NULL;
+    if (run->hold == HOLD_COMMIT && run->commit == COMMIT_SENT) {
+        run->hold = HOLD_NONE;
+        run->commit = COMMIT_UNWATCHED;
+        run->is_probed = false;
+    }
+}
+
+static void record_sync(struct connection *connection, const struct command *sync)
+{
+    if (sync->progress.failed || (connection->batch.run.failed && !connection->queue.sent.first)) {
+        session_abort_transaction(&connection->session);
+        history_note_request(&connection->backend.identity.history, NULL, connection->pq,
+                             sync->answer);
+    }
+    record_ready(connection, connection_status(connection));
+    connection->pipeline.is_aborted = false;
+    connection->pipeline.parsing = 0;
+    record_dialect(connection);
+    record_passing_dialect(connection);
+}
+
+void record_answered(struct connection *connection)
+{
+    struct queue *queue = &connection->queue;
+    for (struct command *command; (command = command_take_first(&queue->answered));) {
+        if (command->kind == COMMAND_SYNC)
+            record_sync(connection, command);
+        else
+            record_pipelined(connection, command);
+        queue_discard(queue, connection->pq, command);
+    }
+}
+
+HOT bool record_wants_identity(const struct connection *connection)
+{
+    const struct identity *identity = &connection->backend.identity;
+    if (identity->known)
+        return connection->batch.run.phase == PHASE_FINAL &&
+               identity_is_due(identity, clock_roughly_now());
+    /* It would pass for the login role. */
+    const struct setting *user =
+        table_find(&connection->session.settings.committed, "session_authorization");
+    return !user || user->form == SETTING_UNTOUCHED;
+}
+
+bool record_identity(struct connection *connection, const PGresult *answer)
+{
+    struct identity *identity = &connection->backend.identity;
+    bool is_late = !identity->known && connection->session.used;
+    bool asks_again = identity_take(identity, connection->pq, connection->live, answer);
+    backend_note_identity(&connection->backend);
+    /* By now the path may be the program's own, and no default. */
+    if (is_late) {
+        session_note_default_path(&connection->session, identity->search_path);
+        free(identity->search_path);
+        identity->search_path = NULL;
+    }
+    return asks_again;
+}
+
+void record_function_call(struct connection *connection)
+{
+    session_note_function_call(&connection->session);
+    history_note_write(&connection->backend.identity.history);
+    if (connection->policy->replay_transactions)
+        count_write(connection);
+    record_ready(connection, connection_status(connection));
+}

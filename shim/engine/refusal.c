@@ -1,0 +1,156 @@
+#include "engine/refusal.h"
+
+#include "base/clock.h"
+#include "engine/flow.h"
+#include "engine/loss.h"
+#include "engine/report.h"
+#include "engine/situation.h"
+#include "handle/synthetic.h"
+#include "session/notes.h"
+#include "session/plan_build.h"
+#include "session/result.h"
+
+enum {
+    /* Before that version, PQexec returns the first error and not the last. */
+    SEPARATE_ERRORS_SINCE = 140000
+};
+
+void refusal_note(struct connection *connection, enum reason reason)
+{
+    connection->failed_to_restore |=
+        reason == REASON_RESTORE_FAILED || reason == REASON_UNKNOWN_SETTING;
+    if (connection->loss.is_old && reason == connection->last_refusal)
+        return;
+    connection->last_refusal = reason;
+    report_refusal(connection, reason);
+}
+
+static bool leaves_outcome_unknown(struct connection *connection, enum reason reason)
+{
+    const struct batch *batch = &connection->batch;
+    bool went_unprobed = reason == REASON_COMMIT_IN_FLIGHT || batch->run.commit == COMMIT_SENT ||
+                         (reason == REASON_WRITE_IN_FLIGHT &&
+                          (!connection->backend.identity.can_probe || batch->wrapping));
+    return connection->policy->retry == RETRY_EXACT && batch->run.phase != PHASE_FINAL &&
+           went_unprobed;
+}
+
+static void make_outcome_unknown(struct connection *connection)
+{
+    const struct libpq *pq = connection->pq;
+    PGresult *error = synthetic_fatal(pq, "08007",
+                                      "the connection was lost while committing, and whether the "
+                                      "transaction committed is unknown");
+    if (!error)
+        return;
+    buffer_add(&connection->loss.message, pq->PQresultErrorMessage(error));
+    loss_drop_errors(connection);
+    connection->loss.errors[0] = error;
+}
+
+static void hand_over_errors(struct connection *connection)
+{
+    const struct libpq *pq = connection->pq;
+    struct loss *loss = &connection->loss;
+    bool is_blocking = connection->batch.face == FACE_BLOCKING;
+    if (is_blocking && loss->errors[1]) {
+        int unwanted = pq->version < SEPARATE_ERRORS_SINCE;
+        pq->PQclear(loss->errors[unwanted]);
+        loss->errors[unwanted] = NULL;
+    }
+    /* On a closed connection, PQexec gives no result at all. */
+    if (is_blocking && loss->is_old && !result_is_fatal(pq, loss->errors[0]))
+        loss_drop_errors(connection);
+    loss->awaits_read = !result_is_fatal(pq, loss->errors[loss->errors[1] != NULL]);
+    for (int i = 0; i < 2; i++) {
+        if (loss->errors[i])
+            results_add(&connection->results, loss->errors[i]);
+        loss->errors[i] = NULL;
+    }
+    loss->stage = LOSS_REPORTED;
+    if (!loss->message.failed)
+        connection_set_message(connection, buffer_text(&loss->message));
+}
+
+static bool may_have_committed(struct connection *connection)
+{
+    const struct transaction *transaction = &connection->session.transaction;
+    if (!situation_is_sent(connection) || transaction->aborted || !transaction->worked)
+        return false;
+    struct situation situation = situation_of(connection, true);
+    return !situation.uncommitted && (situation.class == CLASS_COMMIT || !transaction->in_block);
+}
+
+/* What a string did before the statement that was lost may have committed, and been seen to. */
+static void lose_work(struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    struct session *session = &connection->session;
+    unsigned statements = batch->plan.outline.statements;
+    bool stays_open = situation_leaves_block(connection);
+    if (batch->statement && statements > 1) {
+        uint64_t completed = batch->statement->progress.completed;
+        if (batch->seen == SEEN_TAGS && completed < batch->handed.count)
+            completed = batch->handed.count;
+        if (completed)
+            session_apply(session, &batch->plan,
+                          completed < statements ? (unsigned)completed : statements - 1, false);
+    }
+    if (may_have_committed(connection))
+        session_commit_in_doubt(session);
+    connection->left_locks |= session->transaction.in_block && stays_open &&
+                              !batch->plan.outline.endings && batch->run.commit != COMMIT_SENT;
+    connection->owes_replay = false;
+    session_lose_transaction(session, stays_open);
+}
+
+static void break_pipeline(struct connection *connection)
+{
+    struct pipeline *pipeline = &connection->pipeline;
+    bool has_begun = pipeline->open || !queue_is_empty(&connection->queue);
+    if (pipeline->mode && has_begun)
+        pipeline->mode = PIPELINE_BROKEN;
+    pipeline->is_aborted = false;
+    pipeline->parsing = 0;
+}
+
+/* No variable helps while the session itself could not come back. */
+static enum reason deepest_cause(const struct connection *connection, enum reason reason)
+{
+    enum reason obstacle = situation_obstacle(connection, (struct decision){0});
+    bool is_shallow = reason_variable(reason) || reason == REASON_STATEMENT_TOO_LARGE;
+    return obstacle && is_shallow ? obstacle : reason;
+}
+
+void refuse(struct connection *connection, enum reason reason)
+{
+    struct batch *batch = &connection->batch;
+    bool is_unknown = leaves_outcome_unknown(connection, reason);
+    if (connection->state == LINK_UP)
+        loss_return_to(connection);
+    refusal_note(connection,
+                 is_unknown ? REASON_OUTCOME_UNKNOWN : deepest_cause(connection, reason));
+    lose_work(connection);
+    break_pipeline(connection);
+    flow_restart(connection);
+    queue_clear(&connection->queue, connection->pq);
+    batch->statement = NULL;
+    if (is_unknown)
+        make_outcome_unknown(connection);
+    hand_over_errors(connection);
+    flow_end(connection);
+    if (!connection->results.count)
+        loss_tell(connection);
+    else if (connection->descriptor.timer >= 0)
+        descriptor_wait(&connection->descriptor, (struct wait){-1, .deadline = clock_now()});
+}
+
+void refusal_fail_request(struct connection *connection, const struct request *request)
+{
+    struct session *session = &connection->session;
+    struct plan plan = {0};
+    plan_build(&plan, session, connection->live, request, NULL);
+    session_lose_transaction(session,
+                             outline_leaves_block(&plan.outline, session->transaction.in_block));
+    plan_free(&plan);
+}

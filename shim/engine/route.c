@@ -1,0 +1,49 @@
+/* Finds the connection behind a handle. */
+#include "base/hot.h"
+#include "engine/engine.h"
+#include "engine/recovery.h"
+
+#include <errno.h>
+
+__attribute__((noinline)) static void follow_fork(struct connection *connection)
+{
+    int saved_errno = errno;
+    /* The parent goes on with the requests, the transaction and any heal that the fork copied. */
+    if (connection->seen_forks != process_forks) {
+        connection->seen_forks = process_forks;
+        connection->loss.is_deliberate |= !queue_is_empty(&connection->queue);
+        if (connection->session.transaction.worked)
+            journal_obstruct(&connection->session.journal, REASON_SHUT_DOWN);
+        if (connection->recovery.phase) {
+            recovery_end(connection);
+            descriptor_release(&connection->descriptor);
+        }
+    }
+    /* A child may point the number elsewhere to keep off its parent's link. */
+    if (connection->state == LINK_UP && connection->loss.stage == LOSS_UNANNOUNCED &&
+        descriptor_is_diverted(&connection->descriptor)) {
+        connection->loss.stage = LOSS_ANNOUNCED;
+        if (connection->descriptor.owner == DESCRIPTOR_OURS)
+            connection_cut(connection);
+    }
+    errno = saved_errno;
+}
+
+HOT struct route engine_route(const PGconn *handle, const void *caller, enum route_kind kind)
+{
+    struct connection *connection = registry_find(&connections, handle);
+    if (__builtin_expect(!connection, false))
+        return (struct route){libpq_for_caller(caller), (PGconn *)handle, NULL};
+    const struct libpq *pq = connection->pq;
+    enum link_state state = connection->state;
+    libpq_enter(pq);
+    if (kind == ROUTE_LIVE)
+        return (struct route){pq, connection->live, connection};
+    if (__builtin_expect(state == LINK_PASSIVE || libpq_is_calling(pq, caller), false))
+        return (struct route){pq, (PGconn *)handle, NULL};
+    if (__builtin_expect(connection_is_inherited(connection), false))
+        follow_fork(connection);
+    bool is_connecting = state == LINK_CONNECTING || state == LINK_RESETTING;
+    return (struct route){pq, connection->live,
+                          kind == ROUTE_STATEMENT && is_connecting ? NULL : connection};
+}

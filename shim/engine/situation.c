@@ -1,0 +1,299 @@
+#include "engine/situation.h"
+
+#include "base/clock.h"
+#include "base/writes.h"
+#include "query/recording.h"
+#include "session/plan_build.h"
+
+static bool has_work(const struct connection *connection)
+{
+    const struct command *statement = connection->batch.statement;
+    if (connection->batch.run.phase == PHASE_FINAL)
+        return false;
+    return statement ? statement->kind == COMMAND_STATEMENT : connection->pipeline.mode;
+}
+
+bool situation_is_sent(const struct connection *connection)
+{
+    const struct queue *queue = &connection->queue;
+    if (connection->batch.statement)
+        return has_work(connection) && connection->batch.run.phase >= PHASE_RUNNING;
+    return has_work(connection) &&
+           (queue->newest_sent || queue->sent_syncs || queue->answered.first ||
+            (connection->session.transaction.worked && !connection->session.transaction.in_block));
+}
+
+static void visit_pipelined(struct connection *connection, const struct command *command,
+                            bool runs_prepared,
+                            void (*visit)(void *, const struct request *, const struct plan *),
+                            void *context)
+{
+    struct plan *plan = &(struct plan){0};
+    if (!command->request) /* memory ran out, and nothing is healed */
+        return;
+    struct request request = *command->request;
+    /* The session does not have it yet, so a later request that runs it would tell nothing. */
+    if (request.kind == REQUEST_PREPARE && runs_prepared)
+        request = (struct request){REQUEST_QUERY, .sql = request.sql};
+    if (request.kind == REQUEST_EXECUTE && connection->queue.sent_prepares &&
+        !prepared_find(&connection->session.prepared, request.name))
+        return;
+    plan_build(plan, &connection->session, connection->live, &request, NULL);
+    if (request.kind != command->request_kind && plan->outline.kinds & KINDS_CONTROL) {
+        plan->outline.kinds |= KIND(SQL_COMMIT);
+        plan->outline.endings++;
+    }
+    visit(context, &request, plan);
+    plan_free(plan);
+}
+
+void situation_each_request(struct connection *connection,
+                            void (*visit)(void *, const struct request *, const struct plan *),
+                            void *context)
+{
+    const struct command *statement = connection->batch.statement;
+    if (statement && statement->request)
+        visit(context, statement->request, &connection->batch.plan);
+    const struct command_list *lists[] = {&connection->queue.answered, &connection->queue.sent};
+    bool runs_prepared = false;
+    for (int pass = 0; pass < 4 && !statement; pass++) {
+        COMMAND_EACH(command, lists[pass % 2])
+        {
+            if (command->kind != COMMAND_STATEMENT)
+                continue;
+            if (pass < 2)
+                runs_prepared |= command->request_kind == REQUEST_EXECUTE;
+            else
+                visit_pipelined(connection, command, runs_prepared, visit, context);
+        }
+    }
+}
+
+static void add_outline(void *context, const struct request *request, const struct plan *plan)
+{
+    struct outline *sum = context;
+    const struct outline *next = &plan->outline;
+    (void)request;
+    if (!next->statements)
+        return;
+    /* It may run a statement that an earlier request gave another meaning. */
+    if (sum->kinds & KIND(SQL_PREPARE))
+        sum->kinds |= KIND(SQL_WRITE);
+    /* A Sync may have committed what came before this BEGIN. */
+    sum->endings += next->kinds & KIND(SQL_BEGIN) && sum->statements;
+    sum->first_kind = sum->statements ? sum->first_kind : next->first_kind;
+    sum->last_kind = next->last_kind;
+    sum->block = next->block ? next->block : sum->block;
+    sum->statements += next->statements;
+    sum->kinds |= next->kinds;
+    sum->traits |= next->traits;
+    sum->endings += next->endings;
+}
+
+static struct outline outline_of_work(struct connection *connection, bool sent)
+{
+    struct outline sum = {0};
+    if (connection->batch.statement || !sent)
+        return connection->batch.plan.outline;
+    situation_each_request(connection, add_outline, &sum);
+    return sum;
+}
+
+bool situation_leaves_block(struct connection *connection)
+{
+    bool in_block = connection->session.transaction.in_block;
+    if (connection->batch.statement)
+        return outline_leaves_block(&connection->batch.plan.outline, in_block);
+    struct outline sum = {0};
+    situation_each_request(connection, add_outline, &sum);
+    COMMAND_EACH(command, &connection->queue.waiting)
+    {
+        if (command->kind == COMMAND_STATEMENT)
+            visit_pipelined(connection, command, false, add_outline, &sum);
+    }
+    return outline_leaves_block(&sum, in_block);
+}
+
+static bool starts_with_rollback(const struct connection *connection, const struct outline *outline)
+{
+    /* A chain would need characteristics that the opener lacks. */
+    return outline->first_kind == SQL_ROLLBACK && !(outline->traits & SQL_MALFORMED) &&
+           !(outline->traits & SQL_CHAINS && connection->session.transaction.opener_stale);
+}
+
+bool situation_rolls_back(const struct connection *connection)
+{
+    return starts_with_rollback(connection, &connection->batch.plan.outline);
+}
+
+static bool is_traceable(const struct connection *connection)
+{
+    const struct run *run = &connection->batch.run;
+    const struct session *session = &connection->session;
+    bool has_nothing_to_commit = !session->journal.may_write || session->transaction.aborted;
+    return run->commit == COMMIT_SENT &&
+           (run->is_probed || (run->hold == HOLD_COMMIT && has_nothing_to_commit));
+}
+
+static bool is_lone_plain_write(const struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    return batch->statement && batch->plan.outline.statements == 1 &&
+           batch->plan.outline.traits & SQL_PLAIN_WRITE && batch->run.phase == PHASE_RUNNING &&
+           batch->run.commit == COMMIT_UNWATCHED && !batch->statement->progress.failed;
+}
+
+/* docs/internals.md has the argument for this and the next. */
+bool situation_shows_commit(const struct connection *connection)
+{
+    const struct command *statement = connection->batch.statement;
+    return is_lone_plain_write(connection) && statement->request_kind == REQUEST_QUERY &&
+           statement->progress.completed && !connection->session.transaction.in_block &&
+           connection->loss.farewell == FAREWELL_TERMINATED;
+}
+
+static bool is_uncommitted(const struct connection *connection, const struct outline *outline)
+{
+    const struct batch *batch = &connection->batch;
+    if (batch->run.commit == COMMIT_HELD || batch->run.commit == COMMIT_ABANDONED)
+        return true;
+    if (batch->statement)
+        return is_lone_plain_write(connection) && !batch->statement->progress.completed &&
+               connection->loss.farewell == FAREWELL_TERMINATED;
+    /* Only a Sync would commit these. */
+    return !connection->queue.sent_syncs && !connection->queue.answered.first &&
+           connection->pipeline.open != OPEN_OTHER && !outline->endings &&
+           !(outline->kinds & ~(KINDS_READING | KIND(SQL_WRITE) | KINDS_SESSION)) &&
+           connection->policy->retry == RETRY_EXACT;
+}
+
+static bool is_resumable(const struct connection *connection, enum statement_class class)
+{
+    const struct batch *batch = &connection->batch;
+    const struct observation *input = batch->statement ? batch->statement->observation : NULL;
+    if (batch->seen != SEEN_DIGESTED_ROWS)
+        return false;
+    if (batch->copy_input)
+        input = batch->copy_input;
+    if (input && outline_is_single(&batch->plan.outline, SQL_COPIES_IN))
+        return !input->copied.is_too_large && !input->copied.data.failed;
+    return class == CLASS_READ && batch->writes == process_writes();
+}
+
+static enum reason reason_to_stop(const struct connection *connection, bool rolls_back)
+{
+    const struct session *session = &connection->session;
+    const struct run *run = &connection->batch.run;
+    if (connection->loss.is_deliberate)
+        return REASON_SHUT_DOWN;
+    if (has_work(connection) && connection_is_cancelled(connection))
+        return REASON_CANCELLED;
+    bool wrote = session->transaction.in_block
+                     ? session->journal.may_write && connection->policy->replay_transactions
+                     : run->commit == COMMIT_HELD;
+    return connection->loss.farewell == FAREWELL_TIMEOUT && wrote && !run->is_bounded && !rolls_back
+               ? REASON_SERVER_TIMEOUT
+               : REASON_NONE;
+}
+
+static void add_pipeline(const struct connection *connection, struct situation *situation)
+{
+    const struct transaction *transaction = &connection->session.transaction;
+    const struct command *newest = connection->queue.newest_sent;
+    situation->resent = newest && newest->rerun;
+    situation->kept = true;
+    /* The program has results from a part of the batch that a new backend would lack. */
+    if ((transaction->worked && !transaction->in_block) || connection->pipeline.is_aborted) {
+        situation->sent = situation->streamed = true;
+        situation->resumable = false;
+    }
+}
+
+static bool is_cursor_reopened(const struct connection *connection)
+{
+    const struct command *statement = connection->batch.statement;
+    return connection->policy->replay_transactions && statement && statement->request &&
+           recording_covers(&connection->session, connection->live, statement->request,
+                            &connection->batch.plan);
+}
+
+struct situation situation_of(struct connection *connection, bool sent)
+{
+    const struct batch *batch = &connection->batch;
+    struct situation situation = {
+        .retry = connection->policy->retry,
+        .replay = connection->policy->replay_transactions,
+        .transaction = session_transaction(&connection->session),
+        .unreplayable = connection->session.journal.obstacle,
+        .stop = reason_to_stop(connection, false),
+    };
+    if (!has_work(connection))
+        return situation;
+    struct outline outline = outline_of_work(connection, sent);
+    bool is_revocable = !(outline.traits & SQL_IRREVOCABLE);
+    situation.rolls_back = starts_with_rollback(connection, &outline);
+    situation.stop = reason_to_stop(connection, situation.rolls_back);
+    situation.class = is_cursor_reopened(connection) ? CLASS_SESSION : decision_class(&outline);
+    situation.hides_commit = outline.traits & SQL_MAY_COMMIT;
+    situation.stays_in_block =
+        is_revocable && !outline.endings &&
+        outline_leaves_block(&outline, connection->session.transaction.in_block);
+    situation.sent = sent;
+    situation.streamed = batch->seen != SEEN_TAGS;
+    situation.resumable = is_resumable(connection, situation.class);
+    situation.uncommitted = is_revocable && is_uncommitted(connection, &outline);
+    situation.traceable = is_traceable(connection);
+    if (batch->statement) {
+        situation.resent = batch->statement->rerun;
+        situation.kept = batch->statement->request != NULL;
+    } else {
+        add_pipeline(connection, &situation);
+    }
+    return situation;
+}
+
+bool situation_needs_restart(const struct connection *connection, const struct situation *situation)
+{
+    const struct policy *policy = connection->policy;
+    bool reruns_write = situation->sent && situation->class >= CLASS_WRITE &&
+                        policy->retry != RETRY_ALWAYS && !situation->rolls_back;
+    bool replays_write = situation->transaction == TRANSACTION_WORKED && !situation->rolls_back &&
+                         connection->session.journal.may_write;
+    return connection->loss.farewell == FAREWELL_TERMINATED && (reruns_write || replays_write) &&
+           clock_roughly_now() - connection->transaction_sent_at >= policy->rerun_terminated;
+}
+
+enum reason situation_obstacle(const struct connection *connection, struct decision decision)
+{
+    const struct session *session = &connection->session;
+    enum reason reason =
+        session_obstacle(session, decision.replays, connection->policy->resume_listen);
+    if (!reason && session->used && !connection->backend.identity.known)
+        return REASON_UNIDENTIFIED;
+    return reason ? reason : connection->client.events.obstacle;
+}
+
+bool situation_would_heal(struct connection *connection, bool sent)
+{
+    struct situation situation = situation_of(connection, sent);
+    struct decision decision = decide(&situation);
+    return decision.verdict == VERDICT_ASK ||
+           (decision.verdict != VERDICT_REPORT && !situation_obstacle(connection, decision));
+}
+
+bool situation_accepts_standby(const struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    const struct outline *outline = &batch->plan.outline;
+    return connection->policy->standby_reads && !batch->needs_primary && batch->statement &&
+           has_work(connection) && batch->statement->request &&
+           decision_class(outline) <= CLASS_READ && !connection->session.transaction.in_block &&
+           !(outline->kinds & KINDS_CONTROL) && !connection->session.channels.length;
+}
+
+void situation_set_patience(struct connection *connection, enum patience patience, bool sent)
+{
+    bool is_worth_it =
+        connection->policy->dead_peer_given || situation_would_heal(connection, sent);
+    connection_set_patience(connection, is_worth_it ? patience : PATIENCE_LONG);
+}

@@ -1,0 +1,39 @@
+/* What a loss would mean at this moment: the input to the decision. */
+#pragma once
+
+#include "engine/connection.h"
+
+/* Whether any of the program's unfinished work has gone out. */
+bool situation_is_sent(const struct connection *connection);
+
+/* sent says whether to judge the work as it is once it has gone out. */
+struct situation situation_of(struct connection *connection, bool sent);
+
+/* What would keep a new backend from being given the session. */
+enum reason situation_obstacle(const struct connection *connection, struct decision decision);
+
+bool situation_would_heal(struct connection *connection, bool sent);
+
+/* Whether the request in hand is a ROLLBACK, so that the transaction's work is not wanted. */
+bool situation_rolls_back(const struct connection *connection);
+
+bool situation_accepts_standby(const struct connection *connection);
+
+/* Whether the work may only run again if the server has restarted. Otherwise somebody stopped it on
+ * purpose. */
+bool situation_needs_restart(const struct connection *connection,
+                             const struct situation *situation);
+
+/* Whether the server's last words show that the statement committed. */
+bool situation_shows_commit(const struct connection *connection);
+
+/* Calls visit for each request that has gone out, or else for the one in hand. */
+void situation_each_request(struct connection *connection,
+                            void (*visit)(void *, const struct request *, const struct plan *),
+                            void *context);
+
+/* Whether the program will believe in a transaction block once all its requests have failed. */
+bool situation_leaves_block(struct connection *connection);
+
+/* Gives up on a silent host soon only where that could end in a heal. */
+void situation_set_patience(struct connection *connection, enum patience patience, bool sent);

@@ -1,0 +1,24 @@
+/* The one place where requests are handed to libpq. */
+#pragma once
+
+#include "engine/connection.h"
+
+/* Whether what is sent now goes into a pipeline. */
+bool wire_is_pipelined(const struct connection *connection);
+
+/* Sends the command, which is in no list, and puts it behind those that await their answers.
+ * request is NULL for a Sync. */
+void wire_send(struct connection *connection, struct command *command,
+               const struct request *request);
+
+/* Has the server answer all that was sent, though no Sync has followed it. */
+void wire_ask_for_answers(struct connection *connection);
+
+/* Sets libpq up for the oldest command that awaits its answers. */
+void wire_turn_to_next(struct connection *connection);
+
+/* Waits until libpq has sent all that it holds. */
+void wire_flush(struct connection *connection);
+
+/* Feeds a COPY FROM what the program gave an earlier run of it, and perhaps its end. */
+void wire_send_copy(struct connection *connection, const struct copied *copied, bool ends);

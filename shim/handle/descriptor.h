@@ -1,0 +1,64 @@
+/* The number that PQsocket gives out. It starts as libpq's own, so a healthy connection takes no
+ * descriptor of pgheal's. When libpq closes that socket, pgheal keeps the number, and puts behind
+ * it whatever the program should wait for next. */
+#pragma once
+
+#include "base/wait.h"
+#include "libpq/copy.h"
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+enum descriptor_owner {
+    DESCRIPTOR_UNSEEN, /* the program has not asked for it */
+    DESCRIPTOR_LIBPQS,
+    DESCRIPTOR_OURS,
+};
+
+struct descriptor {
+    enum descriptor_owner owner;
+    int number;
+    dev_t device;
+    ino_t inode; /* of what should be behind the number */
+    int timer;   /* -1, or the number is an epoll set that holds this timer */
+    int watched; /* the other member of that set, or -1 */
+    int parked;  /* libpq's socket, while the set has taken its number; or -1 */
+};
+
+/* Call before this copy of libpq connects. False if its numbers cannot be kept. */
+bool descriptor_setup(const struct libpq *pq);
+
+void descriptor_init(struct descriptor *descriptor);
+
+/* real is libpq's socket, or -1 during a loss that the program has not been told of. */
+int descriptor_show(struct descriptor *descriptor, int real);
+
+/* -1 if the program has not asked. */
+static inline int descriptor_number(const struct descriptor *descriptor)
+{
+    return descriptor->owner == DESCRIPTOR_UNSEEN ? -1 : descriptor->number;
+}
+
+/* Makes the number readable when the wait is over. False if there is no descriptor for that. */
+bool descriptor_wait(struct descriptor *descriptor, struct wait wait);
+
+/* Puts libpq's socket back behind the number after such a wait. */
+void descriptor_resume(struct descriptor *descriptor, int real);
+
+/* Puts something behind it that is never readable, since a dead socket keeps a loop spinning. */
+void descriptor_silence(struct descriptor *descriptor);
+
+/* Whether the program has closed the number or put something else there. */
+bool descriptor_is_diverted(const struct descriptor *descriptor);
+
+/* A heal leaves a connection with two descriptors. Whether the program can do without one. */
+bool descriptor_can_be_spared(void);
+
+/* While this is on, libpq's new sockets in this thread leave the numbers that select can use. */
+void descriptor_lift_sockets(bool is_on);
+
+/* Makes libpq's descriptor give end of file, with no effect on the link behind it. */
+void descriptor_detach(struct descriptor *descriptor, int real);
+
+/* The program can no longer count on the number. */
+void descriptor_release(struct descriptor *descriptor);
