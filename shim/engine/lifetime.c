@@ -98,8 +98,11 @@ static bool has_work_to_send(const struct connection *connection)
 /* Nothing that these do outlives the backend. */
 static bool is_pointless(const struct connection *connection)
 {
-    return connection->batch.statement &&
-           decision_class(&connection->batch.plan.outline) == CLASS_SESSION;
+    const struct outline *outline = &connection->batch.plan.outline;
+    bool stays_in_block = connection->session.transaction.in_block && !outline->endings &&
+                          !(outline->traits & SQL_IRREVOCABLE);
+    return connection->batch.statement && (decision_class(outline) == CLASS_SESSION ||
+                                           (stays_in_block && connection->state != LINK_UP));
 }
 
 /* Without pgheal, a statement that was sent and never waited for would have run. A write that waits

@@ -149,3 +149,22 @@ TEST(closed_statement_stays_closed, BOTH_FACES)
     assert_ok(client_collect(scene.client, PQsendClosePrepared(scene.client->conn, "p")));
     assert_error(client_execute(scene.client, "p", NULL), "26000");
 }
+
+TEST(statement_keeps_the_types_of_its_parameters, ALL_FACES)
+{
+    struct scene scene = scene_after("", "SET TimeZone = UTC\nCREATE TABLE e (at timestamptz)");
+    assert_ok(client_prepare(scene.client, "put", "INSERT INTO e VALUES ($1)"));
+    server_query(scene.server, "ALTER TABLE e ALTER at TYPE timestamp");
+    scene_terminate(scene);
+    assert_ok(client_execute(scene.client, "put", PARAMETERS("2020-01-01 12:00+09")));
+    assert_server(scene.server, "TABLE e", "2020-01-01 03:00:00");
+}
+
+TEST(statement_whose_result_would_have_another_type_does_not_run, ALL_FACES)
+{
+    struct scene scene = scene_after("", "PREPARE p AS TABLE t");
+    server_query(scene.server, "ALTER TABLE t ALTER v TYPE bigint");
+    scene_terminate(scene);
+    assert_lost(scene.client, "EXECUTE p");
+    assert_script(scene.client, "DEALLOCATE p\nPREPARE p AS TABLE t\nEXECUTE p");
+}

@@ -17,6 +17,7 @@ enum effect {
     CUT_AND_HOLD,      /* TO_SERVER: the client is cut off; the request arrives at proxy_release */
     /* These leave the link up. */
     HOLD,   /* it and those behind it wait for proxy_release */
+    OMIT,   /* it alone is not forwarded */
     PASS,   /* only the action runs, and delays the message for as long as it takes */
     CANCEL, /* a simple query: its backend is cancelled just before it reaches the text */
 };

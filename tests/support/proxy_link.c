@@ -178,7 +178,7 @@ static void strike(struct stream *stream, size_t size, const struct fault *fault
     forward(stream, start + passing);
     lock(link);
     link->is_late = fault->effect == CUT_AND_HOLD;
-    if (fault->effect != HOLD)
+    if (fault->effect < HOLD)
         link_close(link, fault->keep_server_side || link->is_late);
     if (fault->effect == HOLD || link->is_late)
         await_release(link->proxy);
