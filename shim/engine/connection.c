@@ -133,6 +133,7 @@ bool connection_is_cancelled(const struct connection *connection)
 
 HOT void connection_set_patience(struct connection *connection, enum patience patience)
 {
+    connection->patience_kinds = 0;
     if (patience != connection->keepalive.patience)
         keepalive_set(&connection->keepalive, connection->pq->PQsocket(connection->live),
                       connection->descriptor.owner != DESCRIPTOR_UNSEEN, patience);

@@ -118,6 +118,7 @@ struct connection {
     unsigned seen_forks; /* the same, of the last process to use it */
     enum pace pace;
     enum unnamed unnamed;
+    unsigned patience_kinds; /* of the ordinary statement that it was last chosen for, or 0 */
     bool drops_notices;
     bool was_polled;       /* the program last asked for the socket during a connect or a reset */
     bool has_unflushed;    /* output that the program does not know of */
@@ -132,6 +133,7 @@ struct connection {
     bool stays_inherited; /* a forked child has chosen to use its parent's link */
     enum reason last_refusal;
     int64_t transaction_sent_at; /* by clock_roughly_now */
+    int64_t ready_at;            /* by history_now: when the last batch ended */
     int64_t commit_sent_at;      /* by history_now: the last bytes that could commit */
     int64_t standby_until;     /* on a standby for want of a primary: when to look again; else 0 */
     char *message;             /* answers PQerrorMessage */

@@ -67,7 +67,8 @@ static void become_idle(struct connection *connection)
     if (connection->pipeline.mode)
         pq->PQenterPipelineMode(connection->live);
     /* A shorter patience can wait for the next statement, unless notifications are awaited. */
-    if (connection->keepalive.patience != PATIENCE_LONG || connection->session.channels.length)
+    if (connection->session.channels.length ||
+        (connection->keepalive.patience != PATIENCE_LONG && !connection->patience_kinds))
         situation_set_patience(connection, PATIENCE_SHORT, false);
     report_idle(connection);
 }
@@ -100,6 +101,7 @@ HOT void flow_end(struct connection *connection)
     if (was_healed && connection->loss.stage != LOSS_ANNOUNCED)
         loss_forget(connection);
     connection->backend.answered_at = clock_roughly_now();
+    connection->ready_at = history_now();
     if (!connection->session.transaction.in_block)
         connection->transaction_sent_at = connection->backend.answered_at;
     if (pq->PQstatus(connection->live) == CONNECTION_BAD)

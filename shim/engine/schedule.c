@@ -1,6 +1,5 @@
 #include "engine/schedule.h"
 
-#include "base/clock.h"
 #include "base/hot.h"
 #include "engine/flow.h"
 #include "engine/record.h"
@@ -8,6 +7,12 @@
 #include "engine/steps.h"
 #include "query/readback.h"
 #include "session/plan_build.h"
+
+enum {
+    /* Microseconds. A loss is less likely to come within this than while the statement runs, so
+     * looking for one is not worth a system call. */
+    MOMENT = 5
+};
 
 #define STEPS(...) ((const struct step *const[]){__VA_ARGS__, NULL})
 
@@ -98,17 +103,19 @@ static bool needs_nothing_before(const struct connection *connection)
         connection->owes_replay || readback_is_due(&connection->session) ||
         may_need_preparing(connection, batch->statement->request))
         return false;
-    return (policy->ping_after == POLICY_OFF ||
-            clock_roughly_now() - connection->backend.answered_at < policy->ping_after) &&
-           !connection_is_readable(connection);
+    int64_t idle_for = history_now() - connection->ready_at;
+    return (policy->ping_after == POLICY_OFF || idle_for < policy->ping_after * 1000) &&
+           (idle_for < MOMENT || !connection_is_readable(connection));
 }
 
 HOT void schedule_statement(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
     bool goes_at_once = needs_nothing_before(connection);
-    if (goes_at_once)
+    if (goes_at_once) {
         statement_put_on_wire(connection, batch->statement->request);
+        connection->has_unflushed = false; /* the program knows of this output */
+    }
     plan_build(&batch->plan, &connection->session, connection->live, batch->statement->request,
                NULL);
     if (goes_at_once)

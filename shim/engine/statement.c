@@ -86,6 +86,28 @@ static void note_pipelined(struct connection *connection, struct command *comman
     batch_enter_phase(&connection->batch, PHASE_PLANNING);
 }
 
+/* Whether it leaves the prospects of a heal as they were. */
+static bool is_ordinary(const struct connection *connection)
+{
+    const struct plan *plan = &connection->batch.plan;
+    return plan->outline.statements == 1 && !(plan->outline.kinds & ~KINDS_WORKING) &&
+           !(plan->outline.traits & ~SQL_PLAIN_WRITE) &&
+           !(plan->effect_kinds & ~(1U << EFFECT_USE | 1U << EFFECT_DEFINE)) &&
+           connection->batch.size <= LARGE_REQUEST && !connection->batch.run.is_checked &&
+           !connection->session.transaction.in_block && !connection->session.given_up;
+}
+
+static void choose_patience(struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    unsigned kinds = is_ordinary(connection) ? batch->plan.outline.kinds : 0;
+    if (kinds && kinds == connection->patience_kinds)
+        return;
+    bool may_stall = batch->size > LARGE_REQUEST || batch->plan.outline.kinds & KIND(SQL_COPY);
+    situation_set_patience(connection, may_stall ? PATIENCE_FOR_PROBES : PATIENCE_SHORT, true);
+    connection->patience_kinds = kinds;
+}
+
 HOT void statement_note_sent(struct connection *connection, struct command *command)
 {
     struct batch *batch = &connection->batch;
@@ -99,8 +121,7 @@ HOT void statement_note_sent(struct connection *connection, struct command *comm
         return;
     }
     batch_enter_phase(batch, PHASE_RUNNING);
-    bool may_stall = batch->size > LARGE_REQUEST || batch->plan.outline.kinds & KIND(SQL_COPY);
-    situation_set_patience(connection, may_stall ? PATIENCE_FOR_PROBES : PATIENCE_SHORT, true);
+    choose_patience(connection);
 }
 
 static void send_sync(struct connection *connection)

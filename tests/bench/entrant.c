@@ -11,14 +11,16 @@
 static const struct {
     const char *name;
     const char *policy; /* NULL: not preloaded */
+    const char *more_policy;
 } contenders[CONTENDERS] = {
-    [BARE] = {"bare libpq", NULL},
-    [CONTROL] = {"A/A", NULL},
-    [SAFE] = {"`safe`", "PGHEAL_RETRY=safe"},
-    [EXACT] = {"`exact`", "PGHEAL_RETRY=exact"},
-    [REPLAY] = {"`replay`", "PGHEAL_TRANSACTIONS=replay"},
-    [PING] = {"ping", NULL},
-    [POOLER] = {"PgBouncer", NULL},
+    [BARE] = {"bare libpq", .policy = NULL},
+    [CONTROL] = {"A/A", .policy = NULL},
+    [SAFE] = {"`safe`", .policy = "PGHEAL_RETRY=safe"},
+    [EXACT] = {"`exact`", .policy = "PGHEAL_RETRY=exact"},
+    [REPLAY] = {"`exact` and `replay`", .policy = "PGHEAL_RETRY=exact",
+                "PGHEAL_TRANSACTIONS=replay"},
+    [PING] = {"ping", .policy = NULL},
+    [POOLER] = {"PgBouncer", .policy = NULL},
 };
 
 const char *contender_name(enum contender contender)
@@ -39,7 +41,7 @@ const char *contender_conninfo(enum contender contender, const struct stage *sta
 char *const *contender_environment(enum contender contender)
 {
     static struct text preload;
-    static const char *environment[4];
+    static const char *environment[5];
     const char *library = getenv("LIBPGHEAL");
     REQUIRE(library != NULL && access(library, R_OK) == 0);
     preload = text_of("LD_PRELOAD=%s", library);
@@ -47,6 +49,7 @@ char *const *contender_environment(enum contender contender)
     environment[0] = "PGHEAL_LOG=/dev/null";
     environment[1] = contenders[contender].policy;
     environment[2] = preload.text;
+    environment[3] = contenders[contender].more_policy;
     return (char *const *)environment;
 }
 

@@ -40,6 +40,8 @@ static double sit_once(const struct row *row, const struct stage *stage, double 
         baselines[c] =
             row->baseline_size ? enter(&sitting, row, c, row->baseline_size) : &sitting.entrants[0];
     }
+    while (row->is_cold && sitting.count < MOST_ENTRANTS)
+        enter(&sitting, row, sitting.count % 2 ? BARE : SAFE, row->size);
     REQUIRE(row->rounds <= MOST_ROUNDS && baselines[SAFE] != NULL);
     row->sit(&sitting);
     for (enum contender c = 0; c < CONTENDERS; c++)

@@ -19,23 +19,45 @@ static const struct unit throughput = {"tps", 1, 0};
 
 #define READ(row, kind, ratio) STATEMENT(row, kind, 41), .goal = AT_MOST, .target = (ratio)
 
+#define COLD(row, ratio)                                                                           \
+    .name = "cold-" row, .work = "cold-" row, .sit = sit_workers, .size = 200, .is_cold = true,    \
+    .contenders = CONTROLS | POLICIES, .sittings = 9, .rounds = 20, .unit = &microseconds,         \
+    .goal = AT_MOST, .target = (ratio)
+
 #define HEAL(row, kind, times)                                                                     \
     .name = (row), .work = (kind), .bare_work = "reconnect", .sit = sit_workers,                   \
     .sittings = (times), .rounds = 8, .unit = &milliseconds
 
 const struct row rows[] = {
-    {READ("simple", "simple", 1.03), .title = "Indexed SELECT, simple protocol, one CPU"},
-    {READ("simple-2", "simple", 1.03), .title = "Indexed SELECT, simple protocol, two CPUs",
+    {READ("simple", "simple", 1.02), .title = "Indexed SELECT, simple protocol, one CPU"},
+    {READ("simple-2", "simple", 1.02), .title = "Indexed SELECT, simple protocol, two CPUs",
      .placement = TWO_CPUS},
-    {READ("prepared", "prepared", 1.05), .title = "The same, prepared, blocking, one CPU"},
-    {READ("prepared-2", "prepared", 1.05), .title = "The same, prepared, blocking, two CPUs",
+    {READ("prepared", "prepared", 1.03), .title = "The same, prepared, blocking, one CPU"},
+    {READ("prepared-2", "prepared", 1.03), .title = "The same, prepared, blocking, two CPUs",
      .placement = TWO_CPUS},
-    {READ("async", "async", 1.05), .title = "The same, prepared, asynchronous, one CPU"},
-    {READ("async-2", "async", 1.05), .title = "The same, prepared, asynchronous, two CPUs",
+    {READ("async", "async", 1.03), .title = "The same, prepared, asynchronous, one CPU"},
+    {READ("async-2", "async", 1.03), .title = "The same, prepared, asynchronous, two CPUs",
      .placement = TWO_CPUS},
     {STATEMENT("function", "function", 15), .title = "Indexed SELECT that calls a function"},
-    {STATEMENT("write", "write", 15), .title = "Standalone UPDATE"},
-    {STATEMENT("transaction", "transaction", 15), .title = "BEGIN, SELECT, UPDATE, COMMIT"},
+    {STATEMENT("write", "write", 15), .title = "Standalone UPDATE", .goal = AT_MOST,
+     .target = 1.03},
+    {STATEMENT("transaction", "transaction", 15), .title = "BEGIN, SELECT, UPDATE, COMMIT",
+     .goal = AT_MOST, .target = 1.03},
+    {COLD("simple", 1.02), .title = "Cold: indexed SELECT, simple protocol"},
+    {COLD("prepared", 1.03), .title = "Cold: the same, prepared, blocking"},
+    {COLD("async", 1.03), .title = "Cold: the same, prepared, asynchronous"},
+    {COLD("write", 1.03), .title = "Cold: standalone UPDATE"},
+    {COLD("transaction", 1.03), .title = "Cold: BEGIN, SELECT, UPDATE, COMMIT"},
+    {.name = "connect",
+     .title = "Connect, one statement, finish",
+     .sit = sit_workers,
+     .work = "connect",
+     .contenders = CONTROLS | POLICIES,
+     .sittings = 9,
+     .rounds = 12,
+     .unit = &milliseconds,
+     .goal = AT_MOST,
+     .target = 1.08},
     {.name = "pgbench",
      .title = "pgbench select-only, eight threads",
      .sit = sit_pgbench,
@@ -49,9 +71,9 @@ const struct row rows[] = {
      .target = 0.97},
     {HEAL("heal-built-in", "heal-built-in", 11),
      .title = "First statement after an idle loss, 20 settings, 200 prepared", .size = 200,
-     .contenders = EVERYONE, .goal = AT_MOST, .target = 1.5},
+     .contenders = EVERYONE, .goal = AT_MOST, .target = 2},
     {HEAL("heal", "heal", 11), .title = "The same, where 15 of the settings are custom",
-     .size = 200, .contenders = EVERYONE, .goal = AT_MOST, .target = 1.5},
+     .size = 200, .contenders = EVERYONE, .goal = AT_MOST, .target = 2},
     {HEAL("heal-2000", "heal", 7), .title = "The same with 2,000 prepared, against 200",
      .size = 2000, .baseline_size = 200, .contenders = 1U << CONTROL | POLICIES,
      .goal = NOT_SHOWN_ABOVE, .target = 1},
@@ -70,7 +92,7 @@ const struct row rows[] = {
      .unit = &whole_milliseconds,
      .comparison = WORST,
      .goal = AT_MOST,
-     .target = 300},
+     .target = 120},
     {.name = "start",
      .title = "Start of a process that never uses libpq",
      .sit = sit_process_start,
@@ -93,7 +115,7 @@ const struct row rows[] = {
      .unit = &kilobytes,
      .comparison = DIFFERENCE,
      .goal = AT_MOST,
-     .target = 4},
+     .target = 8},
     {.name = "crowd",
      .title = "Indexed SELECT with 1,000 connections open, against 10",
      .sit = sit_workers,

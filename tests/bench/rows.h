@@ -31,6 +31,7 @@ struct row {
     unsigned size;
     unsigned baseline_size; /* if set, each contender is compared with itself at this size */
     unsigned contenders;    /* a bit for each to which the row applies */
+    bool is_cold; /* more processes take turns than are compared, so that no cache stays warm */
     unsigned sittings;
     unsigned rounds;
     enum placement placement;

@@ -5,9 +5,13 @@
 
 #include "bench/entrant.h"
 
+enum {
+    MOST_ENTRANTS = 16
+};
+
 struct sitting {
     const struct stage *stage;
-    struct entrant entrants[2 * CONTENDERS];
+    struct entrant entrants[MOST_ENTRANTS];
     size_t count;
     size_t rounds;
 };

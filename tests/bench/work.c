@@ -17,6 +17,7 @@ enum {
     HOT_ROWS = 1000, /* few enough to stay in cache, so that the server hides no overhead */
     WARM_UP = 4,     /* untimed, while caches refill after another worker's turn */
     TIMED = 7,       /* the shorter the turns, the less the machine changes between them */
+    COLD_TURN = 60,
     CHEAP_CALLS = 20000,
     SETTINGS = 20,
     CUSTOM_SETTINGS = 15,
@@ -80,7 +81,6 @@ static void select_simple(struct session *session)
     run_with_key(session->conn, SELECT, 1);
 }
 
-/* pgheal can tell SELECT at a glance, but must read this one token by token. */
 static void select_with_function(struct session *session)
 {
     run_with_key(session->conn, "SELECT abs(abalance) FROM pgbench_accounts WHERE aid = ", 1);
@@ -135,34 +135,36 @@ static double time_each(struct session *session, void (*step)(struct session *))
     return median(times + WARM_UP, TIMED);
 }
 
-static double time_simple(struct session *session)
+/* Counts the whole turn, with the statements that fill the caches again. */
+static double time_turn(struct session *session, void (*step)(struct session *))
 {
-    return time_each(session, select_simple);
+    double start = now_ns();
+    for (size_t i = 0; i < COLD_TURN; i++)
+        step(session);
+    return (now_ns() - start) / COLD_TURN;
 }
 
-static double time_function(struct session *session)
+/* A session with a size is one of a cold row. */
+#define TIMERS(name, step)                                                                         \
+    static double time_##name(struct session *session)                                             \
+    {                                                                                              \
+        return session->size ? time_turn(session, step) : time_each(session, step);                \
+    }
+TIMERS(simple, select_simple)
+TIMERS(function, select_with_function)
+TIMERS(prepared, select_prepared)
+TIMERS(async, select_async)
+TIMERS(write, update_standalone)
+TIMERS(transaction, update_in_transaction)
+
+static void connect_once(struct session *session)
 {
-    return time_each(session, select_with_function);
+    PQfinish(connect_and_use(session->conninfo));
 }
 
-static double time_prepared(struct session *session)
+static double time_connect(struct session *session)
 {
-    return time_each(session, select_prepared);
-}
-
-static double time_async(struct session *session)
-{
-    return time_each(session, select_async);
-}
-
-static double time_write(struct session *session)
-{
-    return time_each(session, update_standalone);
-}
-
-static double time_transaction(struct session *session)
-{
-    return time_each(session, update_in_transaction);
+    return time_each(session, connect_once);
 }
 
 static void open_with_settings(struct session *session, size_t custom_count)
@@ -303,7 +305,7 @@ static double time_crowd_statement(struct session *session)
 {
     static size_t next;
     session->conn = session->busy[next++ % BUSY_CONNECTIONS];
-    return time_simple(session);
+    return time_each(session, select_simple);
 }
 
 static double time_crowd_call(struct session *session)
@@ -321,6 +323,12 @@ static const struct work works[] = {
     {"async", open_one, time_async},
     {"write", open_one, time_write},
     {"transaction", open_one, time_transaction},
+    {"cold-simple", open_rich_session, time_simple},
+    {"cold-prepared", open_rich_session, time_prepared},
+    {"cold-async", open_rich_session, time_async},
+    {"cold-write", open_rich_session, time_write},
+    {"cold-transaction", open_rich_session, time_transaction},
+    {"connect", open_one, time_connect},
     {"heal", open_rich_session, time_heal},
     {"heal-built-in", open_with_built_in_settings, time_heal},
     {"heal-after-function", open_rich_session, time_heal_after_function},

@@ -3,6 +3,7 @@
 #include "support/newer.h"
 
 #include <limits.h>
+#include <string.h>
 
 enum protocol {
     SIMPLE,
@@ -66,4 +67,16 @@ TEST(replay_and_conflict_retries_add_no_trip, BOTH_FACES)
 {
     assert_costs("TRANSACTIONS=replay CONFLICT_RETRIES=3",
                  ARGUMENTS("SELECT add()", "BEGIN", "DELETE FROM t", "COMMIT"), 0);
+}
+
+TEST_ROWS(default_policy_adds_no_trip, ALL_FACES, works)
+{
+    assert_costs("", row->statements, 0);
+}
+
+TEST_ROWS(exact_adds_at_most_one_trip_to_a_pipelines_batch, PIPELINED, works)
+{
+    /* A pipeline does not wait to look a function up, so it takes the call for a write. */
+    assert_costs("RETRY=exact TRANSACTIONS=replay", row->statements,
+                 row->extra || strstr(row->statements[0], "total()"));
 }
