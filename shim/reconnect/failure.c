@@ -108,6 +108,14 @@ static bool is_location(struct line line)
     return dot && dot[1] >= 'a' && dot[1] <= 'z' && colon - dot <= 4 && !code_in(line);
 }
 
+/* Such as "DETAIL:  ...". The line of another try has more before its severity, or a code after. */
+static bool is_field(struct line line)
+{
+    const char *end = find(line, SEVERITY_END);
+    return end && !memchr(line.start, ':', (size_t)(end - line.start)) && !code_in(line) &&
+           strncmp(line.start, "FATAL", strlen("FATAL")) != 0;
+}
+
 /* The last line of the error that begins on this one. */
 static struct line end_of_error(struct line first)
 {
@@ -115,7 +123,7 @@ static struct line end_of_error(struct line first)
          line = line_after(line))
         if (is_location(line))
             return line;
-    while (find(line_after(first), SEVERITY_END) && !code_in(line_after(first)))
+    while (is_field(line_after(first)))
         first = line_after(first);
     return first;
 }

@@ -282,7 +282,7 @@ TEST(read_write_session_only_visits_a_primary_that_was_made_read_only, BOTH_FACE
 TEST(reset_passes_over_a_standby_that_only_the_policy_names, BOTH_FACES)
 {
     struct pair pair = pair_new();
-    set_policy(text_of("HOSTS=127.0.0.1:%d", pair.standby->port).text);
+    set_policy(text_of("TIMEOUT=300ms HOSTS=127.0.0.1:%d", pair.standby->port).text);
     struct client *client = client_connect("%s", pair.primary->conninfo);
     assert_runs(client, "SET app.tenant = 'blue'");
     server_stop(pair.primary);
