@@ -64,7 +64,6 @@ void backoff_close(struct backoff *backoff, int64_t cost)
         backoff->closed_until = now + clock_later(pause, BACKOFF_WHEN_EXHAUSTED);
     else
         backoff->closed_until = now + pause / 2 + clock_jitter(pause / 2);
-    backoff_leave(backoff);
 }
 
 bool backoff_is_held(const struct backoff *backoff)
@@ -76,7 +75,9 @@ int64_t backoff_book_wakeup(struct backoff *backoff)
 {
     int64_t now = clock_now();
     int64_t soonest = clock_later(backoff->closed_until, now + SHORTEST_PAUSE);
-    int64_t wakeup = clock_later(soonest, backoff->last_wakeup + BETWEEN_WAKEUPS);
+    /* Until a probe has failed, the wait will probably be short. */
+    int64_t spacing = backoff->pause ? BETWEEN_WAKEUPS : 1;
+    int64_t wakeup = clock_later(soonest, backoff->last_wakeup + spacing);
     if (wakeup > now + LONGEST_SLEEP)
         return now + LONGEST_SLEEP;
     backoff->last_wakeup = wakeup;

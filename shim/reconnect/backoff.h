@@ -21,7 +21,7 @@ struct backoff {
 
 enum admission {
     ADMISSION_DENIED,
-    ADMISSION_ALONE, /* keep the backoff held, and end by opening, closing or leaving it */
+    ADMISSION_ALONE, /* keep the backoff held, and leave it afterwards */
     ADMISSION_FREE,  /* the server has just come back */
 };
 

@@ -224,6 +224,22 @@ void hosts_ban(struct hosts *hosts)
     buffer_append(&hosts->banned, &hash, sizeof hash);
 }
 
+bool hosts_ban_if_outdated(struct hosts *hosts)
+{
+    struct target *target = target_at(hosts, hosts->current.index);
+    if (!needs_resolving(target) || target->resolved_at)
+        return false;
+    uint64_t hash = hash_of(&hosts->current);
+    resolve(hosts, target);
+    for (size_t i = 0; i < BUFFER_COUNT(&hosts->addresses, struct address); i++) {
+        hosts->current.address = BUFFER_ITEMS(&hosts->addresses, struct address)[i].text;
+        if (hash_of(&hosts->current) == hash)
+            return false;
+    }
+    buffer_append(&hosts->banned, &hash, sizeof hash);
+    return true;
+}
+
 void hosts_free(struct hosts *hosts)
 {
     buffer_free(&hosts->addresses);

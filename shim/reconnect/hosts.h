@@ -49,6 +49,9 @@ bool hosts_next(struct hosts *hosts);
 /* Leaves the current address out of later walks. */
 void hosts_ban(struct hosts *hosts);
 
+/* The same, if it was only remembered, and its name leads there no longer. Returns whether so. */
+bool hosts_ban_if_outdated(struct hosts *hosts);
+
 void hosts_free(struct hosts *hosts);
 
 /* Which of the options' hosts the connection has reached. */

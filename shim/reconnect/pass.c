@@ -105,11 +105,11 @@ static enum hindrance hindrance_of(const struct connection_attempt *attempt)
 {
     if (attempt->candidate.reason == REASON_NO_PRIMARY)
         return HINDRANCE_KIND;
-    if (attempt->failure == FAILURE_FULL)
-        return HINDRANCE_LOGIN;
-    bool has_answered =
-        attempt->phase != ATTEMPT_CONNECTING && attempt->candidate.reason != REASON_TIMEOUT;
-    return has_answered || attempt_is_identified(attempt) ? HINDRANCE_SESSION : HINDRANCE_SERVER;
+    if (attempt->phase == ATTEMPT_CONNECTING)
+        return attempt->failure == FAILURE_FULL ? HINDRANCE_LOGIN : HINDRANCE_SERVER;
+    /* A pooler lets a client in, and then keeps it waiting while its own pool is full. */
+    bool is_queued = attempt->candidate.reason == REASON_TIMEOUT && !attempt_is_identified(attempt);
+    return is_queued ? HINDRANCE_LOGIN : HINDRANCE_SESSION;
 }
 
 static void end_attempt(struct pass *pass)
@@ -129,7 +129,10 @@ static void end_attempt(struct pass *pass)
     if (reason != REASON_TIMEOUT || !pass->reason)
         pass->reason = reason;
     pass->saw_standby |= candidate->verdict == CANDIDATE_STANDBY;
-    if (candidate->verdict == CANDIDATE_ENDS_SEARCH) {
+    if (reason == REASON_LOGIN_REFUSED && hosts_ban_if_outdated(&pass->hosts)) {
+        pass->reason = REASON_TIMEOUT;
+        pass->may_recover = true;
+    } else if (candidate->verdict == CANDIDATE_ENDS_SEARCH) {
         pass->refusal = reason;
         buffer_add(&pass->culprit, buffer_text(&candidate->culprit));
     } else if (candidate->verdict == CANDIDATE_NEVER) {

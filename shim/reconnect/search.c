@@ -248,8 +248,7 @@ static void tell_others(struct search *search)
     /* A standby that was settled for is no news to those that wait for a primary. */
     search->turn.minds_kind &= !search->settles_for_standby;
     search->turn.minds_kind |= is_primary && pass_seeks_primary(pass);
-    search->turn.last = HINDRANCE_NONE;
-    turn_end(&search->turn, HINDRANCE_NONE);
+    turn_pass_login(&search->turn);
     if (candidate->is_standby_fallback) {
         endpoint->failed_at = clock_now();
         return;
@@ -299,6 +298,7 @@ static enum poll_status poll_pass(struct search *search, struct wait *wait)
     if (status == POLL_DONE) {
         search->report.outcome = pass->attempt.candidate.outcome;
         search->report.is_standby_fallback = pass->attempt.candidate.is_standby_fallback;
+        turn_end(&search->turn, HINDRANCE_NONE);
         conclude(search, REASON_NONE);
     } else if (status == POLL_FAILED) {
         end_failed_pass(search);

@@ -69,28 +69,39 @@ static void open_up_to(struct turn *turn, enum hindrance limit)
     }
 }
 
+/* A try made out of turn does not put off the next probe. */
+static void back_off(struct turn *turn)
+{
+    struct backoff *backoff = backoff_for(turn, turn->last);
+    if (!backoff) {
+        turn->last = HINDRANCE_SESSION;
+        backoff = &turn->endpoint->session;
+    }
+    if (backoff != turn->held && clock_now() < backoff->closed_until) {
+        turn->wakeup = backoff_book_wakeup(backoff);
+        return;
+    }
+    /* The first try of a process also pays for loading, so the cheaper of two counts. */
+    backoff_close(backoff, turn->cost < turn->earlier_cost ? turn->cost : turn->earlier_cost);
+    turn->wakeup = backoff->closed_until;
+}
+
 void turn_end(struct turn *turn, enum hindrance hindrance)
 {
     if (hindrance <= HINDRANCE_KIND)
         turn->endpoint->failed_at = clock_now();
     open_up_to(turn, hindrance);
     turn->last = hindrance;
-    if (hindrance != HINDRANCE_NONE) {
-        if (!backoff_for(turn, hindrance))
-            turn->last = HINDRANCE_SESSION;
-        struct backoff *backoff = backoff_for(turn, turn->last);
-        /* The first try of a process also pays for loading, so the cheaper of two counts. */
-        int64_t cost = turn->cost < turn->earlier_cost ? turn->cost : turn->earlier_cost;
-        if (backoff == turn->held || clock_now() >= backoff->closed_until) {
-            backoff_close(backoff, cost);
-            turn->wakeup = backoff->closed_until;
-            turn->held = backoff == turn->held ? NULL : turn->held;
-        } else {
-            turn->wakeup = backoff_book_wakeup(backoff);
-        }
-    }
+    if (hindrance != HINDRANCE_NONE)
+        back_off(turn);
     turn->earlier_cost = turn->cost;
     turn->cost = 0;
+    turn_leave(turn);
+}
+
+void turn_pass_login(struct turn *turn)
+{
+    open_up_to(turn, HINDRANCE_SESSION);
     turn_leave(turn);
 }
 

@@ -35,6 +35,9 @@ int64_t turn_renew(struct turn *turn);
 /* Tells the others how a try has ended, with or without a turn. */
 void turn_end(struct turn *turn, enum hindrance hindrance);
 
+/* The right server has answered, and the others need not wait for the rest of the try. */
+void turn_pass_login(struct turn *turn);
+
 /* For a try that has shown nothing that concerns the others. */
 void turn_leave(struct turn *turn);
 

@@ -153,6 +153,7 @@ TEST(key_password_hook_gets_the_programs_handle, BLOCKING)
 }
 
 /* A resolver that knows one name more, and can be made slow. */
+static _Atomic(const char *) address_of_name = "127.0.0.1";
 static atomic_uint lookups;
 static atomic_bool is_resolver_slow, is_resolving;
 
@@ -168,7 +169,7 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     if (is_resolver_slow)
         sleep_ms(50);
     is_resolving = false;
-    return real("127.0.0.1", service, hints, found);
+    return real(address_of_name, service, hints, found);
 }
 
 TEST(known_address_is_tried_before_the_name_is_resolved, BOTH_FACES)
@@ -181,6 +182,22 @@ TEST(known_address_is_tried_before_the_name_is_resolved, BOTH_FACES)
     assert_int_equal(lookups, 1);
     assert_true(client_reset(client));
     assert_int_equal(lookups, 2);
+}
+
+TEST(refusal_at_an_address_that_the_name_has_left_is_not_final, BLOCKING)
+{
+    set_policy("TIMEOUT=300ms");
+    struct proxy *proxy = proxy_start(server_shared()->port);
+    struct client *stays = client_connect("%s host=db.test", proxy_conninfo(proxy));
+    struct client *moves = client_connect("%s host=db.test", proxy_conninfo(proxy));
+    proxy_retarget(proxy, refuser_start("28000", "who are you", true));
+    proxy_cut(proxy);
+    assert_lost(stays, "SELECT 1");
+    assert_logged("event=refused reason=login_refused", 1);
+    address_of_name = "127.0.0.2"; /* where the server is yet to listen */
+    assert_lost(moves, "SELECT 1");
+    assert_logged("event=refused reason=timeout", 1);
+    assert_connections(proxy, 4);
 }
 
 TEST(fork_waits_until_a_heal_holds_no_lock_of_a_library, BLOCKING)
