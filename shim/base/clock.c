@@ -1,6 +1,5 @@
 #include "base/clock.h"
 
-#include "base/hash.h"
 #include "base/hot.h"
 
 #include <time.h>
@@ -34,8 +33,8 @@ uint64_t clock_random(uint64_t bound)
     static _Atomic uint64_t draws;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    uint64_t seed[] = {draws++, (uint64_t)now.tv_nsec};
-    return (hash_bytes(HASH_START, seed, sizeof seed) >> 16) % bound;
+    uint64_t mixed = ((uint64_t)now.tv_nsec + (draws++ << 32)) * UINT64_C(0x9e3779b97f4a7c15);
+    return (mixed >> 33) % bound;
 }
 
 int64_t clock_jitter(int64_t duration)

@@ -68,8 +68,10 @@ static int relay_key_password(char *buffer, int size, PGconn *conn)
 
 static void stand_in(const struct libpq *pq, struct hooks *hooks)
 {
-    if (pq->PQgetAuthDataHook && (hooks->auth_data = pq->PQgetAuthDataHook()))
+    if (pq->PQgetAuthDataHook) {
+        hooks->auth_data = pq->PQgetAuthDataHook();
         pq->PQsetAuthDataHook(relay_auth_data);
+    }
     key_password_hook key_password =
         pq->PQgetSSLKeyPassHook_OpenSSL ? pq->PQgetSSLKeyPassHook_OpenSSL() : NULL;
     if (key_password) {

@@ -72,10 +72,13 @@ static void open_up_to(struct turn *turn, enum hindrance limit)
 /* A try made out of turn does not put off the next probe. */
 static void back_off(struct turn *turn)
 {
-    struct backoff *backoff = backoff_for(turn, turn->last);
+    struct endpoint *endpoint = turn->endpoint;
+    if (turn->last <= HINDRANCE_KIND)
+        endpoint->failed_at = clock_now();
+    struct backoff *backoff = turn->last < HINDRANCE_SESSION ? backoff_for(turn, turn->last) : NULL;
     if (!backoff) {
         turn->last = HINDRANCE_SESSION;
-        backoff = &turn->endpoint->session;
+        backoff = &endpoint->session;
     }
     if (backoff != turn->held && clock_now() < backoff->closed_until) {
         turn->wakeup = backoff_book_wakeup(backoff);
@@ -88,8 +91,6 @@ static void back_off(struct turn *turn)
 
 void turn_end(struct turn *turn, enum hindrance hindrance)
 {
-    if (hindrance <= HINDRANCE_KIND)
-        turn->endpoint->failed_at = clock_now();
     open_up_to(turn, hindrance);
     turn->last = hindrance;
     if (hindrance != HINDRANCE_NONE)

@@ -69,7 +69,7 @@ TEST_ROWS(connect_waits_as_the_policy_says, BOTH_FACES, outages)
     set_policy(text_of("TIMEOUT=1min %s", row->policy).text);
     struct server *server = server_shared();
     struct proxy *proxy = row->is_known ? known_proxy(server) : proxy_start(0);
-    proxy_retarget(proxy, row->sqlstate ? refuser_start(row->sqlstate, row->message, true) : 0);
+    proxy_retarget(proxy, row->sqlstate ? refuser_start(row->sqlstate, row->message) : 0);
     if (row->waits) {
         assert_waits_and_connects(proxy, server);
     } else {
@@ -222,7 +222,7 @@ TEST(reset_of_a_handle_that_was_never_up_waits_too, BOTH_FACES)
     struct scene scene = {server_shared(), proxy_start(0), NULL};
     struct client client = {try_connect(proxy_conninfo(scene.proxy)), client_face, .epoll = -1};
     assert_true(PQregisterEventProc(client.conn, count_resets, "count", NULL));
-    proxy_retarget(scene.proxy, refuser_start("57P03", "the database system is starting up", true));
+    proxy_retarget(scene.proxy, refuser_start("57P03", "the database system is starting up"));
     struct task *task = task_start(serve_after_retries, &scene);
     assert_true(client_reset(&client));
     task_join(task);
@@ -295,7 +295,7 @@ TEST(retry_sends_its_startup_packet_before_the_program_gets_control, ASYNC)
     };
     set_policy("TIMEOUT=1min");
     struct proxy *proxy =
-        proxy_start(refuser_start("57P03", "the database system is shutting down", true));
+        proxy_start(refuser_start("57P03", "the database system is shutting down"));
     struct polled polled = {
         PQconnectStart(text_of("%s sslmode=prefer", proxy_conninfo(proxy)).text),
         PGRES_POLLING_WRITING};

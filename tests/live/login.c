@@ -10,8 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#pragma weak PQsetAuthDataHook
 #pragma weak PQsetSSLKeyPassHook_OpenSSL
 #pragma weak PQgetSSLKeyPassHook_OpenSSL
+void PQsetAuthDataHook(auth_data_hook hook);              /* NOLINT(readability-redundant-*) */
 void PQsetSSLKeyPassHook_OpenSSL(key_password_hook hook); /* NOLINT(readability-redundant-*) */
 key_password_hook PQgetSSLKeyPassHook_OpenSSL(void);      /* NOLINT(readability-redundant-*) */
 
@@ -61,7 +63,7 @@ static const struct {
 TEST_ROWS(refusal_is_final_in_any_language, BOTH_FACES, refusals)
 {
     struct scene scene = scene_after("TIMEOUT=1min", "SELECT 1");
-    proxy_retarget(scene.proxy, refuser_start(row->sqlstate, row->message, true));
+    proxy_retarget(scene.proxy, refuser_start(row->sqlstate, row->message));
     PGconn *conn = try_connect(proxy_conninfo(scene.proxy));
     const char *error = strstr(PQerrorMessage(conn), "FATAL:");
     assert_non_null(error);
@@ -152,6 +154,48 @@ TEST(key_password_hook_gets_the_programs_handle, BLOCKING)
     assert_true(PQgetSSLKeyPassHook_OpenSSL() == give_key_password);
 }
 
+/* PGoauthBearerRequest, which headers before 18 lack. */
+struct token_request {
+    const char *openid_configuration, *scope;
+    void *async;
+    void (*cleanup)(PGconn *, struct token_request *);
+    const char *token;
+};
+
+static PGconn *cleaned;
+
+static void clean_up_token(PGconn *conn, struct token_request *request)
+{
+    (void)request;
+    cleaned = conn;
+}
+
+static int give_token(PGauthData type, PGconn *conn, void *data)
+{
+    struct token_request *request = data;
+    assert_int_equal(type, PQAUTHDATA_OAUTH_BEARER_TOKEN);
+    hooked = conn;
+    request->token = "token";
+    request->cleanup = clean_up_token;
+    return 1;
+}
+
+TEST(oauth_hook_gets_the_programs_handle, BLOCKING)
+{
+    require_libpq(18);
+    set_policy("TIMEOUT=0");
+    PQsetAuthDataHook(give_token);
+    struct proxy *proxy = proxy_start(server_shared()->port);
+    struct client *client = client_connect(
+        "%s oauth_client_id=x oauth_issuer=https://localhost/.well-known/openid-configuration",
+        proxy_conninfo(proxy));
+    proxy_retarget(proxy, responder_start('R', "|||\nOAUTHBEARER||"));
+    proxy_cut(proxy);
+    assert_lost(client, "SELECT 1");
+    assert_ptr_equal(hooked, client->conn);
+    assert_ptr_equal(cleaned, client->conn);
+}
+
 /* A resolver that knows one name more, and can be made slow. */
 static _Atomic(const char *) address_of_name = "127.0.0.1";
 static atomic_uint lookups;
@@ -190,7 +234,7 @@ TEST(refusal_at_an_address_that_the_name_has_left_is_not_final, BLOCKING)
     struct proxy *proxy = proxy_start(server_shared()->port);
     struct client *stays = client_connect("%s host=db.test", proxy_conninfo(proxy));
     struct client *moves = client_connect("%s host=db.test", proxy_conninfo(proxy));
-    proxy_retarget(proxy, refuser_start("28000", "who are you", true));
+    proxy_retarget(proxy, refuser_start("28000", "who are you"));
     proxy_cut(proxy);
     assert_lost(stays, "SELECT 1");
     assert_logged("event=refused reason=login_refused", 1);

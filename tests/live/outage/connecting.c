@@ -74,13 +74,14 @@ struct proxy *known_proxy(const struct server *server)
     return proxy;
 }
 
-struct refuser {
+struct responder {
     int listener;
-    struct text fields;
+    char type;
+    struct text body;
     size_t length;
 };
 
-static void refuse_login(const struct refuser *refuser, int link)
+static void answer_login(const struct responder *responder, int link)
 {
     enum {
         NEGOTIATION_SIZE = 8
@@ -88,34 +89,39 @@ static void refuse_login(const struct refuser *refuser, int link)
     char request[1024];
     while (read(link, request, sizeof request) == NEGOTIATION_SIZE)
         send(link, "N", 1, MSG_NOSIGNAL);
-    uint32_t length = htonl((uint32_t)(sizeof length + refuser->length));
-    send(link, "E", 1, MSG_NOSIGNAL | MSG_MORE);
+    uint32_t length = htonl((uint32_t)(sizeof length + responder->length));
+    send(link, &responder->type, 1, MSG_NOSIGNAL | MSG_MORE);
     send(link, &length, sizeof length, MSG_NOSIGNAL | MSG_MORE);
-    send(link, refuser->fields.text, refuser->length, MSG_NOSIGNAL);
+    send(link, responder->body.text, responder->length, MSG_NOSIGNAL);
 }
 
-static void refuse_logins(void *argument)
+static void answer_logins(void *argument)
 {
-    const struct refuser *refuser = argument;
-    for (int link; (link = accept4(refuser->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(link))
-        refuse_login(refuser, link);
+    const struct responder *responder = argument;
+    for (int link; (link = accept4(responder->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;
+         close(link))
+        answer_login(responder, link);
 }
 
-int refuser_start(const char *sqlstate, const char *message, bool located)
+int responder_start(char type, const char *body)
 {
-    struct refuser *refuser = allocate_for_good(sizeof *refuser);
-    refuser->fields = text_of("SFATAL|C%s|M%s|%s", sqlstate, message,
-                              located ? "Fpostinit.c|L12|RInitPostgres|" : "");
-    refuser->length = strlen(refuser->fields.text) + 1;
-    for (size_t i = 0; i < refuser->length; i++)
-        if (refuser->fields.text[i] == '|')
-            refuser->fields.text[i] = '\0';
+    struct responder *responder = allocate_for_good(sizeof *responder);
+    *responder = (struct responder){.type = type, text_of("%s", body), strlen(body)};
+    for (size_t i = 0; i < responder->length; i++)
+        if (responder->body.text[i] == '|')
+            responder->body.text[i] = '\0';
     struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
-    refuser->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    REQUIRE(bind(refuser->listener, (struct sockaddr *)&address, size) == 0);
-    REQUIRE(listen(refuser->listener, SOMAXCONN) == 0);
-    REQUIRE(getsockname(refuser->listener, (struct sockaddr *)&address, &size) == 0);
-    task_start(refuse_logins, refuser);
+    responder->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    REQUIRE(bind(responder->listener, (struct sockaddr *)&address, size) == 0);
+    REQUIRE(listen(responder->listener, SOMAXCONN) == 0);
+    REQUIRE(getsockname(responder->listener, (struct sockaddr *)&address, &size) == 0);
+    task_start(answer_logins, responder);
     return ntohs(address.sin_port);
+}
+
+int refuser_start(const char *sqlstate, const char *message)
+{
+    return responder_start(
+        'E', text_of("SFATAL|C%s|M%s|Fpostinit.c|L12|RInitPostgres||", sqlstate, message).text);
 }

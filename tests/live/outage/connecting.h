@@ -18,5 +18,8 @@ struct client *client_of(PGconn *conn);
 /* A proxy to the server, through which this process has connected once. */
 struct proxy *known_proxy(const struct server *server);
 
-/* Returns a port where every login gets this FATAL, with a location if located is set. */
-int refuser_start(const char *sqlstate, const char *message, bool located);
+/* Returns a port where every login gets this FATAL. */
+int refuser_start(const char *sqlstate, const char *message);
+
+/* The same with any one message for an answer. Each "|" in its body stands for a zero byte. */
+int responder_start(char type, const char *body);
