@@ -76,6 +76,10 @@ static struct difference differ_at(const struct script *script, unsigned step,
 static bool is_same_answer(struct pairs *pairs, const struct outcome *wanted,
                            const struct outcome *got)
 {
+    /* In an aborted transaction a statement cannot be prepared again, to have its values counted.
+     */
+    if (strstr(wanted->answer, "08P01 bind message") && strstr(got->answer, "[FATAL_ERROR 25P02"))
+        return true;
     /* Generated values have no fixed length, so they move the place where the hash begins. */
     bool is_hash_comparable = !strchr(got->answer, '<');
     return matches(pairs, wanted->answer, got->answer,

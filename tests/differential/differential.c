@@ -14,8 +14,8 @@ static const char usage[] =
     "Runs random programs on bare libpq, and under pgheal with and without faults. Prints each "
     "that\n"
     "came out wrong as a short script. By default there are 10000, from seed 1.\n"
-    "  --policy=NAME   unsent, safe, always, exact, safe+replay or exact+replay; default: each in "
-    "turn\n"
+    "  --policy=NAME   unsent, safe, always, exact, safe+replay, exact+replay, safe+options or\n"
+    "                  exact+replay+options; default: each in turn\n"
     "  --findings=N    stop after this many; default: 1\n"
     "  --seconds=N     stop after this time\n"
     "  --patience=N    the seconds after which a program has hung; default: 30\n"
@@ -273,10 +273,10 @@ int main(int argc, char **argv)
     else
         run_generated(board, count, seed);
 
-    printf("\n%-14s %8s %8s\n", "policy", "faults", "hidden");
+    printf("\n%-20s %8s %8s\n", "policy", "faults", "hidden");
     for (enum policy policy = 0; policy < POLICY_COUNT; policy++)
         if (tally.strikes[policy] > 0)
-            printf("%-14s %8u %8u\n", policies[policy].name, tally.strikes[policy],
+            printf("%-20s %8u %8u\n", policies[policy].name, tally.strikes[policy],
                    tally.strikes[policy] - tally.losses[policy]);
     printf("%u programs in %.1f s, %u with a finding\n", tally.programs,
            (double)(now_ms() - start) / 1000, tally.findings);

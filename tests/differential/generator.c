@@ -62,6 +62,8 @@ static void read_some(struct generator *generator)
                                           : dice_roll(&generator->dice, generator->unread + 1);
     for (generator->unread -= count; count > 0; count--)
         emit(generator, "read");
+    if (by_habit(generator, HABIT_ROW_MODES, 4))
+        emit(generator, "take");
 }
 
 static void end_batch(struct generator *generator)
@@ -89,6 +91,8 @@ static void request(struct generator *generator, struct text line)
         emit(generator, line.text);
     } else {
         emit(generator, text_of("send %s%s", rows, line.text).text);
+        if (by_habit(generator, HABIT_CARELESS, 12))
+            emit(generator, "send query SELECT #");
         for (unsigned taken = *rows ? dice_roll(&generator->dice, 3) : 0; taken > 0; taken--)
             emit(generator, "take");
         emit(generator, by_habit(generator, HABIT_CARELESS, 4)

@@ -25,6 +25,8 @@ static const char objects[] =
     "  BEGIN RETURN set_config('app.tenant', $1, false); END $$;"
     "CREATE FUNCTION warn(int) RETURNS int STABLE LANGUAGE plpgsql AS $$"
     "  BEGIN RAISE NOTICE 'notice %', $1; RETURN $1; END $$;"
+    "CREATE FUNCTION collide() RETURNS int STABLE LANGUAGE plpgsql AS $$"
+    "  BEGIN RAISE serialization_failure; END $$;"
     "CREATE TABLE visit (tag int);"
     "CREATE FUNCTION note_visit() RETURNS trigger LANGUAGE plpgsql AS $$"
     "  BEGIN PERFORM set_config('app.tenant', NEW.tag::text, false); RETURN NULL; END $$;"

@@ -6,12 +6,14 @@
 #include <string.h>
 
 const struct policy_variables policies[POLICY_COUNT] = {
-    [POLICY_UNSENT] = {"unsent", "unsent", "abort"},
-    [POLICY_SAFE] = {"safe", "safe", "abort"},
-    [POLICY_ALWAYS] = {"always", "always", "abort"},
-    [POLICY_EXACT] = {"exact", "exact", "abort"},
-    [POLICY_REPLAY] = {"safe+replay", "safe", "replay"},
-    [POLICY_EXACT_REPLAY] = {"exact+replay", "exact", "replay"},
+    [POLICY_UNSENT] = {"unsent", "unsent", "abort", false},
+    [POLICY_SAFE] = {"safe", "safe", "abort", false},
+    [POLICY_ALWAYS] = {"always", "always", "abort", false},
+    [POLICY_EXACT] = {"exact", "exact", "abort", false},
+    [POLICY_REPLAY] = {"safe+replay", "safe", "replay", false},
+    [POLICY_EXACT_REPLAY] = {"exact+replay", "exact", "replay", false},
+    [POLICY_SAFE_OPTIONS] = {"safe+options", "safe", "abort", true},
+    [POLICY_EXACT_REPLAY_OPTIONS] = {"exact+replay+options", "exact", "replay", true},
 };
 
 /* Each list is in the order of its enum, and ends with NULL. */

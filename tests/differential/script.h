@@ -18,6 +18,8 @@ enum policy {
     POLICY_EXACT,
     POLICY_REPLAY,
     POLICY_EXACT_REPLAY,
+    POLICY_SAFE_OPTIONS,
+    POLICY_EXACT_REPLAY_OPTIONS,
     POLICY_COUNT,
 };
 
@@ -25,6 +27,7 @@ struct policy_variables {
     const char *name;
     const char *retry;
     const char *transactions;
+    bool has_options; /* pings, conflict retries, a serialize rule and resumed LISTEN */
 };
 
 extern const struct policy_variables policies[POLICY_COUNT];

@@ -82,17 +82,30 @@ int stage_be_player(char **arguments)
     return EXIT_SUCCESS;
 }
 
+static void set_variables(const struct policy_variables *policy)
+{
+    static const char *const options[][2] = {
+        {"PGHEAL_PING_AFTER", "0"},
+        {"PGHEAL_CONFLICT_RETRIES", "1"},
+        {"PGHEAL_SERIALIZE",
+         "UPDATE item SET v = v + $1 WHERE k = $2; DELETE FROM item WHERE k = $1"},
+        {"PGHEAL_LISTEN", "resume"},
+    };
+    setenv("PGHEAL_RETRY", policy->retry, 1);
+    setenv("PGHEAL_TRANSACTIONS", policy->transactions, 1);
+    /* The default keeps the settings, where libpq's own PQreset drops them. */
+    setenv("PGHEAL_RESET", "clean", 1);
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        setenv(options[i][0], policy->has_options ? options[i][1] : "", 1);
+}
+
 static void start_player(unsigned kind)
 {
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
     REQUIRE(fcntl(ends[1], F_SETFD, 0) == 0);
-    if (kind != BARE_LIBPQ) {
-        setenv("PGHEAL_RETRY", policies[kind].retry, 1);
-        setenv("PGHEAL_TRANSACTIONS", policies[kind].transactions, 1);
-        /* The default keeps the settings, where libpq's own PQreset drops them. */
-        setenv("PGHEAL_RESET", "clean", 1);
-    }
+    if (kind != BARE_LIBPQ)
+        set_variables(&policies[kind]);
     struct text conninfo = text_of("host=127.0.0.1 port=%d user=postgres dbname=postgres"
                                    " sslmode=disable gssencmode=disable",
                                    stage.port);

@@ -73,7 +73,7 @@ static const char *const *const patterns[TOPIC_COUNT] = {
         PATTERNS("SELECT pg_{advisory~try_advisory~advisory_xact}_lock($1) | {1~2}",
                  "SELECT pg_advisory_unlock($1) | {1~2}", "SELECT pg_advisory_unlock_all()",
                  "SELECT objid FROM pg_locks WHERE locktype = 'advisory' AND pid = "
-                 "pg_backend_pid() ORDER BY 1"),
+                 "pg_backend_pid() AND objid IN (1, 2) ORDER BY 1"),
     [TOPIC_TEMPORARY_TABLES] = PATTERNS(
         "CREATE TEMP TABLE IF NOT EXISTS scratch {~~ON COMMIT DROP }AS SELECT # AS tag",
         "{DROP TABLE IF EXISTS scratch~DISCARD TEMP}", "SELECT to_regclass('scratch') IS NULL"),
@@ -91,7 +91,7 @@ static const char *const *const patterns[TOPIC_COUNT] = {
         "SELECT name FROM pg_prepared_statements ORDER BY 1", "DEALLOCATE {p1~p2~ALL}"),
     [TOPIC_DISCARD] = PATTERNS("DISCARD {ALL~ALL~PLANS~SEQUENCES}"),
     [TOPIC_ERRORS] = PATTERNS(
-        "SELECT 6 / (3 - g) FROM generate_series(1, 4) g",
+        "SELECT 6 / (3 - g) FROM generate_series(1, 4) g", "SELECT collide()",
         "{SELECT FROM nowhere~SELEKT~SET work_mem = 'much'~INSERT INTO item VALUES (NULL)}"),
     [TOPIC_STRAY_CONTROL] = PATTERNS(
         "{BEGIN~COMMIT~ROLLBACK~COMMIT AND CHAIN}", "{SAVEPOINT~RELEASE~ROLLBACK TO} s{1~2}",
