@@ -1,7 +1,7 @@
 #include "query/facts.h"
 
 #include "query/columns.h"
-#include "query/endpoint.h"
+#include "query/known_servers.h"
 #include "session/result.h"
 
 #include <string.h>
@@ -17,7 +17,7 @@ static const struct {
     int columns;
     const char *sql;
 } definitions[FACT_COUNT] = {
-    [FACT_LOGIN] = {"session_user", 2, "current_catalog, session_user"},
+    [FACT_LOGIN] = {"session_user", 3, "current_catalog, session_user, current_user"},
     [FACT_IN_RECOVERY] = {"pg_is_in_recovery", 1, "pg_catalog.pg_is_in_recovery()"},
     [FACT_SEARCH_PATH] = {"current_setting", 1, "pg_catalog.current_setting('search_path')"},
     [FACT_CLUSTER] = {"pg_control_system", 1, "(pg_catalog.pg_control_system()).system_identifier"},
@@ -41,8 +41,7 @@ static const struct {
     [FACT_DURABILITY] = {"current_setting", 2,
         "pg_catalog.current_setting('synchronous_commit'), "
         "pg_catalog.current_setting('synchronous_standby_names')"},
-    [FACT_OLDEST_XID] = {"txid_current_snapshot", 1,
-        "pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot())"},
+    [FACT_SNAPSHOT] = {"txid_current_snapshot", 1, "pg_catalog.txid_current_snapshot()"},
     /* A probe that fails would abort the program's transaction, so its functions must be open to
      * whichever role the session takes on. */
     [FACT_CAN_PROBE] = {"has_function_privilege", 1,
@@ -72,10 +71,16 @@ const char *fact_name(enum fact fact)
     return definitions[fact].name;
 }
 
+static void leave_out(struct facts *facts, unsigned denied)
+{
+    facts->denied |= denied;
+    facts->wanted = facts->denied & FACT(FACT_LOGIN) ? 0 : facts->wanted & ~facts->denied;
+}
+
 void facts_want(struct facts *facts, unsigned wanted)
 {
-    facts->denied |= endpoint_denials(facts->login) & ~facts->told;
-    facts->wanted = facts->denied & FACT(FACT_LOGIN) ? 0 : wanted & ~facts->denied;
+    facts->wanted = wanted;
+    leave_out(facts, known_denials(facts->login) & ~facts->told);
     facts->asks_singly = false;
 }
 
@@ -87,6 +92,7 @@ static unsigned first_of(unsigned set)
 void facts_ask(struct facts *facts, struct buffer *sql)
 {
     const char *separator = " ";
+    leave_out(facts, known_denials(facts->login) & ~facts->told); /* another may have learned */
     facts->asked = facts->asks_singly ? first_of(facts->wanted) : facts->wanted;
     buffer_add(sql, "SELECT");
     for (enum fact fact = 0; fact < FACT_COUNT; fact++) {
@@ -129,11 +135,10 @@ static bool may_pass(const struct libpq *pq, const PGresult *error)
 
 static void deny(struct facts *facts)
 {
-    facts->denied |= facts->asked;
-    facts->wanted = facts->denied & FACT(FACT_LOGIN) ? 0 : facts->wanted & ~facts->asked;
+    leave_out(facts, facts->asked);
     /* What was told before is denied only to a role that the session has since taken on. */
     if (!(facts->told & facts->asked))
-        facts->news = endpoint_note_denials(facts->login, facts->asked);
+        facts->news = known_denials_add(facts->login, facts->asked);
 }
 
 enum facts_answer facts_take(struct facts *facts, const struct libpq *pq, const PGresult *result)

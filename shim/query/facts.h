@@ -20,7 +20,7 @@ enum fact {
     FACT_FLUSHED,
     FACT_REPLAYED,
     FACT_DURABILITY,
-    FACT_OLDEST_XID,
+    FACT_SNAPSHOT,
     FACT_CAN_PROBE,
     FACT_LAST_REPLAYED_AT,
     FACT_STATISTICS_RESET_AT,
@@ -34,7 +34,7 @@ enum fact {
 
 /* Each set has a FACT() for each member. */
 struct facts {
-    uint64_t login; /* the endpoint and the user, under which denials are remembered */
+    uint64_t login; /* the address and the user, under which denials are remembered */
     unsigned wanted;
     unsigned asked;
     unsigned told;

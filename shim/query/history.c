@@ -52,9 +52,15 @@ static bool starts_with_any(const char *tag, const char *const *prefixes)
 /* These leave nothing in the WAL that the program could miss. */
 static bool is_housekeeping(const char *tag)
 {
-    static const char *const tags[] = {"ANALYZE", "CHECKPOINT", "CLOSE", "DECLARE", "DISCARD",
-                                       "FETCH",   "LISTEN",     "LOAD",  "LOCK",    "MOVE",
-                                       "NOTIFY",  "UNLISTEN",   "SET",   "VACUUM",  NULL};
+    static const char *const tags[] = {"ANALYZE",  "CHECKPOINT", "DISCARD", "LISTEN",
+                                       "LOAD",     "LOCK",       "NOTIFY",  "SET",
+                                       "UNLISTEN", "VACUUM",     NULL};
+    return starts_with_any(tag, tags);
+}
+
+static bool met_no_row(const char *tag)
+{
+    static const char *const tags[] = {"INSERT 0 0", "UPDATE 0", "DELETE 0", "MERGE 0", NULL};
     return starts_with_any(tag, tags);
 }
 
@@ -62,20 +68,19 @@ static bool calls_what_may_write(const struct plan *plan)
 {
     struct plan as_a_read = *plan;
     as_a_read.outline.kinds = KIND(SQL_READ);
-    return plan_may_write(&as_a_read);
+    return plan_may_change_data(&as_a_read);
 }
 
 static enum change change_by(const struct plan *plan, const char *tag)
 {
     const struct outline *outline = &plan->outline;
-    if (!plan_may_write(plan))
+    if (!plan_may_change_data(plan))
         return CHANGE_NONE;
-    if (outline->statements != 1)
+    if (outline->statements != 1 || outline->traits & SQL_STARTS_WITH_WITH)
         return CHANGE_DATA;
-    enum change change = CHANGE_DATA;
-    if (outline->traits & SQL_COPIES_OUT || is_housekeeping(tag))
-        change = CHANGE_NONE;
-    return change != CHANGE_DATA && calls_what_may_write(plan) ? CHANGE_DATA : change;
+    if (outline->traits & SQL_PLAIN_WRITE)
+        return met_no_row(tag) && !calls_what_may_write(plan) ? CHANGE_NO_ROWS : CHANGE_DATA;
+    return is_housekeeping(tag) && !calls_what_may_write(plan) ? CHANGE_NONE : CHANGE_DATA;
 }
 
 /* Until the server is asked, it may be off. */
@@ -228,7 +233,7 @@ void history_note_positions(struct history *history, const struct server_state *
     struct commit *unflushed = &history->commits[LAST_UNFLUSHED];
     if (unflushed->position && unflushed->position <= state->flushed)
         *unflushed = (struct commit){0};
-    history->seen_position = state->flushed;
+    history->seen_position = server_replayable(state);
 }
 
 void history_note_state(struct history *history, const struct server_state *state,

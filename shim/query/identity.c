@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "query/columns.h"
-#include "query/endpoint.h"
+#include "query/known_servers.h"
+#include "query/server_facts.h"
 #include "session/result.h"
 
 #include <stdlib.h>
@@ -18,6 +19,7 @@ enum {
     FACTS_OF_SERVER = FACT(FACT_IN_RECOVERY) | FACT(FACT_STARTED_AT) | FACT(FACT_TIMELINE) |
                       FACT(FACT_FLUSHED) | FACT(FACT_REPLAYED) | FACT(FACT_DURABILITY) |
                       FACT(FACT_CLOCK),
+    FACTS_OF_RUN = FACT(FACT_CLUSTER) | FACT(FACT_TIMELINE),
     FACTS_OF_PROBE = FACT(FACT_CAN_PROBE) | FACT(FACT_PID) | FACT(FACT_STARTED_AT) |
                      FACT(FACT_TIMELINE) | FACT(FACT_FLUSHED) | FACT(FACT_REPLAYED) |
                      FACT(FACT_CLOCK),
@@ -30,8 +32,8 @@ static bool keeps_readings(const struct policy *policy)
 
 static unsigned facts_of_reading(const struct identity *identity)
 {
-    return FACTS_OF_SERVER | (identity->server.in_recovery ? FACT(FACT_STANDBY_TIMELINE) : 0) |
-           (identity->policy->replay_transactions ? FACT(FACT_OLDEST_XID) : 0);
+    return FACTS_OF_SERVER | FACT(FACT_SNAPSHOT) |
+           (identity->server.in_recovery ? FACT(FACT_STANDBY_TIMELINE) : 0);
 }
 
 static void await_next_reading(struct identity *identity)
@@ -48,11 +50,11 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
 {
     const char *standby = pq->PQparameterStatus(conn, "in_hot_standby");
     const char *version = pq->PQparameterStatus(conn, "server_version");
-    uint64_t endpoint = endpoint_of(pq->PQhost(conn), pq->PQport(conn), pq->PQdb(conn));
+    uint64_t address = known_address(pq->PQhost(conn), pq->PQport(conn), pq->PQdb(conn));
     *identity = (struct identity){
         policy,
-        endpoint,
-        .facts.login = hash_text(endpoint, pq->PQuser(conn)),
+        address,
+        .facts.login = hash_text(address, pq->PQuser(conn)),
         .is_console = version && strstr(version, "/bouncer"),
         .primary = standby && strcmp(standby, "off") == 0,
         .server.in_recovery = standby && strcmp(standby, "on") == 0,
@@ -61,6 +63,8 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
     if (!identity->is_console)
         facts_want(&identity->facts, FACTS_OF_LOGIN | facts_of_reading(identity) |
                                          (policy->retry == RETRY_EXACT ? FACT(FACT_CAN_PROBE) : 0));
+    if (known_server_is_likely(identity->facts.login))
+        identity->facts.wanted &= ~FACTS_OF_RUN;
     identity->known = !identity->facts.wanted;
     if (identity->known)
         await_next_reading(identity);
@@ -80,6 +84,8 @@ void identity_ask(struct identity *identity, struct buffer *sql, bool is_simple_
     }
     if (is_simple_query)
         buffer_add(sql, TO_THE_PRIMARY);
+    else /* a pipeline has no turn for a second question */
+        identity->facts.wanted |= FACTS_OF_RUN & ~identity->facts.told;
     facts_ask(&identity->facts, sql);
     identity->asked_at = history_now();
 }
@@ -100,63 +106,13 @@ static enum durability durability_of(const char *synchronous_commit, const char 
                                                                       : DURABILITY_FLUSHED;
 }
 
-static void note_primary_since(struct server_state *server, int64_t time)
+/* It reads "xmin:xmax:running". */
+static void take_snapshot(struct identity *identity, const char *snapshot)
 {
-    if (time && (!server->primary_since || time < server->primary_since))
-        server->primary_since = time;
-}
-
-/* A checkpoint's time is cut to whole seconds. */
-static void take_checkpoint(struct server_state *server, const struct libpq *pq,
-                            const PGresult *result, int column)
-{
-    server->checkpoint = column_position(pq, result, column);
-    if (column_number(pq, result, column + 1) == server->timeline && !server->in_recovery)
-        note_primary_since(server, column_time(pq, result, column + 2) + 1000000);
-}
-
-static void take_server_fact(struct server_state *server, enum fact fact, const struct libpq *pq,
-                             const PGresult *result, int column)
-{
-    switch (fact) {
-    case FACT_IN_RECOVERY:
-        server->in_recovery = result_is_true(pq, result, 0, column);
-        break;
-    case FACT_STARTED_AT:
-        server->started_at = column_time(pq, result, column);
-        break;
-    case FACT_TIMELINE:
-        server->timeline = column_timeline(pq, result, column);
-        break;
-    case FACT_STANDBY_TIMELINE:
-        if (server->in_recovery)
-            server->timeline = (uint32_t)column_number(pq, result, column);
-        break;
-    case FACT_INSERTED:
-        server->inserted = column_position(pq, result, column);
-        break;
-    case FACT_FLUSHED:
-        server->flushed = column_position(pq, result, column);
-        break;
-    case FACT_REPLAYED:
-        server->replayed = column_position(pq, result, column);
-        server->tells_replayed = true;
-        break;
-    case FACT_LAST_REPLAYED_AT:
-        server->last_replayed_at = column_time(pq, result, column);
-        break;
-    case FACT_STATISTICS_RESET_AT:
-        server->statistics_reset_at = column_time(pq, result, column);
-        break;
-    case FACT_CHECKPOINT:
-        take_checkpoint(server, pq, result, column);
-        break;
-    case FACT_PRIMARY_SINCE:
-        note_primary_since(server, column_time(pq, result, column));
-        break;
-    default:
-        break;
-    }
+    char *colon;
+    identity->oldest_xid = (uint32_t)strtoull(snapshot, &colon, 10);
+    if (!identity->known && *colon == ':')
+        identity->first_xid = (uint32_t)strtoull(colon + 1, NULL, 10);
 }
 
 static void take_fact(struct identity *identity, enum fact fact, const struct libpq *pq,
@@ -167,6 +123,7 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
     case FACT_LOGIN:
         identity->login =
             hash_text(hash_text(HASH_START, value), pq->PQgetvalue(result, 0, column + 1));
+        identity->first_role = hash_text(HASH_START, pq->PQgetvalue(result, 0, column + 2));
         break;
     case FACT_SEARCH_PATH:
         identity->search_path = strdup(value);
@@ -184,8 +141,8 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
         identity->durability = durability_of(value, pq->PQgetvalue(result, 0, column + 1));
         history_note_durability(&identity->history, identity->durability);
         break;
-    case FACT_OLDEST_XID:
-        identity->oldest_xid = (uint32_t)column_number(pq, result, column);
+    case FACT_SNAPSHOT:
+        take_snapshot(identity, value);
         break;
     case FACT_CAN_PROBE:
         identity->can_probe = result_is_true(pq, result, 0, column);
@@ -196,7 +153,7 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
             (struct clock_reading){identity->asked_at, history_now(), identity->server.clock};
         break;
     default:
-        take_server_fact(&identity->server, fact, pq, result, column);
+        server_take_fact(&identity->server, fact, pq, result, column);
     }
 }
 
@@ -222,18 +179,32 @@ static void report_denial(const struct identity *identity, const struct libpq *p
               LOG_TEXT("hint", stops_heals ? "PGHEAL_IDENTITY" : NULL));
 }
 
+/* If the server is not one that this process knows, what was left out is wanted after all. */
+static void recall_server(struct identity *identity)
+{
+    struct facts *facts = &identity->facts;
+    if (identity->known || facts->wanted || (facts->told | facts->denied) & FACT(FACT_CLUSTER))
+        return;
+    identity->cluster = known_server_recall(facts->login, &identity->server);
+    if (identity->cluster)
+        facts->told |= FACTS_OF_RUN;
+    else
+        facts_want(facts, FACTS_OF_RUN | FACTS_OF_SERVER);
+}
+
 static void conclude(struct identity *identity, const struct libpq *pq, PGconn *conn)
 {
     unsigned told = identity->facts.told;
     if (!identity->known) {
         identity->pooled = identity->pid != (uint32_t)pq->PQbackendPID(conn);
+        known_server_add(identity->facts.login, &identity->server, identity->cluster);
         identity->can_probe &= (told & FACTS_OF_PROBE) == FACTS_OF_PROBE;
         if (told & FACT(FACT_IN_RECOVERY))
             identity->primary = !identity->server.in_recovery;
     }
     identity->known = true;
     history_note_state(&identity->history, &identity->server, identity->reading);
-    endpoint_note_timeline(identity->endpoint, identity->cluster, identity->server.timeline);
+    known_timeline_add(identity->address, identity->cluster, identity->server.timeline);
     await_next_reading(identity);
 }
 
@@ -255,6 +226,7 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
     for (enum fact fact = 0; answer == FACTS_TOLD && fact < FACT_COUNT; fact++)
         if (identity->facts.asked & FACT(fact))
             take_fact(identity, fact, pq, result, facts_column(&identity->facts, fact));
+    recall_server(identity);
     if (identity->facts.wanted)
         return true;
     conclude(identity, pq, conn);

@@ -7,7 +7,7 @@
 
 struct identity {
     const struct policy *policy;
-    uint64_t endpoint;
+    uint64_t address;
     struct facts facts;
     int64_t due_at; /* by clock_roughly_now */
     unsigned failures;
@@ -22,7 +22,9 @@ struct identity {
     uint64_t cluster;
     uint32_t database;
     uint32_t pid;
-    uint32_t oldest_xid; /* that was running when last asked; only under replay */
+    uint32_t oldest_xid; /* that was running when last asked */
+    uint32_t first_xid;  /* the next one when it was first asked; 0 if untold */
+    uint64_t first_role; /* a hash of current_user at that time; 0 if untold */
     char *search_path;
     enum durability durability;
     struct server_state server;

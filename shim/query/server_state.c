@@ -1,5 +1,17 @@
 #include "query/server_state.h"
 
+enum {
+    WAL_PAGE = 8192,
+    LONG_RECORD = 1 << 20, /* a longer one can at worst make a heal be refused */
+};
+
+/* A flush may stop at the end of a page, in the middle of a record. */
+uint64_t server_replayable(const struct server_state *server)
+{
+    bool may_split_record = server->flushed % WAL_PAGE == 0 && server->flushed > LONG_RECORD;
+    return server->flushed - (may_split_record ? LONG_RECORD : 0);
+}
+
 enum statistics {
     STATISTICS_UNTOLD,
     STATISTICS_KEPT,
@@ -27,8 +39,10 @@ static enum comeback within_one_postmaster(const struct server_state *before,
 static bool cannot_be_a_restart(const struct server_state *before, const struct server_state *after)
 {
     uint64_t resumed_from = after->replayed ? after->replayed : after->checkpoint;
+    if (!after->started_at) /* it may not have restarted at all */
+        resumed_from = after->flushed;
     bool ran_alongside = after->started_at && after->started_at <= before->clock;
-    bool lacks_flushed_wal = resumed_from && resumed_from < before->flushed;
+    bool lacks_flushed_wal = resumed_from && resumed_from < server_replayable(before);
     return ran_alongside || lacks_flushed_wal || after->last_replayed_at;
 }
 

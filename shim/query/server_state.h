@@ -38,6 +38,9 @@ static inline bool server_is_same_postmaster(const struct server_state *one,
     return one->started_at && one->started_at == other->started_at;
 }
 
+/* A position that any replay of all its flushed WAL reaches. */
+uint64_t server_replayable(const struct server_state *server);
+
 /* Both readings are of one cluster. */
 enum comeback server_comeback(const struct server_state *before, const struct server_state *after);
 

@@ -31,7 +31,7 @@ void termination_start(struct termination *termination, const struct identity *l
                        const struct identity *found)
 {
     *termination = (struct termination){TERMINATION_LOOK, lost, probe, address,
-                                        .is_same_endpoint = lost->endpoint == found->endpoint};
+                                        .is_same_address = lost->address == found->address};
     if (!pid_of(termination) || (lost->pooled && !probe) ||
         !server_is_same_postmaster(server_of(termination), &found->server))
         termination->step = TERMINATION_OVER;
@@ -67,7 +67,7 @@ void termination_ask(const struct termination *termination, struct buffer *sql)
     switch (termination->step) {
     case TERMINATION_LOOK:
         buffer_add(sql, AS_THE_LOGIN "SELECT CASE WHEN ");
-        add_is_our_socket(termination->address, sql);
+        add_is_our_socket(termination->local_address, sql);
         buffer_add(sql, " THEN pg_terminate_backend(pid) END, timestamptz_send(xact_start), "
                         "backend_xid IS NOT NULL, client_addr IS NOT DISTINCT FROM (SELECT "
                         "client_addr FROM pg_stat_get_activity(pg_backend_pid()))");
@@ -111,7 +111,7 @@ static enum termination_step after_look(struct termination *termination, const s
                                         const PGresult *answer)
 {
     if (!result_has_row(pq, answer) || !pq->PQgetisnull(answer, 0, IS_ENDED) ||
-        !termination->is_same_endpoint)
+        !termination->is_same_address)
         return TERMINATION_OVER;
     /* Only the instance that holds the backend can excuse its end. It counts this as a write, which
      * is no news to it about a session whose transaction wrote. */

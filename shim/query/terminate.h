@@ -31,8 +31,8 @@ struct termination {
     enum termination_step step;
     const struct identity *lost;
     const struct probe *probe; /* or NULL */
-    const union local_address *address;
-    bool is_same_endpoint;
+    const union local_address *local_address;
+    bool is_same_address;
     bool may_end_through_pgpool;
 };
 

@@ -11,7 +11,7 @@ struct lock_holder {
     _Atomic pid_t process; /* written last; 0 while the rest is not to be read */
     _Atomic(const PGconn *) conn;
     _Atomic int socket;
-    _Atomic uint64_t endpoint;
+    _Atomic uint64_t address;
     _Atomic uint64_t cluster;
     _Atomic int64_t server_started_at;
     _Atomic uint32_t pid;
@@ -46,7 +46,7 @@ bool lock_holder_set(struct lock_holder **holder, const struct backend *backend)
         return false;
     own->conn = backend->conn;
     own->socket = backend->pq->PQsocket(backend->conn);
-    own->endpoint = identity->endpoint;
+    own->address = identity->address;
     own->cluster = identity->cluster;
     own->server_started_at = identity->server.started_at;
     own->pid = identity->pid;
@@ -69,7 +69,7 @@ static bool is_of_cluster(const struct lock_holder *holder, const struct backend
 {
     if (holder->cluster && found->cluster)
         return holder->cluster == found->cluster;
-    return holder->endpoint == found->endpoint || holder->endpoint == lost->identity.endpoint;
+    return holder->address == found->address || holder->address == lost->identity.address;
 }
 
 static bool is_hung_up(int socket)

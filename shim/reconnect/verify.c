@@ -1,7 +1,7 @@
 /* Whether a candidate has reached the database, the cluster and the timeline that the session was
  * on, and how that server came back. */
-#include "query/endpoint.h"
 #include "query/history_check.h"
+#include "query/known_servers.h"
 #include "reconnect/hosts.h"
 #include "reconnect/server_checks.h"
 
@@ -54,18 +54,18 @@ static uint32_t latest_timeline(struct candidate *candidate)
     const struct search_needs *needs = candidate->needs;
     const struct libpq *pq = candidate->backend.pq;
     const struct identity *lost = &needs->lost->identity, *found = &candidate->backend.identity;
-    uint32_t latest = later(lost->history.seen_timeline,
-                            later(endpoint_timeline(lost->endpoint, found->cluster),
-                                  endpoint_timeline(found->endpoint, found->cluster)));
+    uint32_t latest =
+        later(lost->history.seen_timeline, later(known_timeline(lost->address, found->cluster),
+                                                 known_timeline(found->address, found->cluster)));
     PQconninfoOption *options = pq->PQconninfo(needs->handle);
     struct hosts hosts = {0};
     if (!options || !hosts_init(&hosts, options, needs->policy, true))
         candidate_refuse(candidate, REASON_OUT_OF_MEMORY, NULL);
     for (unsigned i = 0; i < hosts_count(&hosts); i++) {
         const struct target *target = &BUFFER_ITEMS(&hosts.targets, struct target)[i];
-        uint64_t endpoint = endpoint_of(*target->host ? target->host : target->address,
-                                        target->port, pq->PQdb(needs->handle));
-        latest = later(latest, endpoint_timeline(endpoint, found->cluster));
+        uint64_t address = known_address(*target->host ? target->host : target->address,
+                                         target->port, pq->PQdb(needs->handle));
+        latest = later(latest, known_timeline(address, found->cluster));
     }
     hosts_free(&hosts);
     pq->PQconninfoFree(options);
@@ -135,7 +135,7 @@ bool ask_identity(struct candidate *candidate)
     if (resets(candidate) && !lost->known)
         return false;
     if (!candidate->queries)
-        identity_want(found, FACT(FACT_INSERTED));
+        identity_want(found, FACT(FACT_CLUSTER) | FACT(FACT_TIMELINE) | FACT(FACT_INSERTED));
     if (!found->facts.wanted) {
         if (!is_right_kind(candidate))
             return false;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #define WRITE "INSERT INTO t VALUES (1)"
-#define IDENTITY "SELECT pg_catalog.current_database"
+#define IDENTITY "SELECT current_catalog"
 
 static void cancel_at(struct scene scene, const char *text)
 {
