@@ -95,10 +95,10 @@ static enum reason obstacle_to_heal(const struct connection *connection, struct 
     if ((decision.replays && batch->is_replayed) || batch->heals == MOST_HEALS_IN_A_BATCH ||
         (batch->conflict.stage && batch->run.phase < PHASE_RUNNING))
         return REASON_SECOND_LOSS;
-    bool needs_second_descriptor =
-        connection->descriptor.owner != DESCRIPTOR_UNSEEN && connection->live == connection->handle;
-    return needs_second_descriptor &&
-                   !(descriptor_setup(connection->pq) && descriptor_can_be_spared())
+    /* If libpq still has the number of a closed link, pgheal has failed to keep it. */
+    enum descriptor_owner owner = connection->descriptor.owner;
+    bool is_number_gone = owner == DESCRIPTOR_LIBPQS && connection->state != LINK_UP;
+    return is_number_gone || (owner != DESCRIPTOR_UNSEEN && !descriptor_can_be_spared())
                ? REASON_LIMIT_REACHED
                : REASON_NONE;
 }

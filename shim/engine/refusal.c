@@ -35,12 +35,10 @@ static bool leaves_outcome_unknown(struct connection *connection, enum reason re
            went_unprobed;
 }
 
-static void make_outcome_unknown(struct connection *connection)
+static void replace_errors(struct connection *connection, const char *sqlstate, const char *text)
 {
     const struct libpq *pq = connection->pq;
-    PGresult *error = synthetic_fatal(pq, "08007",
-                                      "the connection was lost while committing, and whether the "
-                                      "transaction committed is unknown");
+    PGresult *error = synthetic_fatal(pq, sqlstate, text);
     if (!error)
         return;
     buffer_add(&connection->loss.message, pq->PQresultErrorMessage(error));
@@ -126,6 +124,7 @@ void refuse(struct connection *connection, enum reason reason)
 {
     struct batch *batch = &connection->batch;
     bool is_unknown = leaves_outcome_unknown(connection, reason);
+    bool is_dropped = reason == REASON_CANCELLED && !situation_is_sent(connection);
     if (connection->state == LINK_UP)
         loss_return_to(connection);
     refusal_note(connection,
@@ -136,7 +135,13 @@ void refuse(struct connection *connection, enum reason reason)
     queue_clear(&connection->queue, connection->pq);
     batch->statement = NULL;
     if (is_unknown)
-        make_outcome_unknown(connection);
+        replace_errors(connection, "08007",
+                       "the connection was lost while committing, and whether the transaction "
+                       "committed is unknown");
+    /* A driver that has cancelled for a timeout of its own looks for this code. */
+    else if (is_dropped && batch->face == FACE_ASYNC)
+        replace_errors(connection, "57014",
+                       "canceling statement due to user request, while the connection was lost");
     hand_over_errors(connection);
     flow_end(connection);
     if (!connection->results.count)

@@ -199,8 +199,10 @@ static enum reason reason_to_stop(const struct connection *connection, bool roll
 static void add_pipeline(const struct connection *connection, struct situation *situation)
 {
     const struct transaction *transaction = &connection->session.transaction;
-    const struct command *newest = connection->queue.newest_sent;
-    situation->resent = newest && newest->rerun;
+    const struct queue *queue = &connection->queue;
+    const struct command *oldest =
+        queue->answered.first ? queue->answered.first : queue_next_to_answer(queue);
+    situation->resent = oldest && oldest->rerun;
     situation->kept = true;
     /* The program has results from a part of the batch that a new backend would lack. */
     if ((transaction->worked && !transaction->in_block) || connection->pipeline.is_aborted) {

@@ -61,13 +61,12 @@ static int close_for_libpq(int number)
     return descriptor->owner == DESCRIPTOR_OURS ? 0 : close(number);
 }
 
-bool descriptor_setup(const struct libpq *pq)
+void descriptor_setup(const struct libpq *pq)
 {
     static atomic_bool is_set_up[LIBPQ_MAX_COPIES];
     if (!is_set_up[pq->index])
         is_set_up[pq->index] = libpq_divert(pq, "close", (void *)close_for_libpq) &&
                                libpq_divert(pq, "socket", (void *)open_socket_for_libpq);
-    return is_set_up[pq->index];
 }
 
 void descriptor_lift_sockets(bool is_on)

@@ -25,8 +25,8 @@ struct descriptor {
     int parked;  /* libpq's socket, while the set has taken its number; or -1 */
 };
 
-/* Call before this copy of libpq connects. False if its numbers cannot be kept. */
-bool descriptor_setup(const struct libpq *pq);
+/* Lets pgheal keep the numbers of this copy of libpq. */
+void descriptor_setup(const struct libpq *pq);
 
 void descriptor_init(struct descriptor *descriptor);
 

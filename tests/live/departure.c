@@ -120,7 +120,9 @@ TEST(cancel_during_a_heal_drops_the_statement_for_good, ASYNC)
     assert_int_equal(PQclientEncoding(scene.client->conn), pg_char_to_encoding("UTF8"));
     assert_true(PQcancel(cancel, error, sizeof error));
     PQfreeCancel(cancel);
-    assert_loss(client_collect(scene.client, 1));
+    struct reply reply = client_collect(scene.client, 1);
+    assert_loss(reply);
+    assert_string_equal(reply.sqlstate, "57014");
     proxy_retarget(scene.proxy, scene.server->port);
     assert_yields(scene.client, "SELECT count(*) FROM t", "0");
 }
