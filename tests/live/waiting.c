@@ -142,6 +142,11 @@ static void interrupt_the_wait(void *argument)
     AWAIT(proxy_counts(scene.proxy).held > 0 || connections(scene) > 6);
     interrupter->acted_at = now_ms();
     interrupter->interruption->act();
+    /* An event loop does its own waiting, so it sees the flag and decides for itself. */
+    if (client_face == ASYNC && interrupter->interruption->handler == count_signal) {
+        AWAIT(signals_handled);
+        cancel_statement();
+    }
     interrupter->connections = connections(scene);
 }
 
