@@ -9,12 +9,26 @@
 
 static struct registry endpoints, logins;
 
+/* The addresses aside. */
 static bool is_part_of_endpoint(const char *keyword)
 {
-    static const char *const others[] = {
-        "user",    "dbname",          "pass",       "application_name", "fallback_application_name",
-        "options", "client_encoding", "keepalives", "connect_timeout",  "tcp_user_timeout",
-        "service", "scram_",          "oauth_",     "sslpassword",      "replication"};
+    static const char *const others[] = {"user",
+                                         "dbname",
+                                         "pass",
+                                         "application_name",
+                                         "fallback_application_name",
+                                         "options",
+                                         "client_encoding",
+                                         "keepalives",
+                                         "connect_timeout",
+                                         "tcp_user_timeout",
+                                         "service",
+                                         "scram_",
+                                         "oauth_",
+                                         "sslpassword",
+                                         "replication",
+                                         "host",
+                                         "port"};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         if (strncmp(keyword, others[i], strlen(others[i])) == 0)
             return false;
@@ -37,12 +51,24 @@ static void *add(struct registry *registry, uint64_t hash, void *value)
     return standing ? standing : value;
 }
 
-struct endpoint *endpoint_find(const PQconninfoOption *options, bool adds)
+static uint64_t hash_options(const PQconninfoOption *options)
 {
-    uint64_t key = HASH_START;
+    uint64_t hash = HASH_START;
     for (; options->keyword; options++)
         if (options->val && *options->val && is_part_of_endpoint(options->keyword))
-            key = hash_text(hash_text(key, options->keyword), options->val);
+            hash = hash_text(hash_text(hash, options->keyword), options->val);
+    return hash;
+}
+
+static struct endpoint *find_at(uint64_t options, const char *host, const char *address,
+                                const char *port, bool adds)
+{
+    /* Some drivers repeat a numeric host as its address. */
+    if (!*host || strcmp(host, address) == 0) {
+        host = address;
+        address = "";
+    }
+    uint64_t key = hash_text(hash_text(hash_text(options, host), address), port);
     struct endpoint *endpoint = registry_find(&endpoints, registry_key(key));
     if (endpoint || !adds)
         return endpoint;
@@ -50,6 +76,25 @@ struct endpoint *endpoint_find(const PQconninfoOption *options, bool adds)
     if (endpoint)
         endpoint->key = key;
     return add(&endpoints, key, endpoint);
+}
+
+struct endpoint *endpoint_find(const PQconninfoOption *options, bool adds)
+{
+    return find_at(hash_options(options), options_value(options, "host"),
+                   options_value(options, "hostaddr"), options_value(options, "port"), adds);
+}
+
+void endpoint_note_other_names(const PQconninfoOption *options, const struct libpq *pq,
+                               const PGconn *conn)
+{
+    uint64_t hash = hash_options(options);
+    const char *addresses[] = {"", pq->PQhostaddr(conn)};
+    for (size_t i = 0; i < 2; i++) {
+        struct endpoint *endpoint =
+            find_at(hash, pq->PQhost(conn), addresses[i], pq->PQport(conn), true);
+        if (endpoint)
+            endpoint->is_known = true;
+    }
 }
 
 struct backoff *endpoint_login_backoff(const struct endpoint *endpoint,

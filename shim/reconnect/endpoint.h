@@ -33,6 +33,11 @@ struct backoff *endpoint_login_backoff(const struct endpoint *endpoint,
 /* A connection has been given this server, which ends any outage. */
 void endpoint_note_reached(struct endpoint *endpoint, bool is_primary, unsigned host);
 
+/* The host that the connection has reached is known also by itself, with and without its address.
+ */
+void endpoint_note_other_names(const PQconninfoOption *options, const struct libpq *pq,
+                               const PGconn *conn);
+
 /* Whether a new connection should pass over a standby in an outage. */
 bool endpoint_wants_primary(const struct endpoint *endpoint, const PQconninfoOption *options);
 

@@ -40,6 +40,7 @@ static void accept_server(struct opening *opening)
         turn_end(turn, HINDRANCE_NONE);
         endpoint_note_reached(turn->endpoint, !is_standby,
                               hosts_index_of(opening->options, pq, opening->handle));
+        endpoint_note_other_names(opening->options, pq, opening->handle);
     }
     conclude(opening, REASON_NONE);
 }

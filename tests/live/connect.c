@@ -97,6 +97,18 @@ TEST(connect_rides_out_a_restart_over_tcp_and_a_unix_socket, BOTH_FACES)
     assert_table(server, "1,1,1");
 }
 
+TEST(host_is_known_whether_or_not_the_driver_pins_its_address, BLOCKING)
+{
+    set_policy("TIMEOUT=100ms");
+    struct proxy *proxy = proxy_start(server_shared()->port);
+    client_connect("%s host=localhost", proxy_conninfo(proxy));
+    proxy_retarget(proxy, 0);
+    assert_fails(text_of("%s host=localhost hostaddr=127.0.0.2", proxy_conninfo(proxy)).text);
+    assert_logged("event=connect_failed", 0);
+    assert_fails(text_of("%s host=localhost hostaddr=127.0.0.1", proxy_conninfo(proxy)).text);
+    assert_logged("event=connect_failed reason=timeout", 1);
+}
+
 TEST(child_waits_for_an_endpoint_that_its_parent_has_reached, BOTH_FACES)
 {
     set_policy("TIMEOUT=1min");
@@ -196,7 +208,7 @@ static void serve_after_retries(void *argument)
     proxy_retarget(scene->proxy, scene->server->port);
 }
 
-TEST(reset_waits_and_restores_the_settings, BLOCKING)
+TEST(reset_waits_and_restores_the_settings, BOTH_FACES)
 {
     struct scene scene = scene_after("TIMEOUT=1min", "SET app.x = 'kept'");
     proxy_retarget(scene.proxy, 0);

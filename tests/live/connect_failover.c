@@ -77,7 +77,7 @@ TEST(deadline_gives_the_standby_and_ends_the_outage, BOTH_FACES)
 
     start = now_ms();
     assert_true(client_reset(old));
-    assert_true(client_face == ASYNC || now_ms() - start >= 399);
+    assert_true(now_ms() - start >= 399);
     assert_yields(old, IS_STANDBY, "t");
 }
 
