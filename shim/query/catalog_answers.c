@@ -194,7 +194,7 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
                   FINDING_VOLATILE |
                       (lookup->is_vouched_for ? 0 : SQL_STATE_LIBRARY | FINDING_IRREVOCABLE),
                   REASON_OPAQUE_FUNCTION);
-    if (definition->is_newer_than_dependents && lead->origin && lookup->aim == LOOKUP_STATE)
+    if (definition->is_newer_than_dependents && lead->origin && !*definition->extension && lookup->aim == LOOKUP_STATE)
         walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
     read_body(lookup, conn, definition->sql);
     lookup->is_vouched_for = false;

@@ -235,12 +235,14 @@ bool catalog_lookup_ask(struct catalog_lookup *lookup, PGconn *conn, struct buff
 
 void catalog_lookup_take(struct catalog_lookup *lookup, PGconn *conn, const PGresult *answer)
 {
-    if (lookup->session->pq->PQresultStatus(answer) != PGRES_TUPLES_OK)
+    if (lookup->session->pq->PQresultStatus(answer) != PGRES_TUPLES_OK) {
         lookup->is_stopped = true;
-    else if (lookup->asks_for_functions)
+        lookup->culprit = lookup->culprit ? lookup->culprit : strdup("pg_catalog");
+    } else if (lookup->asks_for_functions) {
         catalog_take_functions(lookup, conn, answer);
-    else
+    } else {
         catalog_take_objects(lookup, answer);
+    }
 }
 
 void catalog_lookup_free(struct catalog_lookup *lookup)

@@ -79,7 +79,7 @@ const char *definition_sql_body_column(int server_version)
 
 /* A trigger or view that is older than its routine's row has seen another definition. */
 #define IS_NEWER_FORMAT \
-    AGE("p") " BETWEEN 0 AND pg_catalog.age('%u') AND EXISTS (SELECT FROM pg_catalog.pg_depend d " \
+    AGE("p") " BETWEEN 0 AND pg_catalog.age('%u'::pg_catalog.xid) AND EXISTS (SELECT FROM pg_catalog.pg_depend d " \
     "WHERE refclassid" IS "p.tableoid AND refobjid" IS "p.oid AND pg_catalog.int4gt(" AGE("d") \
     ", " \
     AGE("p") "))"

@@ -106,6 +106,7 @@ static void take_answers(struct session *session, const PGresult *result)
         if (setting->text && strstr(setting->text, "pg_temp"))
             session->may_search_temp = true;
     }
+    settings_learn_makers(&session->settings);
     if (session->doubted & SQL_STATE_LISTEN)
         take_channels(session, result, row);
 }

@@ -66,30 +66,104 @@ static void add_value(struct script *script, struct batch *batch, const struct s
         flush_batch(script, batch);
 }
 
-/* Writes the setting of this name, or with NULL all but the roles. */
-static void add_settings(struct script *script, const struct settings *settings, const char *only)
+/* Settings on their way into a script. They are made in no particular order. */
+struct group {
+    struct buffer statements;
+    struct batch batch;
+};
+
+static void add_setting(struct script *script, struct group *group, const struct setting *setting)
 {
-    struct buffer statements = {0};
-    struct batch batch = {0};
-    TABLE_EACH(const struct setting, setting, &settings->committed)
-    {
-        if (only ? strcmp(setting->entry.key, only) != 0 : setting_is_role(setting))
-            continue;
-        if (setting->form == SETTING_STATEMENT) {
-            buffer_add(&statements, setting->text);
-            buffer_add(&statements, ";");
-        } else if (setting->form != SETTING_UNTOUCHED) {
-            add_value(script, &batch, setting);
-        }
+    if (setting->form == SETTING_STATEMENT) {
+        buffer_add(&group->statements, setting->text);
+        buffer_add(&group->statements, ";");
+    } else if (setting->form != SETTING_UNTOUCHED) {
+        add_value(script, &group->batch, setting);
     }
-    flush_batch(script, &batch);
-    flush_query(script, &statements);
 }
 
-static void add_roles(struct script *script, const struct settings *settings)
+static void flush_group(struct script *script, struct group *group)
 {
-    add_settings(script, settings, "session_authorization");
-    add_settings(script, settings, "role");
+    flush_batch(script, &group->batch);
+    flush_query(script, &group->statements);
+}
+
+static void add_alone(struct script *script, struct group *group, const struct setting *setting)
+{
+    if (setting)
+        add_setting(script, group, setting);
+    flush_group(script, group);
+}
+
+static void add_named(struct script *script, struct group *group, const char *name,
+                      enum setting_form form, const char *text)
+{
+    add_alone(script, group,
+              &(struct setting){.entry.key = name, .form = form, .text = (char *)text});
+}
+
+static void add_roles(struct script *script, struct group *group, const struct settings *settings)
+{
+    add_alone(script, group, table_find(&settings->committed, "session_authorization"));
+    add_alone(script, group, table_find(&settings->committed, "role"));
+}
+
+static bool has_maker(const struct setting *setting)
+{
+    return setting->text && setting->maker;
+}
+
+/* Makes each setting that has a maker under that role, and goes back to the connection's own. */
+static void add_as_makers(struct script *script, struct group *group,
+                          const struct settings *settings)
+{
+    const char *maker = NULL;
+    TABLE_EACH(const struct setting, setting, &settings->committed)
+    {
+        if (!has_maker(setting))
+            continue;
+        if (!maker || strcmp(maker, setting->maker) != 0) {
+            flush_group(script, group);
+            add_named(script, group, "role", setting->maker_form, setting->maker);
+        }
+        maker = setting->maker;
+        add_setting(script, group, setting);
+    }
+    if (maker)
+        add_named(script, group, "role", SETTING_STATEMENT, "RESET ROLE");
+}
+
+/* With the library loaded, the server refuses at once what it would else drop in silence. */
+static void add_plpgsql(struct script *script, const struct settings *settings)
+{
+    const struct setting *setting = table_find(&settings->committed, "plpgsql.variable_conflict");
+    if (setting && setting->text)
+        add_request(script, &(struct request){REQUEST_QUERY, .sql = "DO 'BEGIN END'"});
+}
+
+static void add_settings(struct script *script, const struct settings *settings,
+                         struct restoration restoration)
+{
+    struct group *group = calloc(1, sizeof *group); /* too large for the caller's stack */
+    script->failed |= !group;
+    if (!group)
+        return;
+    if (restoration.application_name)
+        add_named(script, group, "application_name", SETTING_VALUE, restoration.application_name);
+    add_plpgsql(script, settings);
+    if (restoration.roles_first)
+        add_roles(script, group, settings);
+    else
+        add_as_makers(script, group, settings);
+    TABLE_EACH(const struct setting, setting, &settings->committed)
+    {
+        if (!setting_is_role(setting) && (restoration.roles_first || !has_maker(setting)))
+            add_setting(script, group, setting);
+    }
+    flush_group(script, group);
+    if (!restoration.roles_first)
+        add_roles(script, group, settings);
+    free(group);
 }
 
 /* LISTEN takes no parameter, so the names are quoted, and sent in the server's own encoding. */
@@ -137,11 +211,7 @@ void restore_write(struct script *script, const struct session *session,
         dialect_add_change(&sql, restoration.found, session->dialect, false);
         flush_query(script, &sql);
     }
-    if (restoration.roles_first)
-        add_roles(script, &session->settings);
-    add_settings(script, &session->settings, NULL);
-    if (!restoration.roles_first)
-        add_roles(script, &session->settings);
+    add_settings(script, &session->settings, restoration);
 }
 
 const struct request *script_next(struct script *script)

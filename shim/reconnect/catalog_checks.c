@@ -33,8 +33,13 @@ static void start_state_lookup(struct candidate *candidate)
 {
     const struct search_needs *needs = candidate->needs;
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
+    const struct identity *lost = &needs->lost->identity, *found = &candidate->backend.identity;
     catalog_lookup_start(lookup, LOOKUP_STATE, needs->session);
-    catalog_lookup_add_session(lookup, 0);
+    if (needs->goal != SEARCH_RESET && identity_shares_cluster(lost, found))
+        lookup->first_xid = lost->first_xid;
+    catalog_lookup_add_session(lookup,
+                               (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
+                                   (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
     if (needs->replays)
         catalog_lookup_add_journal(lookup, needs->lost->conn);
     if (needs->rerun == RERUN_WRITE && needs->add_work)

@@ -295,6 +295,9 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
     struct request definition = {REQUEST_PREPARE, request->count, .sql = request->sql, .name = name,
                                  .types = request->types};
     session->stretches++;
+    if (!session->reported.authority && !session->transaction.in_block &&
+        !session->transaction.worked)
+        reported_read(&session->reported, session->pq, conn);
     switch (request->kind) {
     case REQUEST_QUERY:
         read_text(&planner, request->sql);

@@ -52,6 +52,8 @@ void session_settle_calls(struct session *session)
         session_give_up(session, effects.failure);
     if (effects.creates && session->may_search_temp)
         effects.acquired |= SQL_STATE_TEMP;
+    if (session->settings.doubted)
+        session->reported.authority = 0;
     session->held |= effects.acquired;
     session->doubted |= (effects.acquired | (effects.released & session->held)) & STATE_READABLE;
 }
@@ -103,8 +105,10 @@ static void end_uses(struct session *session, bool committed)
 static void end_transaction(struct session *session, bool committed, bool chains)
 {
     struct transaction *transaction = &session->transaction;
-    if (session->settings.changes.length)
+    if (session->settings.changes.length) {
+        session->reported.authority = 0;
         (committed ? settings_commit : settings_rollback)(&session->settings);
+    }
     end_uses(session, committed);
     keep_state(session, committed ? STATE_OF_SESSION : STATE_BEYOND_ROLLBACK);
     session->acquired = session->released = 0;
@@ -143,6 +147,7 @@ static void extend_opener(struct session *session, const char *text, bool begins
 static void discard_all(struct session *session)
 {
     settings_discard(&session->settings);
+    session->reported.authority = 0;
     held_cursors_clear(&session->cursors);
     prepared_forget_named(&session->prepared);
     session_clear_suspicions(session, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
@@ -451,6 +456,7 @@ void session_forget_backend(struct session *session)
     routines_clear(&session->routines, (STATE_OF_SESSION & ~SQL_STATE_SETTING) | STATE_USED);
     names_clear(&session->names, STATE_OF_SESSION | STATE_USED);
     buffer_free(&session->channels);
+    session->reported.authority = 0;
     session->held &= SQL_STATE_SETTING;
     session->doubted = 0;
     if (session->given_up == REASON_STATEMENT_TOO_LARGE)

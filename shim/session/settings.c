@@ -173,10 +173,29 @@ static void reset(struct settings *settings, bool roles_too)
     }
 }
 
+static void note_maker(struct settings *settings, struct setting *setting)
+{
+    const struct setting *role = table_find(&settings->committed, "role");
+    free(setting->maker);
+    setting->maker_form = role ? role->form : SETTING_UNTOUCHED;
+    setting->maker = role && role->text ? strdup(role->text) : NULL;
+}
+
+void settings_learn_makers(struct settings *settings)
+{
+    TABLE_EACH(struct setting, setting, &settings->committed)
+    {
+        if (setting->maker_form == SETTING_UNKNOWN)
+            note_maker(settings, setting);
+    }
+}
+
 static void commit_set(struct settings *settings, struct change *change)
 {
     assign(change->setting, change->form, change->text);
     change->text = NULL;
+    if (strchr(change->setting->entry.key, '.'))
+        note_maker(settings, change->setting);
     if (change->form == SETTING_UNKNOWN)
         settings_doubt(settings, change->setting);
     if (strcmp(change->setting->entry.key, "session_authorization") != 0)
@@ -252,6 +271,7 @@ bool settings_are_known(const struct settings *settings)
 static void free_setting(void *entry)
 {
     free(((struct setting *)entry)->text);
+    free(((struct setting *)entry)->maker);
     free(entry);
 }
 

@@ -18,6 +18,10 @@ struct setting {
     enum setting_form form;
     char *text;
     bool doubted; /* to be read back */
+    /* The form and text of "role" when a custom name was set. If the name is a library's, the server
+     * checks that role's privileges, but only once the library is loaded. */
+    enum setting_form maker_form;
+    char *maker;
 };
 
 struct settings {
@@ -55,6 +59,9 @@ void settings_discard(struct settings *settings);
 
 /* Takes ownership of what the server said it holds; NULL if the name does not exist. */
 void setting_learn(struct setting *setting, char *value);
+
+/* The values that were read back have been learned, and that of "role" among them. */
+void settings_learn_makers(struct settings *settings);
 
 bool setting_is_role(const struct setting *setting);
 bool settings_are_known(const struct settings *settings);

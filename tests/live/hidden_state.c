@@ -347,3 +347,20 @@ TEST(name_is_looked_up_once_in_a_process_and_only_setters_are_read_back, BOTH_FA
     assert_runs(second, "SELECT login('b')");
     assert_int_equal(proxy_counts(scene.proxy).messages[TO_SERVER], before + 4);
 }
+
+TEST(trigger_whose_routine_was_replaced_under_the_session_is_refused, BLOCKING)
+{
+    struct scene scene = scene_after("", "SELECT 1");
+    server_query(scene.server, TRIGGER("INSERT", "t", "NULL"));
+    assert_runs(scene.client, "INSERT INTO t VALUES (1)");
+    assert_heals(scene);
+
+    server_query(scene.server, ROUTINE("fire()", "trigger", "PERFORM " LOCK "; RETURN NULL"));
+    assert_runs(scene.client, "INSERT INTO t VALUES (2)");
+    server_query(scene.server, ROUTINE("fire()", "trigger", "RETURN NULL"));
+    assert_refused(scene, "hidden_state", "fire");
+
+    scene.client = client_connect("%s", proxy_conninfo(scene.proxy));
+    assert_runs(scene.client, "INSERT INTO t VALUES (3)");
+    assert_heals(scene);
+}

@@ -1,0 +1,14 @@
+/* The parameters by which the server describes a session, beyond those of its dialect. */
+#pragma once
+
+#include "libpq/copy.h"
+
+#include <stdint.h>
+
+struct reported {
+    uint64_t authority; /* a hash of session_authorization and is_superuser; 0 if not known */
+    bool is_read_only;  /* by default; told from PostgreSQL 14 on */
+    char application_name[64];
+};
+
+void reported_read(struct reported *reported, const struct libpq *pq, PGconn *conn);
