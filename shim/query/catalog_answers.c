@@ -117,19 +117,17 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
     }
 }
 
-/* A pattern is asked alone. A name comes back in other bytes if it was sent in another encoding
- * than the server's, or was cut short, and then counts for each that it may be. */
-static void take_for_loose_leads(struct catalog_lookup *lookup, struct found_row *object, char kind)
+/* A name comes back in other bytes if it was sent in another encoding than the server's, or was cut
+ * short. It then counts for each that it may be. */
+static void take_for_names_beyond_ascii(struct catalog_lookup *lookup, struct found_row *object,
+                                        char kind)
 {
     TABLE_EACH(const struct lead, lead, &lookup->leads)
     {
         const char *key = lead->entry.key;
         object->lead = lead;
-        if (lead->is_due && key[0] == kind &&
-            (kind == LEAD_PATTERN || !literal_is_portable(key, strlen(key))))
+        if (lead->is_due && key[0] == kind && !literal_is_portable(key, strlen(key)))
             take_object(lookup, object);
-        if (lead->is_due && key[0] == kind && kind == LEAD_PATTERN)
-            return;
     }
 }
 
@@ -149,10 +147,12 @@ void catalog_take_objects(struct catalog_lookup *lookup, const PGresult *answer)
             .does = (unsigned)strtoul(pq->PQgetvalue(answer, row, OBJECT_DOES), NULL, 10),
             .text = pq->PQgetvalue(answer, row, OBJECT_TEXT),
         };
+        if (kind == LEAD_PATTERN)
+            object.lead = lookup->due_pattern;
         if (object.lead && object.lead->is_due)
             take_object(lookup, &object);
         else
-            take_for_loose_leads(lookup, &object, kind);
+            take_for_names_beyond_ascii(lookup, &object, kind);
     }
 }
 

@@ -177,16 +177,18 @@ static bool has_news(const struct lead *lead)
  * whether any lead is due. */
 static bool choose_leads(struct catalog_lookup *lookup, bool functions)
 {
-    bool has_any = false, has_pattern = false;
+    bool has_any = false;
+    lookup->due_pattern = NULL;
     TABLE_EACH(struct lead, lead, &lookup->leads)
     {
         char kind = lead->entry.key[0];
         lead->is_due = has_news(lead) && (kind == LEAD_FUNCTION) == functions &&
-                       !(kind == LEAD_PATTERN && has_pattern);
+                       !(kind == LEAD_PATTERN && lookup->due_pattern);
         if (!lead->is_due)
             continue;
         memcpy(lead->asked, lead->wanted, sizeof lead->asked);
-        has_pattern |= kind == LEAD_PATTERN;
+        if (kind == LEAD_PATTERN)
+            lookup->due_pattern = lead;
         has_any = true;
     }
     lookup->asks_for_functions = functions;

@@ -28,6 +28,7 @@ struct question {
 /* A composite type is found as a relation. */
 #define TYPES_NAMED TREE("typname", "':resulttype ', oid") \
     "pg_type WHERE typname $ AND oid >= '16384' AND typtype <> 'c'"
+#define TYPES_LIKE TYPES_NAMED " AND (typtype <> 'b' OR typelem = '0')"
 
 /* A function of one row, of record or of a polymorphic type can be written as if it were a
  * column. */
@@ -61,7 +62,7 @@ static const struct question questions[] = {
     {LEAD_NAME, VERB_READ | VERB_DEFINE, TYPES_NAMED},
     {LEAD_NAME, VERB_READ | VERB_DEFINE, ROW_FUNCTIONS},
     {LEAD_PATTERN, VERBS_ANY, RELATIONS_NAMED},
-    {LEAD_PATTERN, VERB_READ | VERB_DEFINE, TYPES_NAMED},
+    {LEAD_PATTERN, VERB_READ | VERB_DEFINE, TYPES_LIKE},
     {LEAD_PATTERN, VERB_READ | VERB_DEFINE, ROW_FUNCTIONS},
     {LEAD_CALL, VERBS_ANY, ROUTINES_NAMED},
     {LEAD_KNOWN_CALL, VERBS_ANY, ROUTINES_NAMED},
@@ -142,11 +143,12 @@ static void add_pattern(struct buffer *sql, const struct lead *lead)
     literal_add(sql, pattern, "UTF8");
 }
 
+/* The planner would weigh each element of a long list, so a subquery hides it. */
 static void add_leads(struct buffer *sql, const struct table *leads,
                       const struct question *question)
 {
     bool has_oids = question->kind < 'a';
-    const char *before = has_oids ? "= ANY ('{" : "= ANY (ARRAY[";
+    size_t count = 0;
     TABLE_EACH(const struct lead, lead, leads)
     {
         if (!is_asked_by(lead, question))
@@ -155,14 +157,13 @@ static void add_leads(struct buffer *sql, const struct table *leads,
             add_pattern(sql, lead);
             return;
         }
-        buffer_add(sql, before);
-        before = ",";
+        buffer_add(sql, count++ ? "," : has_oids ? "= ANY ((SELECT '{" : "= ANY ((SELECT ARRAY[");
         if (has_oids)
             buffer_add(sql, lead->entry.key + 1);
         else
             literal_add(sql, lead->entry.key + 1, lead->encoding);
     }
-    buffer_add(sql, has_oids ? "}')" : "]::name[])");
+    buffer_add(sql, has_oids ? "}'::oid[])::oid[])" : "]::name[])::name[])");
 }
 
 struct asking {
