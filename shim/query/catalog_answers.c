@@ -8,7 +8,7 @@
 #include <string.h>
 
 struct found_row {
-    const struct lead *lead;
+    struct lead *lead;
     enum object_form form;
     unsigned fires;
     unsigned does;
@@ -100,6 +100,7 @@ static void take_tree(struct catalog_lookup *lookup, const struct found_row *obj
 
 static void take_object(struct catalog_lookup *lookup, const struct found_row *object)
 {
+    object->lead->is_answered = true;
     for (int place = 0; place < VERB_COUNT; place++) {
         unsigned verb = 1U << place;
         lookup->wanted = object->lead->asked[place];
@@ -122,12 +123,25 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
 static void take_for_names_beyond_ascii(struct catalog_lookup *lookup, struct found_row *object,
                                         char kind)
 {
-    TABLE_EACH(const struct lead, lead, &lookup->leads)
+    TABLE_EACH(struct lead, lead, &lookup->leads)
     {
         const char *key = lead->entry.key;
         object->lead = lead;
         if (lead->is_due && key[0] == kind && !literal_is_portable(key, strlen(key)))
             take_object(lookup, object);
+    }
+}
+
+/* It has been renamed or dropped since it ran, and nobody can say what it did. */
+static void find_vanished_routines(struct catalog_lookup *lookup)
+{
+    TABLE_EACH(const struct lead, lead, &lookup->leads)
+    {
+        if (!lead->is_due || lead->is_answered || lead->entry.key[0] != LEAD_SURE_CALL)
+            continue;
+        lookup->wanted = lead->asked[0];
+        lookup->source = lead->entry.key + 1;
+        walk_find(lookup, STATE_OF_SESSION, REASON_ROUTINE_STATE);
     }
 }
 
@@ -154,6 +168,7 @@ void catalog_take_objects(struct catalog_lookup *lookup, const PGresult *answer)
         else
             take_for_names_beyond_ascii(lookup, &object, kind);
     }
+    find_vanished_routines(lookup);
 }
 
 /* The session may have called it under another string style than this backend has. */
@@ -194,7 +209,8 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
                   FINDING_VOLATILE |
                       (lookup->is_vouched_for ? 0 : SQL_STATE_LIBRARY | FINDING_IRREVOCABLE),
                   REASON_OPAQUE_FUNCTION);
-    if (definition->is_newer_than_dependents && lead->origin && !*definition->extension && lookup->aim == LOOKUP_STATE)
+    if (definition->is_newer_than_dependents && lead->origin && !*definition->extension &&
+        lookup->aim == LOOKUP_STATE)
         walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
     read_body(lookup, conn, definition->sql);
     lookup->is_vouched_for = false;

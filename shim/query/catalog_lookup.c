@@ -107,7 +107,10 @@ static void add_routine(struct catalog_lookup *lookup, const struct routine *rou
     walk_follow(lookup, LEAD_KNOWN_CALL, name, VERB_READ);
     walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
     /* The catalog may no longer show what it was. */
-    lookup->wanted = open | routine->owed | used;
+    lookup->wanted = open | routine->owed;
+    if (!profile && routine->must_exist)
+        walk_follow(lookup, LEAD_SURE_CALL, name, VERB_READ);
+    lookup->wanted |= used;
     if (profile)
         walk_find(lookup, profile->acquires, REASON_NONE);
     if (profile && (profile_has_fact(profile, PROFILE_SETTING, "synchronous_commit") ||

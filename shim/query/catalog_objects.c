@@ -66,6 +66,8 @@ static const struct question questions[] = {
     {LEAD_PATTERN, VERB_READ | VERB_DEFINE, ROW_FUNCTIONS},
     {LEAD_CALL, VERBS_ANY, ROUTINES_NAMED},
     {LEAD_KNOWN_CALL, VERBS_ANY, ROUTINES_NAMED},
+    {LEAD_SURE_CALL, VERBS_ANY, TREE("proname", "''") "pg_proc WHERE proname $"},
+    {LEAD_SURE_CALL, VERBS_ANY, TREE("typname", "''") "pg_type WHERE typname $"},
     {LEAD_BUILT_IN, VERBS_ANY, BUILT_IN("oid") "oid $"},
 
     {LEAD_RELATION, VERBS_ANY, RELATION("oid") "oid $"},

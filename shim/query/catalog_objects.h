@@ -26,6 +26,7 @@ enum lead_kind {
     LEAD_PATTERN = 'p', /* a name with holes */
     LEAD_CALL = 'c',
     LEAD_KNOWN_CALL = 'k', /* one that a profile has accounted for */
+    LEAD_SURE_CALL = 's',  /* one that succeeded before it had a profile */
     LEAD_OPERATOR = 'o',
 
     LEAD_RELATION = 'R',
@@ -52,6 +53,7 @@ struct lead {
     unsigned wanted[VERB_COUNT]; /* what would matter in it, for each verb */
     unsigned asked[VERB_COUNT];
     bool is_due; /* the query in hand asks about it */
+    bool is_answered;
 };
 
 enum object_column {

@@ -26,8 +26,8 @@ struct catalog_lookup {
     uint32_t first_xid; /* may be set after the start: code written since may be a replacement */
     bool is_rerun;      /* on the same backend */
     bool has_casts;
-    bool asks_for_functions;        /* the query in hand does */
-    const struct lead *due_pattern; /* it has one at most */
+    bool asks_for_functions;  /* the query in hand does */
+    struct lead *due_pattern; /* it has one at most */
 
     /* What is being read. */
     unsigned wanted;

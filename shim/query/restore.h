@@ -10,11 +10,11 @@ struct script {
 };
 
 struct restoration {
-    const struct dialect *found; /* the new backend's; NULL to leave its defaults alone */
-    const char *search_path;     /* the old backend's default, where the new one's differs */
+    const struct dialect *found;  /* the new backend's; NULL to leave its defaults alone */
+    const char *search_path;      /* the old backend's default, where the new one's differs */
     const char *application_name; /* the same */
-    int pid;                     /* of the backend, as the connection tells it */
-    bool roles_first;            /* for settings that only the role, not the login, may make */
+    int pid;                      /* of the backend, as the connection tells it */
+    bool roles_first;             /* for settings that only the role, not the login, may make */
     bool channels;
 };
 

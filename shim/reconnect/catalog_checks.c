@@ -37,9 +37,9 @@ static void start_state_lookup(struct candidate *candidate)
     catalog_lookup_start(lookup, LOOKUP_STATE, needs->session);
     if (needs->goal != SEARCH_RESET && identity_shares_cluster(lost, found))
         lookup->first_xid = lost->first_xid;
-    catalog_lookup_add_session(lookup,
-                               (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
-                                   (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
+    catalog_lookup_add_session(
+        lookup, (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
+                    (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
     if (needs->replays)
         catalog_lookup_add_journal(lookup, needs->lost->conn);
     if (needs->rerun == RERUN_WRITE && needs->add_work)

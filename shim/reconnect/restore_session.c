@@ -68,7 +68,8 @@ static void write_script(struct candidate *candidate)
     read_reports(candidate, &reports);
     if (restores_all(needs)) {
         const char *application = reports.recorded.application_name;
-        const struct setting *own = table_find(&needs->session->settings.committed, "application_name");
+        const struct setting *own =
+            table_find(&needs->session->settings.committed, "application_name");
         if (strcmp(application, reports.found.application_name) != 0 && !own)
             restoration.application_name = application;
         restoration.found = dialect_of(&needs->session->dialects, backend->pq, backend->conn);

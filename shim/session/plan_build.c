@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    DEEPEST_EXECUTE = 4
+    DEEPEST_EXECUTE = 2 /* a protocol-level statement may itself be an EXECUTE */
 };
 
 static size_t keep_name(struct planner *planner, const char *name)
@@ -113,7 +113,11 @@ static void use_all(struct planner *planner)
     }
 }
 
-static void add_named_effects(struct planner *planner, struct sql_statement *statement, int depth)
+/* Returns whether the statement runs a prepared one, which is then in executed, or NULL. Not
+ * inlined, so that its name is off the stack while that one is read. */
+__attribute__((noinline)) static bool add_named_effects(struct planner *planner,
+                                                        struct sql_statement *statement,
+                                                        const struct prepared **executed)
 {
     char name[SQL_NAME_SIZE] = "";
     if (statement->name.kind != SQL_TOKEN_END &&
@@ -132,7 +136,7 @@ static void add_named_effects(struct planner *planner, struct sql_statement *sta
     if (KIND(statement->kind) & (KINDS_CONTROL | KINDS_SESSION) & ~KIND(SQL_SET))
         planner_add(planner, effect);
     if (!*name)
-        return;
+        return false;
 
     if (statement->kind == SQL_PREPARE) {
         define_by_sql(planner, name, statement);
@@ -141,13 +145,23 @@ static void add_named_effects(struct planner *planner, struct sql_statement *sta
         planner_add(planner,
                     (struct effect){.kind = EFFECT_FORGET, .name = keep_name(planner, name)});
     } else if (statement->traits & SQL_RUNS_PREPARED) {
-        const struct request *values = planner->values;
-        planner->values = NULL;
-        planner->may_not_run = statement->kind != SQL_EXECUTE;
-        read_prepared(planner, use(planner, name), statement, depth);
-        planner->may_not_run = false;
-        planner->values = values;
+        *executed = use(planner, name);
+        return true;
     }
+    return false;
+}
+
+static void read_named(struct planner *planner, struct sql_statement *statement, int depth)
+{
+    const struct request *values = planner->values;
+    const struct prepared *executed;
+    if (!add_named_effects(planner, statement, &executed))
+        return;
+    planner->values = NULL;
+    planner->may_not_run = statement->kind != SQL_EXECUTE;
+    read_prepared(planner, executed, statement, depth);
+    planner->may_not_run = false;
+    planner->values = values;
 }
 
 static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
@@ -163,7 +177,7 @@ static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
         planner_keep_setting_text(planner, statement);
     else if (!(KIND(statement->kind) & (KINDS_READING | KIND(SQL_WRITE))) ||
              statement->traits & SQL_RUNS_PREPARED)
-        add_named_effects(planner, statement, depth);
+        read_named(planner, statement, depth);
     if (statement->traits & SQL_READS_PREPARED)
         use_all(planner);
     return true;
@@ -236,6 +250,8 @@ HOT static enum shape_form find_shape(struct planner *planner, const char *sql)
     enum shape_form form = names_find_shape(&planner->session->names, plan->shape);
     if (form != SHAPE_UNKNOWN)
         skip_names(planner);
+    else
+        planner->outgrows_shape = strchr(sql, '\\');
     return form;
 }
 

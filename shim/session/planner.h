@@ -15,7 +15,7 @@ struct planner {
     bool may_not_run;           /* it is only being explained */
     const char *encoding;       /* the client's, once it was needed */
     unsigned kinds_before_text; /* of the effects that the request has whatever its text */
-    bool outgrows_shape;        /* a literal may be SQL, or the text drops names from the record */
+    bool outgrows_shape;        /* it has a backslash or SQL in a literal, or it drops names */
     bool is_literal_telling;
 };
 

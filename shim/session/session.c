@@ -102,7 +102,7 @@ static void end_uses(struct session *session, bool committed)
         session_settle_calls(session);
 }
 
-static void end_transaction(struct session *session, bool committed, bool chains)
+HOT static void end_transaction(struct session *session, bool committed, bool chains)
 {
     struct transaction *transaction = &session->transaction;
     if (session->settings.changes.length) {
@@ -379,7 +379,7 @@ PGTransactionStatusType session_status(const struct session *session)
     return session->transaction.aborted ? PQTRANS_INERROR : PQTRANS_INTRANS;
 }
 
-void session_settle(struct session *session, PGTransactionStatusType status)
+HOT void session_settle(struct session *session, PGTransactionStatusType status)
 {
     struct transaction *transaction = &session->transaction;
     if (status == PQTRANS_IDLE) {

@@ -33,7 +33,7 @@ struct session {
     struct held_cursors cursors; /* SQL_STATE_CURSOR stands for any others */
     struct table dialects;
     const struct dialect *dialect; /* outside any transaction, when last looked at */
-    struct reported reported; /* the same, unless a setting has changed since */
+    struct reported reported;      /* the same, unless a setting has changed since */
     struct buffer channels;        /* each name in the server's encoding, terminated */
     unsigned held;                 /* enum sql_state that it holds, or may */
     unsigned doubted;              /* enum sql_state to ask the server about */

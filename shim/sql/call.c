@@ -205,7 +205,7 @@ __attribute__((noinline)) static bool note_set_config(struct sql_reader *reader)
     return true;
 }
 
-static bool may_read_read_only(const struct sql_reader *reader)
+__attribute__((noinline)) static bool may_read_read_only(const struct sql_reader *reader)
 {
     struct sql_cursor ahead = sql_peek(&reader->cursor);
     struct sql_constant value;
@@ -216,7 +216,7 @@ static bool may_read_read_only(const struct sql_reader *reader)
 }
 
 /* The third argument makes a slot temporary. */
-static bool may_make_temporary_slot(struct sql_cursor ahead)
+__attribute__((noinline)) static bool may_make_temporary_slot(struct sql_cursor ahead)
 {
     struct arguments arguments = read_arguments(&ahead);
     if (arguments.named || arguments.count < ARGUMENTS_READ)
@@ -224,7 +224,7 @@ static bool may_make_temporary_slot(struct sql_cursor ahead)
     return truth_of(arguments.values[2], ahead.lexer.dialect) != TRUTH_FALSE;
 }
 
-static bool is_transactional_message(struct sql_cursor ahead)
+__attribute__((noinline)) static bool is_transactional_message(struct sql_cursor ahead)
 {
     struct sql_constant value;
     sql_move(&ahead);
@@ -328,17 +328,10 @@ static bool is_certain_call(const struct sql_reader *reader, struct sql_place pl
            (!reader->clues.after_with && (place.lead == SYM_OPEN || place.lead == SYM_COMMA));
 }
 
-void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name, struct sql_place place)
+/* The functions that are not inlined keep their buffers off the stack of those that go deeper. */
+__attribute__((noinline)) static void
+report_call(struct sql_reader *reader, const struct sql_cursor *name, struct sql_place place)
 {
-    if (!is_call(reader, name->roles, place))
-        return;
-    /* An extension's functions are in whichever schema it was installed. */
-    if (name->symbol == SYM_LIBRARY_STATE)
-        reader->statement->acquires |= SQL_STATE_LIBRARY;
-    bool in_catalog = place.previous != SYM_DOT || place.qualifier == SYM_PG_CATALOG;
-    if (in_catalog && note_built_in(reader, name->symbol))
-        return;
-
     const struct sql_visitor *visitor = reader->scope.visitor;
     char routine[SQL_NAME_SIZE];
     if (sql_has_hole(reader, name->token) ||
@@ -350,4 +343,16 @@ void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name, str
         visitor->routine(visitor->context, routine);
     if (is_certain_call(reader, place))
         sql_mention(reader, SQL_MENTION_CALLED, routine);
+}
+
+void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name, struct sql_place place)
+{
+    if (!is_call(reader, name->roles, place))
+        return;
+    /* An extension's functions are in whichever schema it was installed. */
+    if (name->symbol == SYM_LIBRARY_STATE)
+        reader->statement->acquires |= SQL_STATE_LIBRARY;
+    bool in_catalog = place.previous != SYM_DOT || place.qualifier == SYM_PG_CATALOG;
+    if (!in_catalog || !note_built_in(reader, name->symbol))
+        report_call(reader, name, place);
 }

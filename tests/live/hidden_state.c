@@ -364,3 +364,16 @@ TEST(trigger_whose_routine_was_replaced_under_the_session_is_refused, BLOCKING)
     assert_runs(scene.client, "INSERT INTO t VALUES (3)");
     assert_heals(scene);
 }
+
+TEST(routine_that_vanished_during_a_lost_transaction_is_refused, BLOCKING)
+{
+    server_query(server_shared(), TAKER("", "int", "1") ROUTINE("idle()", "int", "RETURN 1"));
+    struct scene scene = scene_after("", "BEGIN\nSELECT idle(), hashint4(1), cidr('10.0.0.0/8')");
+    scene_terminate(scene);
+    assert_script(scene.client, "ROLLBACK\nBEGIN\nSELECT take()");
+    server_query(scene.server, "ALTER FUNCTION take RENAME TO other");
+    scene_terminate(scene);
+    client_query(scene.client, "ROLLBACK");
+    assert_lost(scene.client, "SELECT 1");
+    assert_true(log_count("object=take") > 0);
+}

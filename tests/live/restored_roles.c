@@ -76,8 +76,8 @@ TEST(role_of_a_lost_transaction_is_not_expected_back, BOTH_FACES)
 TEST(connections_own_role_outlives_a_doubt_about_the_login, BOTH_FACES)
 {
     setenv("PGOPTIONS", "-c role=tenant", 1);
-    struct scene scene =
-        scene_after("", "SELECT set_config('session_authorization', 'postgres', false) WHERE false");
+    struct scene scene = scene_after(
+        "", "SELECT set_config('session_authorization', 'postgres', false) WHERE false");
     scene_terminate(scene);
     assert_yields(scene.client, "SELECT current_user", "tenant");
 }
