@@ -1,0 +1,229 @@
+/* A replay keeps a number from a sequence only while it is provably the program's own. */
+#include "live/outage/orders.h"
+
+/* Each has run its script when the link is lost. */
+static const struct {
+    const char *name;
+    const char *setup;
+    const char *script;
+    const char *meanwhile;
+    const char *ids; /* of u, once it has committed; NULL if it is refused */
+    const char *reason;
+} stories[] = {
+#define ADD(who) "INSERT INTO u (who) VALUES ('" who "')"
+#define KEEP(who) ADD(who) " RETURNING id"
+    {.name = "others_draw_in_the_gap", "", KEEP("a") "\n" KEEP("b"), ADD("c"), "1|a,2|b,3|c"},
+    {.name = "string_with_a_savepoint", "", "SAVEPOINT s; " KEEP("a") "; RELEASE s", "", "1|a"},
+    {.name = "failed_insert_came_first",
+     ADD("a") ";",
+     "SAVEPOINT s\n!" ADD("a") "\nROLLBACK TO s\n" KEEP("b"),
+     "",
+     "1|a,3|b"},
+    {.name = "unread_number_came_later", "", KEEP("a") "\n" ADD("b"), "", "1|a,3|b"},
+    {.name = "nextval",
+     "",
+     "SELECT nextval('u_id_seq') AS n\nINSERT INTO u VALUES (1, 'a')",
+     ADD("b"),
+     "1|a,2|b"},
+    {.name = "nextval_for_many",
+     "",
+     "SELECT nextval(pg_get_serial_sequence('u', 'id')) FROM generate_series(1, 3) i\n"
+     "SELECT lastval()\nINSERT INTO u VALUES (3, 'a')",
+     ADD("b"),
+     "3|a,4|b"},
+    {.name = "lastval",
+     "",
+     ADD("a") "\nSELECT LASTVAL()\n" ADD("b") "\nTABLE t\nSELECT LASTVAL()",
+     ADD("c"),
+     "1|a,2|b,3|c"},
+    {.name = "currval", "", ADD("a") "\nSELECT currval('u_id_seq')\nSELECT lastval()", "", "1|a"},
+    {.name = "currval_after_returning", "", KEEP("a") "\nSELECT currval('u_id_seq')", "", "1|a"},
+    {.name = "role_that_may_only_insert",
+     "GRANT INSERT, SELECT ON o TO tenant;",
+     "SET LOCAL ROLE tenant\nINSERT INTO o (n) VALUES (1) RETURNING id",
+     "",
+     ""},
+    {.name = "sequence_made_in_the_transaction_starts_again",
+     "DROP TABLE u;",
+     "CREATE TABLE u (id serial, who text)\n" KEEP("a") "\n" ADD("b"),
+     "",
+     "1|a,2|b"},
+    {.name = "sequence_restarted_in_the_transaction_starts_again",
+     ADD("x") ";",
+     "TRUNCATE u RESTART IDENTITY\n" KEEP("a") "\n" ADD("b"),
+     "",
+     "1|a,2|b"},
+
+    {.name = "unread_number_came_first", "", ADD("a") "\n" KEEP("b"), "", NULL, "generated_value"},
+    {.name = "on_conflict",
+     "",
+     ADD("a") " ON CONFLICT DO NOTHING RETURNING id",
+     "",
+     NULL,
+     "generated_value"},
+    {.name = "default_from_data",
+     "CREATE FUNCTION n() RETURNS int8 LANGUAGE sql AS 'SELECT count(*) FROM t';"
+     "ALTER TABLE u ALTER id SET DEFAULT n();",
+     KEEP("a"),
+     "INSERT INTO t VALUES (1)",
+     NULL,
+     "generated_value"},
+    {.name = "default_from_data_under_a_known_name",
+     "CREATE FUNCTION uuid_generate_v4() RETURNS int8 LANGUAGE sql AS 'SELECT count(*) FROM t';"
+     "ALTER TABLE u ALTER id SET DEFAULT uuid_generate_v4();",
+     KEEP("a"),
+     "INSERT INTO t VALUES (1)",
+     NULL,
+     "generated_value"},
+    {.name = "value_from_data",
+     "",
+     "INSERT INTO u VALUES ((SELECT count(*) FROM t), 'a') RETURNING id",
+     "INSERT INTO t VALUES (1)",
+     NULL,
+     "generated_value"},
+    {.name = "value_from_a_trigger",
+     TRIGGER("BEFORE", "u", "IF NOT EXISTS (TABLE t) THEN NEW.id := 1; END IF"),
+     KEEP("a"),
+     "INSERT INTO t VALUES (1)",
+     NULL,
+     "generated_value"},
+    {.name = "lastval_of_a_trigger",
+     TRIGGER("AFTER", "u", "PERFORM nextval('s')"),
+     ADD("a") "\nSELECT lastval()",
+     "",
+     NULL,
+     "generated_value"},
+    {.name = "currval_in_a_later_statement",
+     "",
+     KEEP("a") "\nINSERT INTO t VALUES (currval('u_id_seq'))",
+     "",
+     NULL,
+     "sequence_state"},
+    {.name = "setval",
+     "",
+     KEEP("a"),
+     "SELECT setval('u_id_seq', 1, false)",
+     NULL,
+     "generated_value"},
+    {.name = "restart_and_drawn_again",
+     "",
+     KEEP("a"),
+     "ALTER SEQUENCE u_id_seq RESTART; SELECT nextval('u_id_seq')",
+     NULL,
+     "generated_value"},
+    {.name = "truncate_and_drawn_again",
+     "",
+     KEEP("a"),
+     "TRUNCATE u RESTART IDENTITY; SELECT nextval('u_id_seq')",
+     NULL,
+     "generated_value"},
+    {.name = "table_made_anew",
+     "",
+     KEEP("a"),
+     "DROP TABLE u; CREATE TABLE u (id serial, who text); SELECT nextval('u_id_seq')",
+     NULL,
+     "generated_value"},
+    {.name = "sequence_made_anew",
+     "",
+     "SELECT nextval('s')",
+     "DROP SEQUENCE s; CREATE SEQUENCE s; SELECT nextval('s')",
+     NULL,
+     "generated_value"},
+};
+
+TEST_ROWS(number_is_kept_only_while_it_is_ours, BLOCKING, stories)
+{
+    struct scene scene = orders_begin(row->setup);
+    assert_script(scene.client, row->script);
+    scene_terminate(scene);
+    server_query(scene.server, row->meanwhile);
+    if (row->ids) {
+        assert_runs(scene.client, "COMMIT");
+    } else {
+        assert_lost(scene.client, "COMMIT");
+        assert_logged(text_of("event=refused reason=%s", row->reason).text, 1);
+    }
+    assert_server(scene.server, "SELECT id, who FROM u ORDER BY id", row->ids ? row->ids : "");
+}
+
+TEST(last_insert_id_of_pdo_names_its_row, BOTH_FACES)
+{
+    struct scene scene = orders_begin("");
+    for (int id = 1; id <= 2; id++) {
+        assert_ok(client_prepare(scene.client, "pdo", "INSERT INTO u (who) VALUES ($1)"));
+        assert_ok(client_execute(scene.client, "pdo", PARAMETERS(id == 1 ? "a" : "b")));
+        assert_runs(scene.client, "DEALLOCATE pdo");
+        assert_rows(client_query_with(scene.client, "SELECT CURRVAL($1)", PARAMETERS("u_id_seq")),
+                    text_of("%d", id).text);
+        scene_terminate(scene);
+    }
+    assert_runs(scene.client, "COMMIT");
+    assert_server(scene.server, "SELECT id, who FROM u ORDER BY id", "1|a,2|b");
+}
+
+static const struct {
+    const char *name;
+    const char *script;
+} later_reads[] = {{"in_the_transaction", "SELECT 1"}, {"after_it", "COMMIT"}};
+
+TEST_ROWS(lastval_never_tells_of_an_older_draw, BOTH_FACES, later_reads)
+{
+    struct scene scene = orders_begin("SELECT setval('u_id_seq', 50);");
+    assert_script(scene.client, "INSERT INTO o (n) VALUES (1)\n" KEEP("a"));
+    scene_terminate(scene);
+    assert_script(scene.client, row->script);
+    assert_lost(scene.client, "SELECT lastval()");
+    assert_logged("reason=sequence_state", 1);
+}
+
+TEST(number_is_kept_while_the_transaction_is_aborted, BOTH_FACES)
+{
+    struct scene scene = orders_begin("");
+    assert_script(scene.client, KEEP("a") "\nSAVEPOINT s\n!SELECT 1 / 0");
+    scene_terminate(scene);
+    assert_script(scene.client, "ROLLBACK TO s\n" ADD("b") "\nCOMMIT");
+    assert_server(scene.server, "SELECT id, who FROM u ORDER BY id", "1|a,2|b");
+}
+
+static void end_clash(__attribute__((unused)) void *argument)
+{
+    server_query(server_shared(), "INSERT INTO t VALUES (1)");
+}
+
+static const struct {
+    const char *name;
+    const char *script;
+    bool is_retried;
+} victims[] = {
+    {"number", KEEP("a"), true},
+    {"number_after_a_new_draw", "INSERT INTO o (n) VALUES (1)\n" KEEP("a"), false},
+    {"time", "INSERT INTO o (n) VALUES (1) RETURNING at", false},
+};
+
+TEST_ROWS(conflict_retry_keeps_only_what_risks_no_loss, BLOCKING, victims)
+{
+    set_policy("CONFLICT_RETRIES=1");
+    struct scene scene =
+        orders_begin("CREATE FUNCTION clash() RETURNS void LANGUAGE plpgsql AS $$BEGIN "
+              "IF NOT EXISTS (TABLE t) THEN RAISE serialization_failure; END IF; END$$");
+    assert_script(scene.client, row->script);
+    proxy_arm(scene.proxy, (struct fault){.effect = PASS, .text = "ROLLBACK", .action = end_clash});
+    struct reply reply = client_query(scene.client, "SELECT clash()");
+    if (!row->is_retried) {
+        assert_error(reply, "40001");
+        return;
+    }
+    assert_ok(reply);
+    assert_yields(scene.client, "SELECT lastval()", "1");
+    assert_runs(scene.client, "COMMIT");
+    assert_server(scene.server, "SELECT id, who FROM u", "1|a");
+}
+
+TEST(healthy_connection_sends_nothing_more, BOTH_FACES)
+{
+    struct scene scene = orders_begin("");
+    assert_runs(scene.client, KEEP("a"));
+    unsigned before = proxy_counts(scene.proxy).messages[TO_SERVER];
+    assert_script(scene.client, KEEP("b") "\nSELECT lastval()\nCOMMIT");
+    assert_int_equal(proxy_counts(scene.proxy).messages[TO_SERVER], before + 3);
+}
