@@ -27,7 +27,7 @@ static bool outlives_rollback(const struct session *session, const struct outlin
     return outline->kinds & KINDS_PREPARING || outline->traits & SQL_IRREVOCABLE ||
            outline->acquires & STATE_BEYOND_ROLLBACK ||
            (outline->releases | session->released) & SQL_STATE_LOCK ||
-           session->held & SQL_STATE_CURSOR;
+           session->held & SQL_STATE_CURSOR || held_cursors_count(&session->cursors);
 }
 
 static bool can_run_again(const struct connection *connection)

@@ -7,6 +7,7 @@
 #include "engine/loss.h"
 #include "engine/recovery.h"
 #include "engine/refusal.h"
+#include "engine/replay.h"
 #include "engine/schedule.h"
 #include "engine/steps.h"
 #include "engine/wire.h"
@@ -207,6 +208,8 @@ HOT static bool read_next(struct connection *connection)
     }
     if (!may_read(connection))
         return false;
+    if (command->kind == COMMAND_OWN && replay_awaits_copy_rows(connection, command))
+        return replay_read_copy_row(connection, command);
     if (connection->batch.run.copy && answers_are_repeating(&connection->batch))
         return skip_copy_row(connection);
     if (connection->batch.run.copy && connection->pace != PACE_WAIT)

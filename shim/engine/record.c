@@ -50,8 +50,7 @@ static void count_write(struct connection *connection)
 static bool counts_as_write(const struct connection *connection, const struct plan *plan)
 {
     return connection->policy->replay_transactions &&
-           (plan_may_write(plan) ||
-            (plan->outline.kinds & KINDS_ENDING && connection->session.journal.may_write));
+           recording_counts_as_write(&connection->session, plan);
 }
 
 HOT void record_sending(struct connection *connection, struct command *command)
@@ -288,6 +287,13 @@ bool record_identity(struct connection *connection, const PGresult *answer)
         identity->search_path = NULL;
     }
     return asks_again;
+}
+
+void record_adoption(struct connection *connection)
+{
+    const struct identity *identity = &connection->backend.identity;
+    if (identity->comeback != COMEBACK_SAME_SERVER && identity->comeback != COMEBACK_CLEAN_RESTART)
+        journal_note_recovery(&connection->session.journal, identity->intact_until);
 }
 
 void record_function_call(struct connection *connection)

@@ -15,6 +15,9 @@ const struct plan *record_plan_of(struct connection *connection, const struct co
 /* Prepares to observe the results of a request that is about to be sent. */
 void record_sending(struct connection *connection, struct command *command);
 
+/* Tells the journal what the new backend's server has been through. */
+void record_adoption(struct connection *connection);
+
 /* libpq has talked to the server by itself. */
 void record_function_call(struct connection *connection);
 

@@ -162,6 +162,7 @@ static void adopt(struct connection *connection)
     connection->left_locks = false;
     routines_clear(&connection->session.routines, STATE_OF_SESSION);
     connection_adopt(connection, search_take(recovery->search));
+    record_adoption(connection);
     report_heal(connection, report, was_on_standby);
     recovery_end(connection);
     batch->heals++;

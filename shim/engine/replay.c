@@ -1,5 +1,7 @@
-/* Gives a backend the program's open transaction and held cursors, by the replay's script. */
+#include "engine/replay.h"
+
 #include "engine/conflict.h"
+#include "engine/loss.h"
 #include "engine/prepare.h"
 #include "engine/refusal.h"
 #include "engine/situation.h"
@@ -21,15 +23,9 @@ static void give_up(struct connection *connection, enum reason reason, const PGr
 
 static struct replay *start_script(struct connection *connection)
 {
-    const struct identity *identity = &connection->backend.identity;
     struct batch *batch = &connection->batch;
-    struct replay_terms terms = {REPLAY_AFTER_RECOVERY, identity->intact_until,
+    struct replay_terms terms = {batch->conflict.stage != CONFLICT_NONE,
                                  connection->policy->timeout - batch->waited};
-    if (batch->conflict.stage)
-        terms.ground = REPLAY_ON_SAME_BACKEND;
-    else if (identity->comeback == COMEBACK_SAME_SERVER ||
-             identity->comeback == COMEBACK_CLEAN_RESTART)
-        terms.ground = REPLAY_ON_INTACT_HISTORY;
     if (situation_rolls_back(connection) && connection->session.transaction.in_block)
         session_empty_transaction(&connection->session);
     batch->is_replayed |= !batch->conflict.stage && journal_length(&connection->session.journal);
@@ -89,11 +85,29 @@ static void take_replayed(struct connection *connection, struct command *command
     result_keep_telling(pq, &command->answer, result);
     if (status == PGRES_COPY_IN)
         wire_send_copy(connection, replay_next(run->replay)->copied, true);
+}
+
+bool replay_awaits_copy_rows(const struct connection *connection, const struct command *command)
+{
+    return command->step == &replay_step && command->answer &&
+           connection->pq->PQresultStatus(command->answer) == PGRES_COPY_OUT;
+}
+
+bool replay_read_copy_row(struct connection *connection, struct command *command)
+{
+    const struct libpq *pq = connection->pq;
     char *row;
-    for (int size;
-         status == PGRES_COPY_OUT && (size = pq->PQgetCopyData(connection->live, &row, 0)) > 0;
-         pq->PQfreemem(row))
-        replay_take_copy_row(run->replay, row, (size_t)size);
+    int size = pq->PQgetCopyData(connection->live, &row, connection->pace < PACE_COPY);
+    if (size > 0) {
+        replay_take_copy_row(connection->batch.run.replay, row, (size_t)size);
+        pq->PQfreemem(row);
+    } else if (size == -1) {
+        pq->PQclear(command->answer);
+        command->answer = NULL;
+    } else if (size < 0 || pq->PQstatus(connection->live) == CONNECTION_BAD) {
+        loss_collect(connection, NULL);
+    }
+    return size != 0 || connection->state != LINK_UP;
 }
 
 static void finish_replay(struct connection *connection, struct command *command)
@@ -117,10 +131,13 @@ static enum step_outcome start_first_time(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
     const struct request *request = step_subject(connection)->request;
-    enum reason reason = request && first_time_applies(&connection->session)
-                             ? first_time_admit(&connection->session, connection->live, request,
-                                                &batch->plan, &batch->run.substitute)
-                             : REASON_NONE;
+    if (!request || !first_time_applies(&connection->session))
+        return STEP_PASSED;
+    struct request composed = *request;
+    if (batch->text.length)
+        composed.sql = batch->text.data;
+    enum reason reason = first_time_admit(&connection->session, connection->live, &composed,
+                                          &batch->plan, &batch->run.substitute);
     if (!reason)
         return STEP_PASSED;
     give_up(connection, reason, NULL);

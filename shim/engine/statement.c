@@ -153,7 +153,7 @@ static void send_statement(struct connection *connection, struct command *comman
     struct run *run = &batch->run;
     struct request request = run->substitute ? *run->substitute : *command->request;
     struct prepared *undescribed = prepare_to_describe_along(connection);
-    if (batch->text.length)
+    if (batch->text.length && !run->substitute)
         request.sql = batch->text.data;
     avoid_own_unnamed(connection, &request);
     command->may_return_rows = may_return_rows(command, &batch->plan);
@@ -165,7 +165,7 @@ static void send_statement(struct connection *connection, struct command *comman
     commit_send_before(connection);
     record_sending(connection, command);
     statement_put_on_wire(connection, &request);
-    if (run->substitute && request.kind != command->request_kind) {
+    if (run->substitute && request.kind == REQUEST_PARAMS) {
         command->loses_unnamed = true;
         connection->unnamed = UNNAMED_OURS;
     }

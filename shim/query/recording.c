@@ -3,9 +3,11 @@
 #include "base/writes.h"
 #include "query/volatility.h"
 #include "session/source.h"
+#include "sql/built_in.h"
 #include "sql/portal.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     /* Any other statement may move a cursor unseen, or change what its query would mean. */
@@ -18,6 +20,38 @@ bool recording_observes(const struct session *session, const struct plan *plan)
     return plan->outline.traits & (SQL_DECLARES | SQL_USES_CURSOR) ||
            (!session->journal.obstacle &&
             (session->transaction.in_block || plan->outline.block == BLOCK_OPENED));
+}
+
+/* A name such as count is not looked up on a healthy connection. */
+static bool calls_only_built_in_reads(const struct plan *plan)
+{
+    const struct outline *outline = &plan->outline;
+    if ((outline->kinds & ~(KINDS_READING | KINDS_SESSION | KINDS_CONTROL) &&
+         !outline_is_single(outline, SQL_DECLARES_READ)) ||
+        outline->traits & (SQL_LARGE_OBJECT | SQL_UNREADABLE))
+        return false;
+    PLAN_EACH(effect, plan)
+    {
+        const struct routine *routine = effect->kind == EFFECT_ROUTINE ? effect->routine : NULL;
+        if (routine && (routine->looked_up ? routine->is_volatile
+                                           : !sql_is_built_in(routine->entry.key) ||
+                                                 !strcmp(routine->entry.key, "nextval") ||
+                                                 !strcmp(routine->entry.key, "setval")))
+            return false;
+    }
+    return true;
+}
+
+static bool writes(const struct plan *plan)
+{
+    return plan_may_write(plan) && !calls_only_built_in_reads(plan);
+}
+
+bool recording_counts_as_write(const struct session *session, const struct plan *plan)
+{
+    const struct journal *journal = &session->journal;
+    return writes(plan) ||
+           (plan->outline.kinds & KINDS_ENDING && (journal->has_written || journal->obstacle));
 }
 
 void recording_start(const struct session *session, struct observation *observation)
@@ -179,13 +213,14 @@ static void add_to_journal(struct journal *journal, const struct finished_reques
                       ~(KINDS_READING | KINDS_PREPARING | KIND(SQL_SAVEPOINT) | KIND(SQL_RELEASE))),
         .row_mode = finished->row_mode,
         .failed = finished->failed,
-        .may_write = plan_may_write(finished->plan),
+        .may_write = writes(finished->plan),
         .answered_at = finished->answered_at,
     };
     if (!journal_length(journal))
         journal->oldest_xid = finished->oldest_xid;
     journal->opens |= !finished->before.in_block;
-    journal->may_write |= finished->lock || entry.may_write;
+    journal->may_write |= finished->lock || plan_may_write(finished->plan);
+    journal->has_written |= entry.may_write;
 
     /* Without replay the journal serves only to prove that a lost COMMIT had nothing to commit. */
     enum reason obstacle = !finished->replays && journal->may_write ? REASON_TRANSACTION_LOST

@@ -23,6 +23,9 @@ struct finished_request {
  * one must. */
 bool recording_observes(const struct session *session, const struct plan *plan);
 
+/* Whether it may change the rows that a cursor or a stream of the process would read again. */
+bool recording_counts_as_write(const struct session *session, const struct plan *plan);
+
 /* Just before the request is sent, each time that it is. */
 void recording_start(const struct session *session, struct observation *observation);
 

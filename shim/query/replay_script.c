@@ -102,7 +102,7 @@ static void open_transaction(struct replay *replay)
 /* Returns whether it sent anything. */
 static bool switch_patience(struct replay *replay, bool is_bounded)
 {
-    if (replay->terms.ground == REPLAY_ON_SAME_BACKEND ||
+    if (replay->terms.is_on_same_backend ||
         !patience_switch(&replay->patience, is_bounded, replay->terms.patience, &replay->sql))
         return false;
     send_sql(replay, ERRAND_PATIENCE);
@@ -193,8 +193,6 @@ bool replay_is_due(const struct session *session)
 
 struct replay *replay_start(struct session *session, PGconn *conn, const struct replay_terms *terms)
 {
-    if (terms->ground == REPLAY_AFTER_RECOVERY)
-        journal_note_recovery(&session->journal, terms->intact_until);
     struct replay *replay = calloc(1, sizeof *replay);
     if (!replay)
         return NULL;
@@ -202,8 +200,8 @@ struct replay *replay_start(struct session *session, PGconn *conn, const struct 
     replay->session = replay->kept.questions.session = session;
     replay->conn = replay->kept.questions.conn = conn;
     replay->terms = *terms;
-    replay->kept.is_on_same_backend = terms->ground == REPLAY_ON_SAME_BACKEND;
-    if (terms->ground != REPLAY_ON_SAME_BACKEND)
+    replay->kept.is_on_same_backend = terms->is_on_same_backend;
+    if (!terms->is_on_same_backend)
         reopening_start(&replay->reopening, session, conn);
     leading_reads_start(&replay->leading, session, conn);
     return replay;

@@ -4,18 +4,9 @@
 
 #include "session/session.h"
 
-enum replay_ground {
-    REPLAY_ON_SAME_BACKEND,   /* after a conflict, once the transaction is rolled back */
-    REPLAY_ON_INTACT_HISTORY, /* the same server, perhaps after clean restarts */
-    REPLAY_AFTER_RECOVERY,    /* a crash or a promotion, or there is no telling */
-};
-
 struct replay_terms {
-    enum replay_ground ground;
-    /* After a recovery: the server has all the WAL of statements that were answered by this time
-     * of history_now. 0 if nothing is known. */
-    int64_t intact_until;
-    int64_t patience; /* ms to wait for a lock; not used on the same backend */
+    bool is_on_same_backend; /* after a conflict, once the transaction is rolled back */
+    int64_t patience;        /* otherwise, the ms to wait for a lock */
 };
 
 struct replay_request {
@@ -35,8 +26,8 @@ struct replay;
 /* Whether a new backend lacks anything. */
 bool replay_is_due(const struct session *session);
 
-/* conn is idle and has the session's settings; it is only asked for its status. Call this as soon
- * as a backend is adopted, since the journal must learn of each recovery. NULL without memory. */
+/* conn is idle and has the session's settings; it is only asked for its status.
+ * NULL without memory. */
 struct replay *replay_start(struct session *session, PGconn *conn,
                             const struct replay_terms *terms);
 

@@ -105,13 +105,6 @@ void journal_append(struct journal *journal, struct journal_entry entry,
     }
 }
 
-void journal_add(struct journal *journal, const struct request *request, const struct plan *plan,
-                 uint64_t digest, int row_mode)
-{
-    journal_append(journal, (struct journal_entry){.digest = digest, .row_mode = row_mode}, request,
-                   plan, NULL);
-}
-
 void journal_obstruct(struct journal *journal, enum reason reason)
 {
     if (!journal->obstacle)

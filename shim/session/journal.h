@@ -44,6 +44,7 @@ struct journal {
     enum reason obstacle; /* why it cannot be replayed */
     bool opens;           /* its first entry holds the BEGIN */
     bool may_write;
+    bool has_written;    /* the same, but trusting the names of built-in functions */
     bool forgets_unseen; /* it removes prepared statements that are not among its uses */
     uint32_t oldest_xid; /* older ones had ended before its first entry; 0 if unknown */
     uint64_t own_writes; /* this connection's share of process_writes, never cleared */
@@ -55,9 +56,6 @@ struct journal {
 void journal_append(struct journal *journal, struct journal_entry entry,
                     const struct request *request, const struct plan *plan,
                     struct observation *observation);
-
-void journal_add(struct journal *journal, const struct request *request, const struct plan *plan,
-                 uint64_t digest, int row_mode);
 
 /* Keeps the first reason, and frees the entries. */
 void journal_obstruct(struct journal *journal, enum reason reason);

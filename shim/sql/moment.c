@@ -92,7 +92,7 @@ static bool read_time(struct sql_cursor *cursor, struct sql_time_reading *readin
         sql_move(&at);
         struct sql_lexer inside;
         bool is_call = sql_move_over_parentheses(&at, &inside);
-        if (!reading->type && (!is_call || sql_count_items(inside) > 1))
+        if (!reading->type && (!is_call || (!is_now && sql_count_items(inside) == 2)))
             return false;
         if (is_call)
             end = inside.end + 1;

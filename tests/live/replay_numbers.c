@@ -146,7 +146,7 @@ TEST_ROWS(number_is_kept_only_while_it_is_ours, BLOCKING, stories)
     assert_server(scene.server, "SELECT id, who FROM u ORDER BY id", row->ids ? row->ids : "");
 }
 
-TEST(last_insert_id_of_pdo_names_its_row, BOTH_FACES)
+TEST(last_insert_id_of_pdo_names_its_row, ALL_FACES)
 {
     struct scene scene = orders_begin("");
     for (int id = 1; id <= 2; id++) {
@@ -205,7 +205,7 @@ TEST_ROWS(conflict_retry_keeps_only_what_risks_no_loss, BLOCKING, victims)
     set_policy("CONFLICT_RETRIES=1");
     struct scene scene =
         orders_begin("CREATE FUNCTION clash() RETURNS void LANGUAGE plpgsql AS $$BEGIN "
-              "IF NOT EXISTS (TABLE t) THEN RAISE serialization_failure; END IF; END$$");
+                     "IF NOT EXISTS (TABLE t) THEN RAISE serialization_failure; END IF; END$$");
     assert_script(scene.client, row->script);
     proxy_arm(scene.proxy, (struct fault){.effect = PASS, .text = "ROLLBACK", .action = end_clash});
     struct reply reply = client_query(scene.client, "SELECT clash()");

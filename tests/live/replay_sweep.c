@@ -216,6 +216,21 @@ TEST(number_that_a_promoted_standby_never_saw_is_not_kept, BOTH_FACES)
     assert_logged("reason=generated_value", 1);
 }
 
+TEST(crash_is_remembered_through_a_later_clean_restart, BLOCKING)
+{
+    struct server *server = server_new();
+    server_query(server, "CREATE TABLE u (id serial)");
+    set_policy("TRANSACTIONS=replay");
+    struct scene scene = scene_open(server);
+    assert_script(scene.client, "BEGIN\nINSERT INTO u DEFAULT VALUES RETURNING id");
+    crash(server, NULL);
+    server_query(server, "SELECT nextval('u_id_seq')");
+    AWAIT(PQconsumeInput(scene.client->conn) && log_count("event=healed"));
+    server_restart(server);
+    assert_lost(scene.client, "COMMIT");
+    assert_sends(scene.proxy, "OVERRIDING", 0);
+}
+
 TEST(leading_read_is_compared_after_a_crash, BLOCKING)
 {
     struct server *server = server_new();

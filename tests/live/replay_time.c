@@ -115,7 +115,17 @@ TEST_ROWS(replayed_statement_has_the_first_time_or_is_refused, BOTH_FACES, repla
     assert_ends_as_expected(scene, client_query(scene.client, "SELECT 1"), row->same);
 }
 
-TEST(prepared_statement_has_the_first_time_only_in_that_transaction, BOTH_FACES)
+TEST(string_that_exact_takes_apart_has_the_first_time, BOTH_FACES)
+{
+    set_policy("RETRY=exact");
+    struct scene scene = begin("");
+    assert_runs(scene.client, KEEP);
+    scene_terminate(scene);
+    assert_runs(scene.client, "INSERT INTO b VALUES (1); COMMIT");
+    assert_server(scene.server, "SELECT v FROM b JOIN a USING (at)", "1");
+}
+
+TEST(prepared_statement_has_the_first_time_only_in_that_transaction, ALL_FACES)
 {
     struct scene scene = begin("");
     assert_ok(client_prepare(scene.client, "", "INSERT INTO b (v) VALUES ($1)"));
@@ -127,9 +137,10 @@ TEST(prepared_statement_has_the_first_time_only_in_that_transaction, BOTH_FACES)
             client_query_with(scene.client, "INSERT INTO b (v) VALUES ($1)", PARAMETERS("2")));
         assert_ok(client_execute(scene.client, "", PARAMETERS("3")));
     }
+    assert_ok(client_query_with(scene.client, "INSERT INTO b (v) VALUES ($1)", PARAMETERS("3")));
     assert_ok(client_prepare(scene.client, "end", "COMMIT"));
     assert_ok(client_execute(scene.client, "end", NULL));
     assert_ok(client_execute(scene.client, "", PARAMETERS("4")));
-    assert_server(scene.server, "SELECT v FROM b JOIN a USING (at) ORDER BY v", "1,2,2,3,3");
+    assert_server(scene.server, "SELECT v FROM b JOIN a USING (at) ORDER BY v", "1,2,2,3,3,3");
     assert_server(scene.server, "SELECT v FROM b, a WHERE b.at > a.at", "4");
 }

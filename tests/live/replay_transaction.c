@@ -81,8 +81,9 @@ static const struct {
     {"new_error", "INSERT INTO u (n) VALUES (2)", "INSERT INTO u (n) VALUES (2)", "replay_differs"},
     {"error_gone", "SAVEPOINT s; INSERT INTO u (n) VALUES (1)", "DELETE FROM u", "replay_differs"},
     {"time_that_was_read", "SELECT now()", "", "replay_differs"},
-    {"sequence_value_that_was_read", "INSERT INTO u (n) VALUES (2) RETURNING id", "",
-     "replay_differs"},
+    {"value_that_cannot_be_kept", "INSERT INTO u (n) VALUES (2) RETURNING id + 1", "",
+     "generated_value"},
+    {"copy_to_a_file", "COPY t TO '/dev/null'", "", "replay_copy"},
     {"string_that_deallocates", "SELECT 1; DEALLOCATE p", "", "replay_mixed_string"},
     {"table_lock", "LOCK u", "", "replay_lock"},
     {"advisory_lock", "SELECT pg_advisory_xact_lock(1)", "", "replay_lock"},
@@ -101,14 +102,35 @@ TEST_ROWS(transaction_that_cannot_be_the_same_is_refused, BOTH_FACES, obstacles)
     assert_only_this_transaction_is_refused(scene, row->reason);
 }
 
-TEST(transaction_with_a_copy_is_refused, BOTH_FACES)
+static void copy_out(struct client *client)
+{
+    assert_int_equal(
+        client_query(client, "COPY (SELECT n FROM u, generate_series(1, 20000)) TO STDOUT").status,
+        PGRES_COPY_OUT);
+    for (char *line; PQgetCopyData(client->conn, &line, 0) > 0;)
+        PQfreemem(line);
+    assert_ok(client_collect(client, 1));
+}
+
+TEST(copy_is_replayed_in_both_directions, BOTH_FACES)
 {
     struct scene scene = begin();
     assert_int_equal(client_query(scene.client, "COPY t FROM STDIN").status, PGRES_COPY_IN);
     assert_int_equal(PQputCopyData(scene.client->conn, "7\n", 2), 1);
     assert_ok(client_collect(scene.client, PQputCopyEnd(scene.client->conn, NULL)));
+    copy_out(scene.client);
     scene_terminate(scene);
-    assert_only_this_transaction_is_refused(scene, "replay_copy");
+    assert_runs(scene.client, "COMMIT");
+    assert_table(scene.server, "1,7");
+}
+
+TEST(copy_to_whose_rows_have_changed_is_refused, BOTH_FACES)
+{
+    struct scene scene = begin();
+    copy_out(scene.client);
+    scene_terminate(scene);
+    server_query(scene.server, "UPDATE u SET n = 2");
+    assert_only_this_transaction_is_refused(scene, "replay_differs");
 }
 
 TEST(transaction_with_a_large_object_is_refused, BOTH_FACES)

@@ -59,9 +59,8 @@ TEST_ROWS(conflict_retry_leaves_the_transaction_aborted, BOTH_FACES, rewinds)
 
 TEST(conflict_retry_revives_no_deallocated_statement, BOTH_FACES)
 {
-    struct scene scene =
-        scene_after("CONFLICT_RETRIES=1 TRANSACTIONS=replay",
-                    "PREPARE a AS SELECT clock_timestamp()\nBEGIN\nEXECUTE a\nDEALLOCATE a");
+    struct scene scene = scene_after("CONFLICT_RETRIES=1 TRANSACTIONS=replay",
+                                     "PREPARE a AS SELECT now()\nBEGIN\nEXECUTE a\nDEALLOCATE a");
     cancel_at(scene, "DEALLOCATE \"");
     assert_script(scene.client,
                   "!DO 'BEGIN RAISE serialization_failure; END'\nROLLBACK\nPREPARE a AS SELECT 2");
