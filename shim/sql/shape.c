@@ -59,13 +59,13 @@ static inline const char *mix_to_stop(struct shape *shape, const char *at, bool 
     return at;
 }
 
-/* Whether the rest can only be read by the lexer: a comment, a dollar quote or an escape starts. */
+/* Whether the rest can only be read by the lexer: a nested comment, a dollar quote or an escape
+ * starts. */
 static inline bool hides_quotes(const char *at, const char *end)
 {
     char next = (char)(end - at > 1 ? at[1] : '\0');
     return *at == '\\' || (*at == '&' && (next == '"' || next == '\'')) ||
-           (*at == '$' && !sql_is(next, CHAR_DIGIT)) || (*at == '-' && next == '-') ||
-           (*at == '/' && next == '*');
+           (*at == '$' && !sql_is(next, CHAR_DIGIT)) || (*at == '/' && next == '*');
 }
 
 /* The end of the literal that starts here, or NULL. */
@@ -83,18 +83,42 @@ static inline const char *literal_end(const struct shape *shape, const char *at)
     return at < shape->end && sql_is(*at, CHAR_LETTER) ? NULL : at;
 }
 
+/* The end of the comment that starts here, or NULL. One that holds another is left to the lexer. */
+static const char *comment_end(const char *at, const char *end)
+{
+    if (end - at < 2 || at[1] != (*at == '-' ? '-' : '*'))
+        return NULL;
+    if (*at == '-') {
+        while (at < end && *at != '\n' && *at != '\r')
+            at++;
+        return at;
+    }
+    for (at += 2; end - at >= 2 && !(at[0] == '/' && at[1] == '*'); at++)
+        if (at[0] == '*' && at[1] == '/')
+            return at + 2;
+    return NULL;
+}
+
+/* The end of the text from here that does not count, or NULL. */
+static inline const char *skipped_end(const struct shape *shape, const char *at)
+{
+    if (*at == '-' || *at == '/')
+        return comment_end(at, shape->end);
+    return *at == '\'' || sql_is(*at, CHAR_DIGIT) ? literal_end(shape, at) : NULL;
+}
+
 HOT uint64_t sql_shape_of(const char *sql, size_t length)
 {
     struct shape shape = {sql, sql + length, 1};
     bool in_name = false;
     const char *at = sql;
     while ((at = mix_to_stop(&shape, at, &in_name)) < shape.end) {
-        bool may_start = !in_name && (*at == '\'' || sql_is(*at, CHAR_DIGIT));
-        const char *after = may_start ? literal_end(&shape, at) : NULL;
+        const char *after = in_name ? NULL : skipped_end(&shape, at);
         if (!after && !in_name && (*at == '\'' || hides_quotes(at, shape.end)))
             break;
-        /* No text holds a zero byte, so these two words stand for nothing else. */
-        mix(&shape, !after ? (unsigned char)*at : *at == '\'' ? 1 << 8 : 2 << 8);
+        /* No text holds a zero byte, so a word that starts with one stands for nothing else. */
+        uint64_t first = after && sql_is(*at, CHAR_DIGIT) ? '0' : (unsigned char)*at;
+        mix(&shape, after ? first << 8 : first);
         at = after ? after : at + 1;
     }
     for (; shape.end - at > 0; at += shape.end - at < 8 ? shape.end - at : 8)

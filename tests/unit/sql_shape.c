@@ -26,6 +26,7 @@ TEST(values_do_not_change_a_shape)
     static const char *const pairs[][2] = {
         {"SELECT a FROM t1 WHERE id = 5", "SELECT a FROM t1 WHERE id = 123456789012"},
         {"UPDATE \"t\" SET \"a\" = -1.5, b = 'x'", "UPDATE \"t\" SET \"a\" = -20.25, b = ''"},
+        {"TABLE t /* trace='1f' */ -- a", "TABLE t /**/ -- it's \"b"},
         {"SELECT $1 / 2, 'a \" -- $$' FROM t", "SELECT $1 / 30, '\xc3\xa9' FROM t"},
     };
     compare(pairs, COUNT(pairs), true);
@@ -45,6 +46,8 @@ TEST(no_name_hides_in_what_looks_like_a_value)
         {"SELECT $$'$$ FROM a, f($$'$$)", "SELECT $$'$$ FROM b, f($$'$$)"},
         {"SELECT E'\\'' FROM a, f('')", "SELECT E'\\'' FROM b, f('')"},
         {"TABLE U&\"!0061\" UESCAPE '!'", "TABLE U&\"!0061\" UESCAPE '?'"},
+        {"SELECT /* /* */ ' */ * FROM a, f('')", "SELECT /* /* */ ' */ * FROM b, f('')"},
+        {"SELECT /*/ ' */ * FROM a, f('')", "SELECT /*/ ' */ * FROM b, f('')"},
         {"SELECT $1", "SELECT $2"},
         {"SELECT 1", "SELECT '1'"},
     };
