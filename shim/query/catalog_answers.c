@@ -70,8 +70,10 @@ static void take_routine(struct catalog_lookup *lookup, const struct found_row *
     unsigned long oid = strtoul(object->text, &rest, 10);
     size_t length = strcspn(rest + 1, " ");
     memcpy(fingerprint, rest + 1, length < sizeof fingerprint ? length : 0);
+    lookup->is_old_code = object->lead->has_old_caller;
     if (!is_accounted_for(lookup, object->lead, fingerprint))
         walk_follow_oid(lookup, LEAD_FUNCTION, oid, VERB_READ);
+    lookup->is_old_code = false;
     walk_through(lookup, object->lead->entry.key + 1);
     walk_read_tree(lookup, rest, VERB_READ);
 }
@@ -188,6 +190,13 @@ static void read_body(struct catalog_lookup *lookup, PGconn *conn, const char *b
     }
 }
 
+/* Whether the session may have run an earlier definition, of which no profile tells. */
+static bool was_replaced(const struct definition *definition, const struct lead *lead)
+{
+    return lead->origin && definition->is_recent && !*definition->extension &&
+           (definition->has_older_dependent || lead->has_old_caller);
+}
+
 static void take_function(struct catalog_lookup *lookup, PGconn *conn,
                           const struct definition *definition)
 {
@@ -209,11 +218,11 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
                   FINDING_VOLATILE |
                       (lookup->is_vouched_for ? 0 : SQL_STATE_LIBRARY | FINDING_IRREVOCABLE),
                   REASON_OPAQUE_FUNCTION);
-    if (definition->is_newer_than_dependents && lead->origin && !*definition->extension &&
-        lookup->aim == LOOKUP_STATE)
+    if (was_replaced(definition, lead) && lookup->aim == LOOKUP_STATE)
         walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
+    lookup->is_old_code = !definition->is_recent;
     read_body(lookup, conn, definition->sql);
-    lookup->is_vouched_for = false;
+    lookup->is_vouched_for = lookup->is_old_code = false;
 }
 
 void catalog_take_functions(struct catalog_lookup *lookup, PGconn *conn, const PGresult *answer)

@@ -221,8 +221,10 @@ static bool converts_text(const struct libpq *pq, PGconn *conn)
 
 bool catalog_lookup_ask(struct catalog_lookup *lookup, PGconn *conn, struct buffer *sql)
 {
-    if (lookup->is_stopped || !(choose_leads(lookup, false) || choose_leads(lookup, true)))
+    if (lookup->is_stopped || !(choose_leads(lookup, false) || choose_leads(lookup, true))) {
+        lookup->is_stopped |= lookup->found != 0;
         return false;
+    }
     const struct libpq *pq = lookup->session->pq;
     /* The path is pinned, so none of the names in the query can be the user's. */
     buffer_add(sql, "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off; ");

@@ -54,6 +54,7 @@ struct lead {
     unsigned asked[VERB_COUNT];
     bool is_due; /* the query in hand asks about it */
     bool is_answered;
+    bool has_old_caller; /* a routine from before the session calls it */
 };
 
 enum object_column {

@@ -21,13 +21,19 @@ static enum reason reason_for(const struct catalog_lookup *lookup, unsigned foun
     return found & SQL_STATE_TRANSACTION_LOCK ? REASON_REPLAY_LOCK : REASON_UNPROVEN_READ;
 }
 
+/* A cause that a variable would lift is kept, but the walk goes on for one that none would. */
 void walk_find(struct catalog_lookup *lookup, unsigned findings, enum reason reason)
 {
-    if (lookup->is_stopped || !(findings & lookup->wanted))
+    findings &= lookup->wanted;
+    if (lookup->is_stopped || !findings)
         return;
-    lookup->is_stopped = true;
-    lookup->found = findings & lookup->wanted;
-    lookup->reason = reason_for(lookup, lookup->found, reason);
+    reason = reason_for(lookup, findings, reason);
+    lookup->is_stopped = lookup->aim == LOOKUP_PROOF || !reason_variable(reason);
+    if (lookup->found && !lookup->is_stopped)
+        return;
+    lookup->found = findings;
+    lookup->reason = reason;
+    free(lookup->culprit);
     lookup->culprit = lookup->source ? strdup(lookup->source) : NULL;
 }
 
@@ -77,6 +83,7 @@ void walk_follow(struct catalog_lookup *lookup, enum lead_kind kind, const char 
     if (!lead)
         return;
     lead->encoding = lookup->encoding;
+    lead->has_old_caller |= lookup->is_old_code;
     if (!lead->origin)
         lead->origin = lookup->origin;
     for (int verb = 0; verb < VERB_COUNT; verb++)

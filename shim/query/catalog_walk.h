@@ -35,6 +35,7 @@ struct catalog_lookup {
     const char *origin;
     const char *source; /* the function or object, or NULL for the program's own text */
     bool is_vouched_for;
+    bool is_old_code; /* from before the session */
 
     bool is_stopped; /* it found what it hoped not to, or could not look */
     unsigned found;  /* enum sql_state and enum finding */

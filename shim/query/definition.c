@@ -23,7 +23,7 @@ enum column {
     TEXT,
     IS_VOLATILE,
     IS_BUILT_IN,
-    IS_NEWER,
+    IS_REPLACED, /* null unless it is recent */
     COLUMN_COUNT,
 };
 
@@ -31,11 +31,12 @@ enum column {
 static const char harmless_extensions[] =
     "address_standardizer,amcheck,autoinc,bloom,btree_gin,btree_gist,citext,cube,dict_int,"
     "dict_xsyn,earthdistance,file_fdw,fuzzystrmatch,h3,h3_postgis,hll,hstore,insert_username,"
-    "intarray,ip4r,isn,lo,ltree,moddatetime,pageinspect,pg_bigm,pg_buffercache,pg_freespacemap,"
-    "pg_hashids,pg_jsonschema,pg_prewarm,pg_stat_statements,pg_trgm,pg_uuidv7,pg_visibility,"
-    "pg_walinspect,pgcrypto,pgrowlocks,pgstattuple,pgx_ulid,plpgsql,postgis,postgis_raster,"
-    "postgis_sfcgal,postgis_topology,prefix,roaringbitmap,rum,seg,semver,sslinfo,tablefunc,tcn,"
-    "tdigest,tsm_system_rows,tsm_system_time,unaccent,uuid-ossp,vector,xml2";
+    "intarray,ip4r,isn,lo,ltree,moddatetime,pageinspect,pg_bigm,pg_buffercache,pg_cron,"
+    "pg_freespacemap,pg_hashids,pg_jsonschema,pg_prewarm,pg_repack,pg_stat_statements,pg_trgm,"
+    "pg_uuidv7,pg_visibility,pg_walinspect,pgaudit,pgcrypto,pgroonga,pgrowlocks,pgstattuple,"
+    "pgx_ulid,plpgsql,postgis,postgis_raster,postgis_sfcgal,postgis_topology,prefix,refint,"
+    "roaringbitmap,rum,seg,semver,sslinfo,tablefunc,tcn,tdigest,timescaledb,tsm_system_rows,"
+    "tsm_system_time,unaccent,uuid-ossp,vector,vectorscale,xml2";
 
 /* These keep state or run the SQL that they are given, whatever their volatility says. */
 static const char stateful_functions[] =
@@ -77,12 +78,10 @@ const char *definition_sql_body_column(int server_version)
     "aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn, '') FROM pg_catalog.pg_aggregate " \
     "WHERE aggfnoid::pg_catalog.oid" IS "p.oid) END) END")
 
-/* A trigger or view that is older than its routine's row has seen another definition. */
-#define IS_NEWER_FORMAT \
-    AGE("p") " BETWEEN 0 AND pg_catalog.age('%u'::pg_catalog.xid) AND EXISTS (SELECT FROM pg_catalog.pg_depend d " \
-    "WHERE refclassid" IS "p.tableoid AND refobjid" IS "p.oid AND pg_catalog.int4gt(" AGE("d") \
-    ", " \
-    AGE("p") "))"
+#define IS_RECENT_FORMAT AGE("p") " BETWEEN 0 AND pg_catalog.age('%u'::pg_catalog.xid)"
+#define HAS_OLDER_DEPENDENT \
+    "EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE refclassid" IS "p.tableoid AND " \
+    "refobjid" IS "p.oid AND pg_catalog.int4gt(" AGE("d") ", " AGE("p") "))"
 /* clang-format on */
 
 void definition_add_query(struct buffer *sql, const char *key, int server_version,
@@ -96,9 +95,10 @@ void definition_add_query(struct buffer *sql, const char *key, int server_versio
                                                      : "''");
     buffer_add(sql, ", p.provolatile" IS "'v', NOT " IS_USERS ", ");
     if (first_xid)
-        buffer_format(sql, IS_NEWER_FORMAT, first_xid);
+        buffer_format(sql, "CASE WHEN " IS_RECENT_FORMAT " THEN " HAS_OLDER_DEPENDENT " END",
+                      first_xid);
     else
-        buffer_add(sql, "false");
+        buffer_add(sql, "NULL::pg_catalog.bool");
     buffer_add(sql, " FROM pg_catalog.pg_proc p");
 }
 
@@ -125,7 +125,8 @@ bool definition_read(struct definition *definition, const struct libpq *pq, cons
         .sql = literal_decode_hex(pq->PQgetvalue(answer, row, TEXT)),
         .is_volatile = result_is_true(pq, answer, row, IS_VOLATILE),
         .is_built_in = result_is_true(pq, answer, row, IS_BUILT_IN),
-        .is_newer_than_dependents = result_is_true(pq, answer, row, IS_NEWER),
+        .is_recent = !pq->PQgetisnull(answer, row, IS_REPLACED),
+        .has_older_dependent = result_is_true(pq, answer, row, IS_REPLACED),
     };
     return definition->name && definition->schema && definition->extension && definition->symbol &&
            definition->sql;

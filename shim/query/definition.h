@@ -27,12 +27,12 @@ struct definition {
     char *sql;       /* the body, the defaults of its arguments, and an aggregate's functions */
     bool is_volatile;
     bool is_built_in;
-    bool is_newer_than_dependents;
+    bool is_recent;           /* its row was written since first_xid */
+    bool has_older_dependent; /* it is recent, and newer than a trigger or view that uses it */
 };
 
 /* Adds "SELECT ... FROM pg_proc p", for the caller to join and filter. No name in it depends on the
- * search path. Only routines written since first_xid can be newer than their dependents; 0 for
- * none. */
+ * search path. With 0 for first_xid, no routine is recent. */
 void definition_add_query(struct buffer *sql, const char *key, int server_version,
                           uint32_t first_xid);
 

@@ -377,3 +377,17 @@ TEST(routine_that_vanished_during_a_lost_transaction_is_refused, BLOCKING)
     assert_lost(scene.client, "SELECT 1");
     assert_true(log_count("object=take") > 0);
 }
+
+TEST(callee_of_a_trigger_that_was_replaced_under_the_session_is_refused, BLOCKING)
+{
+    server_query(server_shared(), TAKER("", "int", "1") TRIGGER("INSERT", "t", "PERFORM take()"));
+    struct scene scene = scene_after("", "INSERT INTO t VALUES (1)");
+    server_query(scene.server, ROUTINE("take()", "int", "RETURN 1"));
+    assert_refused(scene, "hidden_state", "take");
+}
+
+TEST(refusal_names_the_cause_that_no_variable_would_lift, BLOCKING)
+{
+    server_query(server_shared(), JOBS IN_C("unknown"));
+    assert_refused(scene_after("", "SELECT unknown()\nTABLE jobs"), "hidden_state", "jobs");
+}
