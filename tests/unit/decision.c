@@ -8,7 +8,6 @@
 
 enum {
     POLICIES = RETRY_EXACT + 1,
-    FLAGS = 10,
 };
 
 static const char letters[] = {
@@ -31,6 +30,14 @@ static const struct {
     {"a SET", "-sss", 0, {SENT(CLASS_SESSION)}},
     {"a read", "-psp", 0, {SENT(CLASS_READ)}},
     {"a write", "--s-", REASON_WRITE_IN_FLIGHT, {SENT(CLASS_WRITE)}},
+    {"a DO block that may commit",
+     "----",
+     REASON_COMMIT_IN_FLIGHT,
+     {SENT(CLASS_WRITE), .hides_commit = true}},
+    {"the same as a first write",
+     "--ss",
+     REASON_WRITE_IN_FLIGHT,
+     {SENT(CLASS_WRITE), EMPTY, WITHIN, .hides_commit = true}},
     {"a write held open", "-sss", 0, {SENT(CLASS_WRITE), .uncommitted = true}},
     {"a probed write", "????", 0, {SENT(CLASS_WRITE), .traceable = true}},
     {"a COMMIT", "----", REASON_COMMIT_IN_FLIGHT, {SENT(CLASS_COMMIT), WORKED, .replay = true}},
@@ -52,6 +59,11 @@ static const struct {
     {"its ROLLBACK", "ssss", 0, {LOST, .rolls_back = true}},
     {"a ROLLBACK in flight", "-sss", 0, {SENT(CLASS_SESSION), WORKED, .rolls_back = true}},
     {"rows handed over", "----", REASON_MID_STREAM, {SENT(CLASS_READ), .streamed = true}},
+    {"rows that can be repeated",
+     "-ppp",
+     0,
+     {SENT(CLASS_READ), .streamed = true, .resumable = true}},
+    {"a BEGIN with a write, to replay", "-sss", 0, {SENT(CLASS_WRITE), WITHIN, .replay = true}},
     {"a second loss", "----", REASON_SECOND_LOSS, {SENT(CLASS_READ), .resent = true}},
     {"a read too large to keep",
      "----",
@@ -75,45 +87,99 @@ static void each_cell_has_its_verdict(void **state)
     }
 }
 
-static struct situation situation_numbered(unsigned number)
+/* The next of the choices that a number stands for. */
+static unsigned choose(unsigned *number, unsigned choices)
 {
-    unsigned rest = number >> FLAGS;
-    return (struct situation){
-        .retry = rest % 4,
-        .transaction = rest / 4 % 4,
-        .class = rest / 16 % 4,
-        .replay = number & 1,
-        .unreplayable = number & 2 ? REASON_REPLAY_COPY : REASON_NONE,
-        .rolls_back = number & 4,
-        .stays_in_block = number & 8,
-        .stop = number & 16 ? REASON_SHUT_DOWN : REASON_NONE,
-        .sent = number & 32,
-        .resent = number & 64,
-        .streamed = number & 128,
-        .uncommitted = number & 256,
-        .traceable = number & 512,
-        .kept = true,
-    };
+    unsigned choice = *number % choices;
+    *number /= choices;
+    return choice;
+}
+
+/* False past the last situation. */
+static bool situation_numbered(struct situation *situation, unsigned number)
+{
+    enum retry_policy retry = choose(&number, POLICIES);
+    enum transaction_state transaction = choose(&number, TRANSACTION_LOST + 1);
+    enum statement_class class = choose(&number, CLASS_COMMIT + 1);
+    bool flags[13];
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
+        flags[i] = choose(&number, 2);
+    /* No field is named, so that the compiler objects when the struct gains one. */
+    *situation = (struct situation){retry,
+                                    flags[0],
+                                    transaction,
+                                    flags[1] ? REASON_REPLAY_LOCK : REASON_NONE,
+                                    class,
+                                    flags[2],
+                                    flags[3],
+                                    flags[4],
+                                    flags[5] ? REASON_SHUT_DOWN : REASON_NONE,
+                                    flags[6],
+                                    flags[7],
+                                    flags[8],
+                                    flags[9],
+                                    flags[10],
+                                    flags[11],
+                                    flags[12]};
+    return number == 0;
+}
+
+static void assert_safe_to_resend(struct situation given, enum verdict verdict)
+{
+    bool in_block = given.transaction != TRANSACTION_NONE;
+    bool may_have_committed = !given.uncommitted && !given.stays_in_block;
+    assert_true(given.kept);
+    assert_false(given.resent);
+    assert_false(given.traceable);
+    assert_false(given.streamed && !given.resumable);
+    assert_false(given.streamed && given.class == CLASS_READ && verdict != VERDICT_PROVE);
+    assert_false(verdict == VERDICT_PROVE && given.class != CLASS_READ);
+    assert_false(given.class == CLASS_COMMIT && !given.uncommitted);
+    assert_false(given.retry == RETRY_UNSENT &&
+                 !(given.replay && in_block && given.stays_in_block));
+    if (!may_have_committed || given.class == CLASS_SESSION)
+        return;
+    assert_false(given.hides_commit && !in_block);
+    assert_false(verdict == VERDICT_SEND && given.retry != RETRY_ALWAYS);
 }
 
 static void nothing_is_ever_doubled_or_halved(void **state)
 {
     (void)state;
-    for (unsigned number = 0; number < 64U << FLAGS; number++) {
-        struct situation given = situation_numbered(number);
+    struct situation given;
+    for (unsigned number = 0; situation_numbered(&given, number); number++) {
         struct decision decision = decide(&given);
         assert_int_equal(decision.verdict == VERDICT_REPORT, decision.reason != REASON_NONE);
-        if (decision.verdict != VERDICT_SEND && decision.verdict != VERDICT_PROVE)
+        assert_int_equal(decision.verdict == VERDICT_ASK,
+                         given.sent && given.traceable && !given.stop);
+        if (decision.verdict != VERDICT_SEND && decision.verdict != VERDICT_PROVE) {
+            assert_false(decision.replays);
             continue;
-        bool may_have_committed = given.sent && !given.uncommitted;
+        }
         assert_false(given.stop);
-        assert_false(given.sent && (given.resent || given.streamed));
-        assert_false(may_have_committed && given.class == CLASS_COMMIT);
-        assert_false(may_have_committed && given.class == CLASS_WRITE && !given.stays_in_block &&
-                     given.retry != RETRY_ALWAYS);
         assert_false(given.transaction == TRANSACTION_LOST && !given.rolls_back);
-        if (given.transaction == TRANSACTION_WORKED && !given.rolls_back)
-            assert_true(decision.replays && given.replay && !given.unreplayable);
+        assert_int_equal(decision.replays,
+                         given.transaction == TRANSACTION_WORKED && !given.rolls_back);
+        assert_false(decision.replays && (!given.replay || given.unreplayable));
+        if (given.sent)
+            assert_safe_to_resend(given, decision.verdict);
+    }
+}
+
+static void nothing_harmless_is_refused(void **state)
+{
+    (void)state;
+    struct situation given;
+    for (unsigned number = 0; situation_numbered(&given, number); number++) {
+        bool has_transaction =
+            given.transaction <= TRANSACTION_EMPTY || given.rolls_back ||
+            (given.transaction == TRANSACTION_WORKED && given.replay && !given.unreplayable);
+        bool can_resend = given.kept && !given.resent && (!given.streamed || given.resumable) &&
+                          given.retry != RETRY_UNSENT;
+        bool is_harmless = given.class == CLASS_SESSION || given.uncommitted ||
+                           (given.class == CLASS_READ && !given.hides_commit);
+        if (has_transaction && !given.stop && (!given.sent || (can_resend && is_harmless)))
+            assert_int_not_equal(decide(&given).verdict, VERDICT_REPORT);
     }
 }
 
@@ -141,6 +207,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_cell_has_its_verdict),
         cmocka_unit_test(nothing_is_ever_doubled_or_halved),
+        cmocka_unit_test(nothing_harmless_is_refused),
         cmocka_unit_test(a_string_is_as_risky_as_its_riskiest_part),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
