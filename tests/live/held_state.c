@@ -38,7 +38,7 @@ static const struct {
     {"library", "LOAD 'auto_explain'", NULL, "loaded_library"},
 };
 
-TEST_ROWS(held_state_stops_healing_until_released_or_reset, BOTH_FACES, states)
+TEST_ROWS(held_state_stops_healing_until_released_or_reset, ALL_FACES, states)
 {
     struct scene scene = scene_after("RETRY=always", row->take);
     scene_terminate(scene);
@@ -73,7 +73,7 @@ static const struct {
     {"notification", "NOTIFY jobs"},
 };
 
-TEST_ROWS(state_that_is_not_held_does_not_stop_healing, BOTH_FACES, passing)
+TEST_ROWS(state_that_is_not_held_does_not_stop_healing, ALL_FACES, passing)
 {
     observer_query(observer_open(server_shared()), "SELECT pg_advisory_lock(7)");
     struct scene scene = scene_after("", row->script);
@@ -82,7 +82,7 @@ TEST_ROWS(state_that_is_not_held_does_not_stop_healing, BOTH_FACES, passing)
     assert_table(scene.server, "1");
 }
 
-TEST(table_that_the_default_path_made_temporary_stops_healing, BOTH_FACES)
+TEST(table_that_the_default_path_made_temporary_stops_healing, ALL_FACES)
 {
     setenv("PGOPTIONS", "-c search_path=pg_temp,public", 1);
     struct scene scene = scene_after("", "CREATE TABLE t (v int)");
@@ -91,7 +91,7 @@ TEST(table_that_the_default_path_made_temporary_stops_healing, BOTH_FACES)
     assert_table(scene.server, "");
 }
 
-TEST(read_in_flight_is_not_resent_without_its_lock, BOTH_FACES)
+TEST(read_in_flight_is_not_resent_without_its_lock, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT pg_advisory_lock(1)");
     proxy_lose_reply(scene.proxy, MARK);
@@ -99,7 +99,7 @@ TEST(read_in_flight_is_not_resent_without_its_lock, BOTH_FACES)
     assert_sends(scene.proxy, MARK, 1);
 }
 
-TEST(lock_taken_in_a_lost_transaction_outlives_its_rollback, BOTH_FACES)
+TEST(lock_taken_in_a_lost_transaction_outlives_its_rollback, ALL_FACES)
 {
     struct scene scene = scene_after("", "BEGIN\nSELECT pg_advisory_lock(1)");
     scene_terminate(scene);
@@ -116,7 +116,7 @@ static void assert_notified(struct client *client, const char *payload)
     PQfreemem(notification);
 }
 
-TEST(listener_resumes_on_request_and_keeps_unread_notifications, BOTH_FACES)
+TEST(listener_resumes_on_request_and_keeps_unread_notifications, ALL_FACES)
 {
     struct scene scene = scene_after("LISTEN=resume", "LISTEN \"Odd \"\"jobs\"; LISTEN dropped\n"
                                                       "UNLISTEN dropped\n"
@@ -130,7 +130,7 @@ TEST(listener_resumes_on_request_and_keeps_unread_notifications, BOTH_FACES)
     assert_true(log_count("listen") > 0);
 }
 
-TEST(idle_listener_learns_of_the_loss, BOTH_FACES)
+TEST(idle_listener_learns_of_the_loss, ALL_FACES)
 {
     struct scene scene = scene_after("", "LISTEN jobs");
     scene_terminate(scene);
@@ -193,7 +193,7 @@ static struct scene lose_after_call(const struct routine *routine)
     return scene;
 }
 
-TEST_ROWS(state_made_in_a_routine_is_restored_or_refused, BOTH_FACES, stateful)
+TEST_ROWS(state_made_in_a_routine_is_restored_or_refused, ALL_FACES, stateful)
 {
     struct scene scene = lose_after_call(row);
     for (int attempt = 0; attempt < 2; attempt++)
@@ -214,7 +214,7 @@ static const struct routine stateless[] = {
     {"lock_released", LOCKER, "SELECT locker()\nSELECT pg_advisory_unlock_all()", LOCKS, "0"},
 };
 
-TEST_ROWS(routine_that_leaves_no_state_does_not_stop_healing, BOTH_FACES, stateless)
+TEST_ROWS(routine_that_leaves_no_state_does_not_stop_healing, ALL_FACES, stateless)
 {
     struct scene scene = lose_after_call(row);
     assert_yields(scene.client, row->probe, row->rows);

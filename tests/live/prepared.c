@@ -6,7 +6,7 @@ static const struct {
     const char *statement;
 } statements[] = {{"named", "add"}, {"unnamed", ""}};
 
-TEST_ROWS(statement_is_prepared_again_once_for_each_backend, BOTH_FACES, statements)
+TEST_ROWS(statement_is_prepared_again_once_for_each_backend, ALL_FACES, statements)
 {
     struct scene scene = scene_after("", "");
     assert_ok(
@@ -21,7 +21,7 @@ TEST_ROWS(statement_is_prepared_again_once_for_each_backend, BOTH_FACES, stateme
     assert_sends(scene.proxy, "INSERT", 3);
 }
 
-TEST(statement_that_is_not_used_is_not_prepared_again, BOTH_FACES)
+TEST(statement_that_is_not_used_is_not_prepared_again, ALL_FACES)
 {
     struct scene scene = scene_after("", "");
     assert_ok(client_prepare(scene.client, "idle", "SELECT 1 " MARK));
@@ -30,7 +30,7 @@ TEST(statement_that_is_not_used_is_not_prepared_again, BOTH_FACES)
     assert_sends(scene.proxy, MARK, 1);
 }
 
-TEST(unnamed_statement_outlives_the_queries_of_pgheal, BOTH_FACES)
+TEST(unnamed_statement_outlives_the_queries_of_pgheal, ALL_FACES)
 {
     struct scene scene = scene_after("PING_AFTER=1ms", "");
     assert_ok(client_prepare(scene.client, "", "SELECT set_config('app.x', $1 || '!', false)"));
@@ -50,7 +50,7 @@ TEST(unnamed_statement_that_the_program_displaced_stays_gone, BOTH_FACES)
     assert_error(client_execute(scene.client, "", NULL), "26000");
 }
 
-TEST(parameter_types_are_kept, BOTH_FACES)
+TEST(parameter_types_are_kept, ALL_FACES)
 {
     static const Oid bigint = 20;
     struct scene scene = scene_after("", "");
@@ -94,7 +94,7 @@ static const struct {
      "2003-02-01 09:00:00+09"},
 };
 
-TEST_ROWS(statement_is_what_it_would_have_been, BOTH_FACES, histories)
+TEST_ROWS(statement_is_what_it_would_have_been, ALL_FACES, histories)
 {
     struct scene scene = scene_after("", row->before);
     scene_terminate(scene);
@@ -109,7 +109,7 @@ TEST_ROWS(statement_is_what_it_would_have_been, BOTH_FACES, histories)
     }
 }
 
-TEST(name_is_still_taken_and_still_listed, BOTH_FACES)
+TEST(name_is_still_taken_and_still_listed, ALL_FACES)
 {
     struct scene scene = scene_after("", "");
     assert_ok(client_prepare(scene.client, "one", "SELECT 1"));
@@ -121,7 +121,7 @@ TEST(name_is_still_taken_and_still_listed, BOTH_FACES)
     assert_yields(scene.client, "SELECT count(*) FROM pg_prepared_statements", "2");
 }
 
-TEST(statement_whose_table_is_gone_fails_alone, BOTH_FACES)
+TEST(statement_whose_table_is_gone_fails_alone, ALL_FACES)
 {
     struct scene scene = scene_after("", "PREPARE broken AS TABLE t\nPREPARE good AS SELECT 1");
     server_query(scene.server, "DROP TABLE t");
@@ -132,7 +132,7 @@ TEST(statement_whose_table_is_gone_fails_alone, BOTH_FACES)
     assert_connections(scene.proxy, 2);
 }
 
-TEST(string_does_not_fail_for_a_cause_that_it_removes, BOTH_FACES)
+TEST(string_does_not_fail_for_a_cause_that_it_removes, ALL_FACES)
 {
     struct scene scene = scene_after("", "PREPARE p AS SELECT 1");
     scene_terminate(scene);
@@ -141,7 +141,7 @@ TEST(string_does_not_fail_for_a_cause_that_it_removes, BOTH_FACES)
     assert_yields(scene.client, "EXECUTE p", "1");
 }
 
-TEST(closed_statement_stays_closed, BOTH_FACES)
+TEST(closed_statement_stays_closed, ALL_FACES)
 {
     require_libpq(17);
     struct scene scene = scene_after("", "PREPARE p AS SELECT 1");

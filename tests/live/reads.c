@@ -44,7 +44,7 @@ static struct scene lose_reply_after(const char *setup)
     return scene;
 }
 
-TEST_ROWS(proven_read_is_resent, BOTH_FACES, reads)
+TEST_ROWS(proven_read_is_resent, ALL_FACES, reads)
 {
     struct scene scene = lose_reply_after(row->setup);
     assert_yields(scene.client, text_of("%s " MARK, row->sql).text, row->expected);
@@ -92,7 +92,7 @@ static const struct statement effects[] = {
      "SELECT claim()", "1"},
 };
 
-TEST_ROWS(statement_with_an_effect_is_not_resent, BOTH_FACES, effects)
+TEST_ROWS(statement_with_an_effect_is_not_resent, ALL_FACES, effects)
 {
     struct scene scene = lose_reply_after(row->setup);
     assert_lost(scene.client, text_of("%s " MARK, row->sql).text);
@@ -113,7 +113,7 @@ static const struct statement hidden_writes[] = {
      "TABLE guarded", "1"},
 };
 
-TEST_ROWS(hidden_write_is_never_doubled, BOTH_FACES, hidden_writes)
+TEST_ROWS(hidden_write_is_never_doubled, ALL_FACES, hidden_writes)
 {
     struct scene scene = lose_reply_after(row->setup);
     struct reply reply = client_query(scene.client, text_of("%s " MARK, row->sql).text);
@@ -124,7 +124,7 @@ TEST_ROWS(hidden_write_is_never_doubled, BOTH_FACES, hidden_writes)
     assert_table(scene.server, "1,2");
 }
 
-TEST(resent_read_keeps_its_own_error, BOTH_FACES)
+TEST(resent_read_keeps_its_own_error, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     const char *sql = "SELECT v FROM t WHERE missing " MARK;
@@ -137,7 +137,7 @@ TEST(resent_read_keeps_its_own_error, BOTH_FACES)
     assert_runs(scene.client, "INSERT INTO t VALUES (1)");
 }
 
-TEST(resent_read_leaves_its_reopened_transaction_writable, BOTH_FACES)
+TEST(resent_read_leaves_its_reopened_transaction_writable, ALL_FACES)
 {
     struct scene scene = lose_reply_after("BEGIN");
     assert_yields(scene.client, "SELECT count(*) FROM t " MARK, "0");
@@ -145,7 +145,7 @@ TEST(resent_read_leaves_its_reopened_transaction_writable, BOTH_FACES)
     assert_table(scene.server, "1");
 }
 
-TEST(read_is_resent_wherever_its_reply_breaks_off, BOTH_FACES)
+TEST(read_is_resent_wherever_its_reply_breaks_off, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     static const char sql[] = "SELECT generate_series(1, $1::int) " MARK;

@@ -96,13 +96,13 @@ static void assert_survives(struct scene scene, const char *probe, const char *r
     assert_string_equal(scene.client->notices.text, "");
 }
 
-TEST_ROWS(setting_is_restored_as_the_server_held_it, BOTH_FACES, sessions)
+TEST_ROWS(setting_is_restored_as_the_server_held_it, ALL_FACES, sessions)
 {
     struct scene scene = scene_after("", row->script);
     assert_survives(scene, row->probe, row->rows);
 }
 
-TEST(set_config_with_parameters_is_restored, BOTH_FACES)
+TEST(set_config_with_parameters_is_restored, ALL_FACES)
 {
     struct scene scene = scene_after("", "");
     static const char sql[] = "SELECT pg_catalog.set_config($1, $2, $3)";
@@ -114,14 +114,14 @@ TEST(set_config_with_parameters_is_restored, BOTH_FACES)
                     "'; --|kept");
 }
 
-TEST(setting_with_a_computed_name_is_restored_or_refused, BOTH_FACES)
+TEST(setting_with_a_computed_name_is_restored_or_refused, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT set_config('app.' || 'x', 'a', false)");
     scene_terminate(scene);
     assert_rows_or_loss(client_query(scene.client, SHOW_X), "'a'");
 }
 
-TEST(reset_after_a_heal_goes_back_to_the_option_of_the_connection, BOTH_FACES)
+TEST(reset_after_a_heal_goes_back_to_the_option_of_the_connection, ALL_FACES)
 {
     setenv("PGOPTIONS", "-c work_mem=7MB", 1);
     struct scene scene = scene_after("", "SET work_mem = '9MB'");
@@ -138,7 +138,7 @@ static const struct {
     {"just_before", "SET intervalstyle = iso_8601\nBEGIN; RESET ALL; COMMIT; BEGIN; SELECT 1"},
 };
 
-TEST_ROWS(reported_setting_that_was_undone_does_not_come_back, BOTH_FACES, undone)
+TEST_ROWS(reported_setting_that_was_undone_does_not_come_back, ALL_FACES, undone)
 {
     struct scene scene = scene_after("", row->script);
     scene_terminate(scene);
@@ -147,7 +147,7 @@ TEST_ROWS(reported_setting_that_was_undone_does_not_come_back, BOTH_FACES, undon
     assert_yields(scene.client, "SHOW intervalstyle", "postgres");
 }
 
-TEST(setting_of_a_statement_whose_fate_is_unknown_is_not_guessed, BOTH_FACES)
+TEST(setting_of_a_statement_whose_fate_is_unknown_is_not_guessed, ALL_FACES)
 {
     struct scene scene = scene_after("", "SET app.x = 'old'");
     proxy_lose_request(scene.proxy, MARK);
@@ -155,7 +155,7 @@ TEST(setting_of_a_statement_whose_fate_is_unknown_is_not_guessed, BOTH_FACES)
     assert_rows_or_loss(client_query(scene.client, SHOW_X), "'old'");
 }
 
-TEST(setting_whose_commit_was_handed_over_outlives_the_rest_of_its_string, BOTH_FACES)
+TEST(setting_whose_commit_was_handed_over_outlives_the_rest_of_its_string, ALL_FACES)
 {
     struct scene scene = scene_after("", "SET app.x = 'old'");
     proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .type = 'T'});
@@ -165,7 +165,7 @@ TEST(setting_whose_commit_was_handed_over_outlives_the_rest_of_its_string, BOTH_
     assert_yields(scene.client, SHOW_X, "'new'");
 }
 
-TEST(setting_is_right_or_refused_wherever_the_link_breaks, BOTH_FACES)
+TEST(setting_is_right_or_refused_wherever_the_link_breaks, ALL_FACES)
 {
     bool was_cut = true;
     for (unsigned passed = 0; was_cut; passed++) {
@@ -184,7 +184,7 @@ TEST(setting_is_right_or_refused_wherever_the_link_breaks, BOTH_FACES)
     }
 }
 
-TEST(sequence_value_that_a_heal_took_away_is_reported_as_the_loss, BOTH_FACES)
+TEST(sequence_value_that_a_heal_took_away_is_reported_as_the_loss, ALL_FACES)
 {
     struct scene scene = scene_after("", "CREATE SEQUENCE s");
     assert_error(client_query(scene.client, "SELECT currval('s')"), "55000");

@@ -35,7 +35,7 @@ static const struct {
     {"commit_then_begin", "COMMIT; BEGIN", false, false},
 };
 
-TEST_ROWS(lost_transaction_stays_lost_until_it_is_ended, BOTH_FACES, endings)
+TEST_ROWS(lost_transaction_stays_lost_until_it_is_ended, ALL_FACES, endings)
 {
     struct scene scene = scene_after("RETRY=always", "SET app.tenant = 'kept'\n" WORK);
     scene_terminate(scene);
@@ -58,7 +58,7 @@ TEST_ROWS(lost_transaction_stays_lost_until_it_is_ended, BOTH_FACES, endings)
     assert_connections(scene.proxy, 2);
 }
 
-TEST(rollback_succeeds_when_it_is_the_first_to_meet_the_loss, BOTH_FACES)
+TEST(rollback_succeeds_when_it_is_the_first_to_meet_the_loss, ALL_FACES)
 {
     struct scene scene = scene_after("", WORK);
     scene_terminate(scene);
@@ -70,7 +70,7 @@ TEST(rollback_succeeds_when_it_is_the_first_to_meet_the_loss, BOTH_FACES)
     assert_connections(scene.proxy, 3);
 }
 
-TEST(prepared_statements_fail_in_a_lost_transaction_and_can_end_it, BOTH_FACES)
+TEST(prepared_statements_fail_in_a_lost_transaction_and_can_end_it, ALL_FACES)
 {
     struct scene scene = scene_after("", WORK);
     assert_ok(client_prepare(scene.client, "add", "INSERT INTO t VALUES (2)"));
@@ -83,7 +83,7 @@ TEST(prepared_statements_fail_in_a_lost_transaction_and_can_end_it, BOTH_FACES)
     assert_table(scene.server, "2");
 }
 
-TEST(rollback_and_chain_leaves_a_transaction_open_or_lost, BOTH_FACES)
+TEST(rollback_and_chain_leaves_a_transaction_open_or_lost, ALL_FACES)
 {
     struct scene scene = scene_after("", WORK);
     scene_terminate(scene);
@@ -94,7 +94,7 @@ TEST(rollback_and_chain_leaves_a_transaction_open_or_lost, BOTH_FACES)
     assert_autocommit_is_back(scene, "9");
 }
 
-TEST(failed_transaction_does_not_come_back_as_a_good_one, BOTH_FACES)
+TEST(failed_transaction_does_not_come_back_as_a_good_one, ALL_FACES)
 {
     struct scene scene = scene_after("", "BEGIN\n!SELEC");
     scene_terminate(scene);
@@ -115,7 +115,7 @@ static const struct {
     {"commit_and_chain", WORK, "COMMIT AND CHAIN " MARK, "1,9"},
 };
 
-TEST_ROWS(failed_string_that_would_leave_a_block_open_is_a_lost_transaction, BOTH_FACES, openers)
+TEST_ROWS(failed_string_that_would_leave_a_block_open_is_a_lost_transaction, ALL_FACES, openers)
 {
     struct scene scene = scene_after("RETRY=unsent", row->before);
     proxy_lose_reply(scene.proxy, MARK);
@@ -125,7 +125,7 @@ TEST_ROWS(failed_string_that_would_leave_a_block_open_is_a_lost_transaction, BOT
     assert_autocommit_is_back(scene, row->table);
 }
 
-TEST(begin_that_found_no_server_is_a_lost_transaction, BOTH_FACES)
+TEST(begin_that_found_no_server_is_a_lost_transaction, ALL_FACES)
 {
     struct scene scene = scene_after("TIMEOUT=0", "SELECT 1");
     proxy_retarget(scene.proxy, 0);
@@ -153,7 +153,7 @@ static const struct {
      "serializable|off|off"},
 };
 
-TEST_ROWS(empty_transaction_is_reopened_with_its_modes, BOTH_FACES, empty)
+TEST_ROWS(empty_transaction_is_reopened_with_its_modes, ALL_FACES, empty)
 {
     struct scene scene = scene_after("RETRY=unsent", row->script);
     scene_terminate(scene);
@@ -166,7 +166,7 @@ TEST_ROWS(empty_transaction_is_reopened_with_its_modes, BOTH_FACES, empty)
     assert_connections(scene.proxy, 2);
 }
 
-TEST(reopened_transaction_has_no_snapshot_yet_and_rolls_back_whole, BOTH_FACES)
+TEST(reopened_transaction_has_no_snapshot_yet_and_rolls_back_whole, ALL_FACES)
 {
     struct scene scene = scene_after("", "SET app.tenant = 'acme'");
     assert_ok(client_query_with(scene.client, "BEGIN", NULL));
@@ -177,7 +177,7 @@ TEST(reopened_transaction_has_no_snapshot_yet_and_rolls_back_whole, BOTH_FACES)
     assert_table(scene.server, "");
 }
 
-TEST(local_setting_is_not_dropped_from_a_transaction, BOTH_FACES)
+TEST(local_setting_is_not_dropped_from_a_transaction, ALL_FACES)
 {
     struct scene scene = scene_after("", "BEGIN\nSET LOCAL ROLE tenant");
     scene_terminate(scene);
