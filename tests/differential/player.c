@@ -97,12 +97,13 @@ static void read_answer(struct player *player, bool is_whole)
     const struct step *step = &player->board->script.steps[index];
     if (session->in_pipeline && !outcome_of(player, index)->answer[0])
         session_set_row_mode(session, step->modifiers);
-    /* libpq forgets the NULL behind a pipeline's error if something is sent before it is read. */
+    /* libpq forgets the NULL behind a failed or skipped command if something is sent before it is
+     * read. */
     bool has_more;
     do
         has_more = session_take(session, step, index);
     while (has_more && (is_whole || (session->in_pipeline &&
-                                     strstr(outcome_of(player, index)->answer, "[FATAL_ERROR"))));
+                                     PQpipelineStatus(session->conn) == PQ_PIPELINE_ABORTED)));
     if (session->has_loss)
         accept_loss(player);
     else if (!has_more)

@@ -112,7 +112,7 @@ static const struct {
     {"begin", "SELECT 1", "BEGIN " MARK, "9"},
     {"begin_and_write", "SELECT 1", "BEGIN; INSERT INTO t VALUES (1) " MARK, "9"},
     {"write_and_begin", "SELECT 1", "INSERT INTO t VALUES (1); START TRANSACTION " MARK, "9"},
-    {"commit_and_chain", WORK, "COMMIT AND CHAIN " MARK, "1,9"},
+    {"commit_and_chain", "BEGIN\nINSERT INTO t VALUES (1)", "COMMIT AND CHAIN " MARK, "1,9"},
 };
 
 TEST_ROWS(failed_string_that_would_leave_a_block_open_is_a_lost_transaction, ALL_FACES, openers)
