@@ -192,7 +192,7 @@ static void note_commit(struct history *history, int64_t sent_at)
     history->wants_reading |= history->creates && history->reads_after_ddl;
 }
 
-static void forget_transaction(struct history *history)
+void history_forget_transaction(struct history *history)
 {
     history->uncommitted = history->committed = CHANGE_NONE;
     history->is_rolled_back = history->may_commit_midway = false;
@@ -208,7 +208,7 @@ void history_note_ready(struct history *history, PGTransactionStatusType status,
     if (history->committed && !history->is_on_standby)
         note_commit(history, sent_at);
     if (is_over) {
-        forget_transaction(history);
+        history_forget_transaction(history);
     } else {
         history->committed = CHANGE_NONE;
         history->in_block_at = history_now();
@@ -271,7 +271,7 @@ void history_note_durability(struct history *history, enum durability durability
 
 void history_note_new_backend(struct history *history, enum durability durability)
 {
-    forget_transaction(history);
+    history->in_block_at = 0;
     history->default_durability = durability;
     if (!history->sets_durability)
         history->durability = durability;

@@ -84,6 +84,9 @@ void history_note_write(struct history *history);
 /* The batch is over. sent_at is from just before the last of it that could commit was sent. */
 void history_note_ready(struct history *history, PGTransactionStatusType status, int64_t sent_at);
 
+/* The transaction in hand is over, or is lost and will not run again. */
+void history_forget_transaction(struct history *history);
+
 /* The backend said 57P01. */
 void history_note_shutdown(struct history *history);
 

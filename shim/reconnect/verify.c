@@ -175,6 +175,8 @@ void carry_identity_on(struct candidate *candidate)
         return;
     identity_carry_on(found, &candidate->needs->lost->identity);
     found->primary |= candidate->needs->needs_primary;
+    if (!candidate->needs->replays && candidate->needs->rerun == RERUN_NOTHING)
+        history_forget_transaction(&found->history);
 }
 
 void server_checks_free(struct server_checks *checks)

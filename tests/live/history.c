@@ -225,6 +225,20 @@ TEST(crash_refuses_only_the_sessions_that_did_not_wait_for_their_commit, BOTH_FA
     assert_lost(sleeper, "SELECT 1");
 }
 
+TEST(commit_of_a_replayed_transaction_counts_too, BLOCKING)
+{
+    set_policy("TRANSACTIONS=replay");
+    struct server *copy = server_new();
+    struct scene scene = scene_open(server_shared());
+    assert_script(scene.client, "BEGIN\nINSERT INTO t VALUES (1)");
+    proxy_cut(scene.proxy);
+    assert_runs(scene.client, "COMMIT");
+    proxy_retarget(scene.proxy, copy->port);
+    proxy_cut(scene.proxy);
+    assert_lost(scene.client, "TABLE t");
+    assert_logged("reason=lost_commit", 1);
+}
+
 TEST(deposed_primary_is_passed_over_by_all_who_share_its_hosts, BLOCKING)
 {
     set_policy("TIMEOUT=500ms");
