@@ -63,16 +63,21 @@ static bool leaves_to_default(const struct sql_insert *insert, size_t place)
 static bool write_out_defaults(const struct first_time *first, const char *start,
                                const struct sql_insert *insert, struct buffer *sql)
 {
-    char table[SQL_NAME_SIZE] = "";
+    char table[SQL_NAME_SIZE] = "", schema[SQL_NAME_SIZE] = "";
     struct buffer supplies = {0};
     struct time_default found;
-    bool has_room = true;
+    bool can_write = true;
     struct sql_cursor at = sql_cursor_at(insert->table);
     for (; at.symbol != SYM_END_OF_TEXT; sql_move(&at))
-        if (at.symbol != SYM_DOT)
+        if (at.symbol == SYM_DOT)
+            memcpy(schema, table, sizeof schema);
+        else
             sql_name_of(at.token, at.lexer.dialect, table);
     for (size_t offset = 0; time_readers_next_default(first, &offset, &found);) {
         if (strcmp(found.table, table) != 0)
+            continue;
+        can_write &= !*found.schema || *schema || !first->is_path_unsure;
+        if (*found.schema && (*schema ? strcmp(found.schema, schema) != 0 : !found.is_visible))
             continue;
         struct supply supply = {
             .column = found.column,
@@ -80,13 +85,13 @@ static bool write_out_defaults(const struct first_time *first, const char *start
             .expression = found.expression};
         if (!leaves_to_default(insert, supply.place))
             continue;
-        has_room &= sql_insert_has_room(insert, supply.place);
+        can_write &= sql_insert_has_room(insert, supply.place);
         buffer_append(&supplies, &supply, sizeof supply);
     }
     if (supplies.length)
         insert_text_add(sql, start, insert, BUFFER_ITEMS(&supplies, struct supply),
                         BUFFER_COUNT(&supplies, struct supply));
-    bool is_written = has_room && !supplies.failed && !sql->failed;
+    bool is_written = can_write && !supplies.failed && !sql->failed;
     buffer_free(&supplies);
     return is_written;
 }
@@ -148,7 +153,7 @@ static bool may_execute(const struct first_time *first, const struct prepared *p
     return is_unchanged;
 }
 
-static bool add_string(const struct first_time *first, struct sql_lexer text,
+static bool add_string(struct first_time *first, struct sql_lexer text,
                        const struct prepared *executed, struct buffer *sql)
 {
     struct sql_lexer rest = text;
@@ -159,9 +164,11 @@ static bool add_string(const struct first_time *first, struct sql_lexer text,
         if ((statement.traits & SQL_RUNS_PREPARED && !may_execute(first, executed, text.dialect)) ||
             !add_statement(first, one, sql))
             return false;
-        /* The rest of the string belongs to another transaction. */
         text.at = one.end;
         executed = NULL;
+        first->is_path_unsure |=
+            KIND(statement.kind) & (KIND(SQL_SET) | KIND(SQL_RESET_ALL)) && rest.at != rest.end;
+        /* The rest of the string belongs to another transaction. */
         if (KIND(statement.kind) & KINDS_ENDING)
             break;
     }

@@ -204,6 +204,12 @@ static enum reason replay_obstacle(const struct finished_request *finished)
     return REASON_NONE;
 }
 
+static bool may_change_settings(const struct journal *journal, const struct plan *plan)
+{
+    return plan->effect_kinds & 1U << EFFECT_SETTING || plan->outline.kinds & KIND(SQL_RESET_ALL) ||
+           (plan->outline.kinds & KIND(SQL_ROLLBACK_TO) && journal->kinds & KIND(SQL_SET));
+}
+
 static void add_to_journal(struct journal *journal, const struct finished_request *finished)
 {
     const struct outline *outline = &finished->plan->outline;
@@ -221,6 +227,8 @@ static void add_to_journal(struct journal *journal, const struct finished_reques
     journal->opens |= !finished->before.in_block;
     journal->may_write |= finished->lock || plan_may_write(finished->plan);
     journal->has_written |= entry.may_write;
+    journal->first_time.is_path_unsure |=
+        journal->has_written && may_change_settings(journal, finished->plan);
 
     /* Without replay the journal serves only to prove that a lost COMMIT had nothing to commit. */
     enum reason obstacle = !finished->replays && journal->may_write ? REASON_TRANSACTION_LOST

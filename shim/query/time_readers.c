@@ -1,5 +1,6 @@
 #include "query/time_readers.h"
 
+#include "session/literal.h"
 #include "sql/characters.h"
 #include "sql/moment.h"
 
@@ -13,6 +14,8 @@ enum column {
     COLUMN,
     ORDINAL,
     EXPRESSION,
+    SCHEMA,
+    IS_VISIBLE,
 };
 
 enum {
@@ -31,14 +34,16 @@ struct time_reader {
 #define FIRST_WORD(name) "coalesce(substring(" LOWER(name) " FROM " WORD "), '')"
 #define SAYS(words) "(text ~ '[[:<:]](" words ")[[:>:]]')::int"
 
-#define RELATIONS "r AS (SELECT oid, relname, relkind FROM pg_class WHERE oid >= 16384 AND " \
+#define RELATIONS "r AS (SELECT oid, relname, relnamespace, relkind, " \
+    "count(*) OVER (PARTITION BY relname) AS namesakes FROM pg_class WHERE oid >= 16384 AND " \
     "relkind IN ('r', 'p', 'v', 'f'))"
 
 #define DEFAULTS \
-    "defaults AS (SELECT * FROM (SELECT relname, attname, " \
+    "defaults AS (SELECT * FROM (SELECT attrelid, relname, relnamespace, namesakes, attname, " \
     "rank() OVER (PARTITION BY attrelid ORDER BY attnum) - 1 AS ordinal, " \
     "coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) AS text, " \
-    "relkind <> 'v' AND has_column_privilege(attrelid, attnum, 'INSERT') AS is_open " \
+    "relkind <> 'v' AND has_column_privilege(attrelid, attnum, 'INSERT') = " \
+    "has_any_column_privilege(attrelid, 'INSERT') AS is_open " \
     "FROM r JOIN pg_attribute ON attrelid = r.oid JOIN pg_type t ON t.oid = atttypid " \
     "LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum " \
     "WHERE attnum > 0 AND NOT attisdropped) a WHERE text IS NOT NULL)"
@@ -80,13 +85,17 @@ struct time_reader {
     " UNION SELECT w.name, CASE w.uses WHEN 128 THEN 4 ELSE w.uses END FROM readers x " \
     "JOIN words w ON w.word = x.name AND w.passed & x.uses <> 0)"
 
-/* The statement may mean any table of that name, so all must agree. */
+/* A default that all tables of that name share is given once, with no schema. One that the role may
+ * not write out counts as a trigger would. */
 #define ANSWER \
-    "SELECT name, uses, NULL::name, NULL::int8, NULL FROM readers UNION ALL " \
-    "SELECT relname::text COLLATE \"C\", CASE WHEN bool_and(is_open) AND count(*) = " \
-    "(SELECT count(*) FROM pg_class c WHERE c.relname = f.relname) THEN 128 ELSE 4 END, " \
-    "attname, ordinal, text FROM defaults f WHERE " LOWER("text") READS_TIME \
-    " GROUP BY relname, attname, ordinal, text"
+    "SELECT name, uses, NULL::name, NULL::int8, NULL, NULL::name, NULL::bool FROM readers " \
+    "UNION SELECT relname::text COLLATE \"C\", CASE WHEN is_open THEN 128 ELSE 4 END, attname, " \
+    "ordinal, text, CASE WHEN NOT is_shared THEN nspname END, " \
+    "is_shared OR attrelid = (SELECT c.oid FROM pg_class c JOIN pg_namespace s ON " \
+    "s.oid = c.relnamespace JOIN path ON path.name = s.nspname WHERE c.relname = f.relname " \
+    "ORDER BY place LIMIT 1) FROM (SELECT *, namesakes = count(*) OVER " \
+    "(PARTITION BY relname, attname, ordinal, text) AS is_shared FROM defaults WHERE " \
+    LOWER("text") READS_TIME ") f JOIN pg_namespace n ON n.oid = relnamespace"
 /* clang-format on */
 
 /* A local time is no use near a change of the zone's offset, when it may stand for two. */
@@ -103,10 +112,17 @@ static const struct answer *ask_for_time(struct questions *questions, const char
 
 static const struct answer *ask_for_readers(struct questions *questions)
 {
-    bool has_sql_bodies =
-        questions->session->pq->PQserverVersion(questions->conn) >= SQL_BODIES_SINCE;
+    const struct libpq *pq = questions->session->pq;
+    bool has_sql_bodies = pq->PQserverVersion(questions->conn) >= SQL_BODIES_SINCE;
     struct buffer sql = {0};
-    buffer_format(&sql, "WITH RECURSIVE " RELATIONS ", " DEFAULTS ", " DEFINITIONS ", ",
+    const struct answer *path = questions_ask_text(questions, ANSWER_FOR_STATEMENT,
+                                                   "SELECT pg_catalog.current_schemas(true)");
+    if (!path)
+        return NULL;
+    buffer_add(&sql, "WITH RECURSIVE path (name, place) AS (SELECT * FROM unnest((");
+    literal_add(&sql, answer_text(path, 0, 0), dialect_encoding(pq, questions->conn));
+    buffer_format(&sql,
+                  ")::name[]) WITH ORDINALITY), " RELATIONS ", " DEFAULTS ", " DEFINITIONS ", ",
                   has_sql_bodies ? "pg_get_function_sqlbody(p.oid)" : "''");
     buffer_add(&sql, TEXTS ", " READERS " " ANSWER);
     return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
@@ -124,7 +140,7 @@ static void first_word(const char *name, char word[SQL_NAME_SIZE])
 
 static bool take_row(struct first_time *first, const struct answer *answer, int row)
 {
-    static const enum column parts[] = {NAME, COLUMN, ORDINAL, EXPRESSION};
+    static const enum column parts[] = {NAME, COLUMN, ORDINAL, EXPRESSION, SCHEMA, IS_VISIBLE};
     char word[SQL_NAME_SIZE];
     first_word(answer_text(answer, row, NAME), word);
     struct time_reader *reader = table_obtain(&first->readers, word, sizeof *reader);
@@ -163,12 +179,15 @@ unsigned time_readers_uses(const struct first_time *first, const char *name)
 bool time_readers_next_default(const struct first_time *first, size_t *offset,
                                struct time_default *found)
 {
-    const char **parts[] = {&found->table, &found->column, &found->ordinal, &found->expression};
+    const char *visible;
+    const char **parts[] = {&found->table,      &found->column, &found->ordinal,
+                            &found->expression, &found->schema, &visible};
     if (*offset >= first->defaults.length)
         return false;
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         *parts[i] = first->defaults.data + *offset;
         *offset += strlen(*parts[i]) + 1;
     }
+    found->is_visible = *visible == 't';
     return true;
 }

@@ -19,6 +19,8 @@ struct time_default {
     const char *column;
     const char *ordinal; /* from 0, in decimal */
     const char *expression;
+    const char *schema; /* empty if every table of that name has this default */
+    bool is_visible;    /* by the search path of the time */
 };
 
 /* Fills in the journal's first time. time is a timestamp, or empty. False while it waits for an
@@ -28,6 +30,6 @@ bool time_readers_learn(struct questions *questions, const char *time);
 /* The uses of this name that may read the time. */
 unsigned time_readers_uses(const struct first_time *first, const char *name);
 
-/* Gives each default that can be written out, whichever schema its table is in. Start at 0. */
+/* Gives each default that reads the time itself. Start at 0. */
 bool time_readers_next_default(const struct first_time *first, size_t *offset,
                                struct time_default *found);

@@ -128,7 +128,7 @@ void journal_forget_first_time(struct journal *journal)
 {
     table_clear(&journal->first_time.readers, free);
     buffer_free(&journal->first_time.defaults);
-    journal->first_time = (struct first_time){0};
+    journal->first_time = (struct first_time){.is_path_unsure = journal->first_time.is_path_unsure};
 }
 
 void journal_clear(struct journal *journal)

@@ -32,6 +32,7 @@ struct journal_entry {
 struct first_time {
     bool applies;
     char text[48];        /* empty if the kept values do not tell it */
+    bool is_path_unsure;  /* a setting has changed since the first write */
     struct table readers; /* of blocks for free() */
     struct buffer defaults;
 };

@@ -33,6 +33,11 @@ static const struct {
      "ALTER TABLE a ALTER at TYPE timestamp;",
      "INSERT INTO b VALUES (1)",
      "1"},
+    {.name = "other_tables_of_that_name",
+     "CREATE SCHEMA s; CREATE TABLE s.a (v int); CREATE TABLE s.b (made date DEFAULT now());"
+     "CREATE TABLE s.c (made date DEFAULT now());",
+     "INSERT INTO b VALUES (1); INSERT INTO s.b DEFAULT VALUES; INSERT INTO c DEFAULT VALUES",
+     "1"},
     {.name = "call", "", "INSERT INTO c VALUES (pg_catalog.now()), (LOCALTIMESTAMP(6))", "2"},
     {.name = "update",
      "INSERT INTO c VALUES (NULL);",
@@ -51,6 +56,9 @@ static const struct {
     {.name = "rounded_time_was_kept",
      "ALTER TABLE a ALTER at TYPE timestamptz(3);",
      "INSERT INTO b VALUES (1)"},
+    {.name = "other_table_after_a_new_path",
+     "CREATE SCHEMA s; CREATE TABLE s.c (made timestamptz DEFAULT now());",
+     "SET LOCAL search_path = s; INSERT INTO c DEFAULT VALUES"},
     {.name = "selected", "", "SELECT now()"},
     {.name = "literal", "", "INSERT INTO c VALUES ('now')"},
     {.name = "update_to_default", "", "UPDATE b SET at = DEFAULT"},
@@ -113,6 +121,16 @@ TEST_ROWS(replayed_statement_has_the_first_time_or_is_refused, BOTH_FACES, repla
     assert_script(scene.client, row->script);
     scene_terminate(scene);
     assert_ends_as_expected(scene, client_query(scene.client, "SELECT 1"), row->same);
+}
+
+TEST(tenant_has_the_first_time_in_its_own_schema, BLOCKING)
+{
+    struct scene scene = begin(
+        "CREATE SCHEMA tenant AUTHORIZATION tenant CREATE TABLE a (at timestamptz DEFAULT now())");
+    assert_script(scene.client, "SET LOCAL ROLE tenant\n" KEEP);
+    scene_terminate(scene);
+    assert_script(scene.client, KEEP "\nCOMMIT");
+    assert_server(scene.server, "SELECT count(*), count(DISTINCT at) FROM tenant.a", "2|1");
 }
 
 TEST(string_that_exact_takes_apart_has_the_first_time, BOTH_FACES)
