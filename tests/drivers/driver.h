@@ -12,7 +12,8 @@ struct driver {
     const char *needs;      /* the case is skipped unless this variable is set */
     bool uses_transactions; /* wraps each statement in BEGIN and COMMIT */
     bool exits_on_loss;
-    bool keeps_its_handle; /* after a reported loss, so that its next statement is healed */
+    bool connects_blocking; /* although its statements are asynchronous */
+    bool keeps_its_handle;  /* after a reported loss, so that its next statement is healed */
 };
 
 struct session {
