@@ -67,7 +67,6 @@ def print_table(title: str, outcomes: Sequence[Outcome]) -> None:
 
 
 def broken_promises(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    """Only those that hold however slow the machine is."""
     bare = {o.app.setup.name: len(o.failures) for o in outcomes if not o.app.has_pgheal}
     for outcome in (o for o in outcomes if o.app.has_pgheal):
         failures, refusals = len(outcome.failures), sum(outcome.refusals.values())

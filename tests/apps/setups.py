@@ -31,6 +31,7 @@ class Setup:
     packages: Sequence[str] = ()  # Debian's; none means that it runs on conda-forge's Python
     script: str = ""  # for FastCGI
     is_event_loop: bool = False
+    forks_under_load: bool = False
     workers: int = 4  # processes, threads or pooled connections
 
     @property
@@ -71,6 +72,9 @@ class App:
             "PGHEAL_LOG": str(self.pgheal_log),
             **POLICIES[self.policy],
         }
+        # A worker that is forked during an outage has never reached the server, nor has its parent.
+        if self.setup.forks_under_load:
+            variables["PGHEAL_CONNECT"] = "always"
         if route.timeout:
             variables["PGHEAL_TIMEOUT"] = route.timeout
         # psycopg walks a list of hosts by itself, and hands libpq one at a time.
@@ -113,8 +117,10 @@ def php_fpm(app: App) -> Command:
         f"error_log = {app.workspace.directory / app.name}.log",
         "[shop]",
         f"listen = {app.socket}",
-        "pm = static",
-        "pm.max_children = 4",
+        f"pm = {'dynamic' if app.setup.forks_under_load else 'static'}",
+        f"pm.max_children = {10 if app.setup.forks_under_load else app.setup.workers}",
+        "pm.min_spare_servers = 2",
+        "pm.max_spare_servers = 3",
         "catch_workers_output = yes",
         *(f'env[{name}] = "{value}"' for name, value in app.variables.items()),
     ]
@@ -176,11 +182,13 @@ SETUPS = [
     ),
     Setup(
         "eloquent",
-        "PHP-FPM with Laravel's Eloquent and transactions",
+        "Laravel's Eloquent, under PHP-FPM with pm=dynamic; sets PGHEAL_CONNECT=always",
         php_fpm,
         is_atomic=True,
         packages=(*PHP, "php-illuminate-database"),
         script="eloquent_shop.php",
+        forks_under_load=True,
+        workers=2,
     ),
 ]
 
