@@ -15,14 +15,14 @@ static struct session start_endless_heal(const char *driver)
     return session;
 }
 
-/* psql's handler cancels. The others only note the signal. */
+/* psycopg2 waits inside libpq. The others wait by themselves, and cancel or just end. */
 static const struct {
     const char *name;
     const char *refusal;
 } interrupted[] = {
-    {"psql", "reason=cancelled"},        {"psycopg2", "reason=interrupted"},
-    {"psycopg", "reason=interrupted"},   {"psycopg_asyncio", "reason=interrupted"},
-    {"psycopg_c", "reason=interrupted"}, {"ruby_pg", "reason=interrupted"},
+    {"psql", "reason=cancelled"},      {"psycopg2", "reason=interrupted"},
+    {"psycopg", "reason=cancelled"},   {"psycopg_asyncio", NULL},
+    {"psycopg_c", "reason=cancelled"}, {"ruby_pg", NULL},
 };
 
 /* Whether the program then sees the interrupt or the loss differs with the driver's version. */
@@ -30,9 +30,13 @@ TEST_ROWS(ctrl_c_ends_the_wait_for_a_server, BLOCKING, interrupted)
 {
     struct session session = start_endless_heal(row->name);
     REQUIRE(kill(session.program.pid, SIGINT) == 0);
-    AWAIT(log_count(row->refusal) == 1);
+    if (row->refusal)
+        AWAIT(log_count(row->refusal) == 1);
+    else
+        assert_next_reply(session, "exited");
     dialogue_finish(session.program);
-    assert_int_equal(log_count("event=refused"), 1);
+    if (row->refusal)
+        assert_logged("event=refused", 1);
     assert_table(session.server, "7");
 }
 
