@@ -93,8 +93,9 @@ HOT static void dispatch(struct connection *connection, struct command *command,
         !is_in_pipeline(connection)) {
         run->fatal = result;
         /* An edge-triggered waiter is not woken again for an end of file that is already there. */
-        if (connection->pace < PACE_COPY)
-            pq->PQconsumeInput(connection->live);
+        if (connection->pace < PACE_COPY && pq->PQstatus(connection->live) != CONNECTION_BAD &&
+            !pq->PQconsumeInput(connection->live))
+            loss_keep_wording(connection);
         return;
     }
     if (is_doubtful && is_loss(connection, command, result)) {
