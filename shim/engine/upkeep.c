@@ -62,13 +62,24 @@ static bool is_risky_after_idling(struct connection *connection)
            (decision_class(&batch->plan.outline) == CLASS_READ && plan_names_routine(&batch->plan));
 }
 
+/* The unnamed statement cannot be prepared again under settings that have changed since. */
+static bool would_lose_unnamed(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    const struct prepared *unnamed = session->prepared.unnamed;
+    const struct request *request = step_subject(connection)->request;
+    return unnamed && unnamed->dialect &&
+           unnamed->dialect != dialect_of(&session->dialects, connection->pq, connection->live) &&
+           request && request->kind > REQUEST_PARAMS;
+}
+
 /* Unread input is most likely a goodbye. Drawn out by a query, it comes as the very result that the
  * program is owed if the heal fails. Any query would commit an implicit transaction. */
 static enum step_outcome start_ping(struct connection *connection)
 {
     if (connection->batch.run.is_checked || connection->session.transaction.is_implicit ||
         (!connection_is_readable(connection) && !is_risky_after_idling(connection)) ||
-        !situation_would_heal(connection, false))
+        would_lose_unnamed(connection) || !situation_would_heal(connection, false))
         return STEP_PASSED;
     connection_set_patience(connection, PATIENCE_FOR_PING);
     return step_send_text(connection, "");
