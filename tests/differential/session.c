@@ -10,9 +10,11 @@ enum {
     CHUNK_ROWS = 2
 };
 
-static void keep_notice(void *argument, const char *message)
+/* The full text quotes whichever query libpq takes to be the current one. */
+static void keep_notice(void *argument, const PGresult *notice)
 {
     struct transcript *transcript = argument;
+    const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
     text_append(&transcript->notices, message, strlen(message));
 }
 
@@ -21,7 +23,7 @@ void session_open(struct session *session, const char *conninfo, struct transcri
     *session = (struct session){.conn = PQconnectdb(conninfo), .transcript = transcript};
     if (PQstatus(session->conn) != CONNECTION_OK)
         FAIL("cannot connect: %s", PQerrorMessage(session->conn));
-    PQsetNoticeProcessor(session->conn, keep_notice, transcript);
+    PQsetNoticeReceiver(session->conn, keep_notice, transcript);
 }
 
 void session_complain(struct session *session, const char *complaint)
