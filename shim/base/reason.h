@@ -35,7 +35,7 @@
     X(UNPROVEN_READ, "unproven_read", "PGHEAL_RETRY")                                              \
     X(OUTCOME_UNKNOWN, "outcome_unknown", NULL)                                                    \
     X(SECOND_LOSS, "second_loss", NULL)                                                            \
-    X(MID_STREAM, "mid_stream", NULL)                                                              \
+    X(MID_STREAM, "mid_stream", "PGHEAL_TRANSACTIONS")                                             \
     X(STATEMENT_TOO_LARGE, "statement_too_large", NULL)                                            \
     X(TRANSACTION_LOST, "transaction_lost", "PGHEAL_TRANSACTIONS")                                 \
     X(REPLAY_DIFFERS, "replay_differs", NULL)                                                      \

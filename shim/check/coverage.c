@@ -124,7 +124,7 @@ void coverage_print(FILE *report, const struct trial *trial, const struct policy
     if (whole.statements == 0)
         return;
 
-    fprintf(report, "\nCoverage of %lld statement%s and %.1f s of open connections\n",
+    fprintf(report, "\nCoverage of %lld statement%s and %.2f s of open connections\n",
             (long long)whole.statements, whole.statements == 1 ? "" : "s",
             (double)whole.time / 1e6);
     fprintf(report, "%-30s %15s %7s\n", "A loss would have been hidden:", "statements", "time");

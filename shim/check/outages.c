@@ -59,11 +59,16 @@ void outages_print(FILE *report, const struct outages *outages, const struct pol
     totals_print_count(report, "outages", drill->outage);
     totals_print_count(report, "cuts before a statement", drill->cuts_before_send);
     totals_print_count(report, "cuts with one in flight", drill->cuts_in_flight);
-    totals_print(report, &outages->trial->totals, policy);
     const struct totals *totals = &outages->trial->totals;
-    if (drill->cuts_before_send + drill->cuts_in_flight +
-            totals_sum(totals->connect_waits, REASON_PLACES) ==
-        0)
+    totals_print(report, totals, policy);
+    if (drill->failed_connects) {
+        fprintf(report, "  %-26s %9lld", "connects failed at once",
+                (long long)drill->failed_connects);
+        totals_print_remedy(report, policy->connect == CONNECT_ALWAYS ? NULL : "PGHEAL_CONNECT");
+    }
+    totals_print_waiting(report, totals);
+    int64_t connects = drill->failed_connects + totals_sum(totals->connect_waits, REASON_PLACES);
+    if (drill->cuts_before_send + drill->cuts_in_flight + connects == 0)
         fputs(
             "The drill shows nothing: no statement or connect met an outage. Run the command for\n"
             "longer, or give a shorter --interval.\n",

@@ -51,4 +51,5 @@ void status_print(FILE *report, const struct process *process, bool with_default
     totals_print_count(report, "lost, not yet closed", gauges->lost);
     totals_print_count(report, "left to libpq", gauges->unprotected);
     totals_print(report, &board->totals, &policy);
+    totals_print_waiting(report, &board->totals);
 }

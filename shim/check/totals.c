@@ -16,7 +16,8 @@ static const char *value_that_lifts(const char *variable)
 {
     static const char *const settings[][2] = {{"PGHEAL_RETRY", "=exact"},
                                               {"PGHEAL_TRANSACTIONS", "=replay"},
-                                              {"PGHEAL_LISTEN", "=resume"}};
+                                              {"PGHEAL_LISTEN", "=resume"},
+                                              {"PGHEAL_CONNECT", "=always"}};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
         if (strcmp(variable, settings[i][0]) == 0)
             return settings[i][1];
@@ -86,7 +87,10 @@ void totals_print(FILE *report, const struct totals *totals, const struct policy
     totals_print_count(report, "connects that gave up",
                        totals_sum(totals->connect_waits + 1, REASON_PLACES - 1));
     totals_print_reasons(report, totals->connect_waits, policy);
+}
 
-    fprintf(report, "Time spent waiting: %.1f s in heals, %.1f s in connects\n",
+void totals_print_waiting(FILE *report, const struct totals *totals)
+{
+    fprintf(report, "Time spent waiting: %.2f s in heals, %.2f s in connects\n",
             (double)totals->heal_wait_ms / 1000, (double)totals->connect_wait_ms / 1000);
 }

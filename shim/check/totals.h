@@ -20,5 +20,7 @@ void totals_print_remedy(FILE *report, const char *variable);
 void totals_print_reasons(FILE *report, const _Atomic int64_t counts[REASON_PLACES],
                           const struct policy *policy);
 
-/* What was hidden from the program, what it saw, and how long it waited. */
+/* What was hidden from the program, and then what it saw. */
 void totals_print(FILE *report, const struct totals *totals, const struct policy *policy);
+
+void totals_print_waiting(FILE *report, const struct totals *totals);

@@ -112,14 +112,6 @@ static void break_pipeline(struct connection *connection)
     pipeline->parsing = 0;
 }
 
-/* No variable helps while the session itself could not come back. */
-static enum reason deepest_cause(const struct connection *connection, enum reason reason)
-{
-    enum reason obstacle = situation_obstacle(connection, (struct decision){0});
-    bool is_shallow = reason_variable(reason) || reason == REASON_STATEMENT_TOO_LARGE;
-    return obstacle && is_shallow ? obstacle : reason;
-}
-
 void refuse(struct connection *connection, enum reason reason)
 {
     struct batch *batch = &connection->batch;
@@ -127,8 +119,7 @@ void refuse(struct connection *connection, enum reason reason)
     bool is_dropped = reason == REASON_CANCELLED && !situation_is_sent(connection);
     if (connection->state == LINK_UP)
         loss_return_to(connection);
-    refusal_note(connection,
-                 is_unknown ? REASON_OUTCOME_UNKNOWN : deepest_cause(connection, reason));
+    refusal_note(connection, is_unknown ? REASON_OUTCOME_UNKNOWN : reason);
     lose_work(connection);
     break_pipeline(connection);
     flow_restart(connection);

@@ -22,3 +22,9 @@ bool drill_hides_servers(void)
     trial_join();
     return trial_joined && clock_now() < trial_joined->drill.away_until;
 }
+
+void drill_note_failed_connect(void)
+{
+    if (drill_hides_servers())
+        trial_joined->drill.failed_connects++;
+}

@@ -20,3 +20,6 @@ static inline enum drill_cut drill_cuts(struct monitored *monitored)
 
 /* Whether every attempt to connect must fail now, as if the server were down. */
 bool drill_hides_servers(void);
+
+/* A connect of the program's has failed without waiting. */
+void drill_note_failed_connect(void);

@@ -10,6 +10,7 @@ static bool is_set_already(enum reason reason, const struct policy *policy)
     case REASON_UNPROVEN_READ:
         return policy->retry == RETRY_EXACT;
     case REASON_TRANSACTION_LOST:
+    case REASON_MID_STREAM:
         return policy->replay_transactions;
     case REASON_LISTEN:
         return policy->resume_listen;

@@ -41,6 +41,7 @@ struct drill {
     _Atomic uint32_t outage;    /* how many have begun */
     _Atomic int64_t cuts_before_send;
     _Atomic int64_t cuts_in_flight;
+    _Atomic int64_t failed_connects; /* that did not wait */
 };
 
 struct trial {

@@ -28,6 +28,8 @@ static void conclude(struct opening *opening, enum reason failure)
     if (opening->is_waiting)
         monitor_connect_waited(opening->pq, opening->handle, failure, opening->attempts,
                                clock_now() - opening->started_at);
+    else if (failure)
+        drill_note_failed_connect();
 }
 
 static void accept_server(struct opening *opening)
