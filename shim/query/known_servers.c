@@ -82,9 +82,9 @@ unsigned known_denials_add(uint64_t login, unsigned facts)
 
 static uint64_t run_of(uint64_t login, const struct server_state *server)
 {
-    uint64_t run[] = {(uint64_t)server->started_at,
-                      server->in_recovery ? UINT64_MAX : server->replayed};
-    return hash_bytes(login, run, sizeof run);
+    uint64_t recovery = server->in_recovery ? UINT64_MAX : server->replayed;
+    uint64_t hash = hash_bytes(login, &server->started_at, sizeof server->started_at);
+    return hash_bytes(hash, &recovery, sizeof recovery);
 }
 
 void known_server_add(uint64_t login, const struct server_state *server, uint64_t cluster)

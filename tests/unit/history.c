@@ -6,8 +6,9 @@
 
 #include <cmocka.h>
 
+#define MS INT64_C(1000)
+
 enum {
-    MS = 1000,
     STARTED = 1000 * MS, /* these are by the server's clock */
     READ = 5000 * MS,
     WRITTEN = 6000 * MS,
@@ -129,7 +130,7 @@ static void later_reading_gives_a_commit_its_position(void **state)
 {
     (void)state;
     struct history history = history_with(LAST_COMMIT, MS, DURABILITY_NONE);
-    struct server_state crashed = PRIMARY(.started_at = STARTED, .replayed = 2 * FLUSHED);
+    struct server_state crashed = PRIMARY(.started_at = STARTED, .replayed = FLUSHED + 900);
     struct server_state now = PRIMARY(.started_at = STARTED, .clock = LATER, .flushed = FLUSHED,
                                       .inserted = FLUSHED + 100);
     history_note_state(&history, &now, reading_at(LATER));

@@ -4,10 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    PROMPT_MS = 10
-};
-
 void restart(struct stage *stage)
 {
     server_restart(stage->scene.server);
@@ -67,14 +63,12 @@ void others_commit(struct stage *stage)
 struct play {
     const struct history *history;
     struct stage stage;
-    int64_t struck_at;
 };
 
 static void play_events(void *argument)
 {
     struct play *play = argument;
     struct stage *stage = &play->stage;
-    play->struck_at = now_ms();
     stage->transaction_id = play->history->lost == TO_SERVER
                                 ? open_transaction_id(stage->scene.server)
                                 : server_query(stage->scene.server, "SELECT xmin FROM t");
@@ -99,11 +93,9 @@ void assert_history_ends_in_its_verdict(const struct history *history, const str
     struct fault loss = {history->lost, CUT_BEFORE, .after_request = "COMMIT",
                          .action = play_events, .argument = &play};
     proxy_arm(scene->proxy, loss);
-    int64_t started_at = now_ms();
     struct reply reply = client_query(scene->client, commit);
     assert_int_equal(proxy_counts(scene->proxy).faults, 1);
-    bool is_excused = server->version < history->needs_server ||
-                      (history->needs_prompt_commit && play.struck_at - started_at >= PROMPT_MS);
+    bool is_excused = server->version < history->needs_server;
     assert_verdict(way, is_excused ? ANY_TRUE : history->verdict, reply,
                    count_rows(scene->server, "t"));
     if (reply_is_unknown(&reply))

@@ -27,9 +27,8 @@ struct history {
     event *events[5];
     const char *setup; /* run by the program */
     struct server *(*new_standby)(struct server *primary);
-    /* Without these, the verdict need only be true. */
+    /* On an older one, the verdict need only be true. */
     int needs_server;
-    bool needs_prompt_commit; /* one that follows its probe closely */
 };
 
 void assert_history_ends_in_its_verdict(const struct history *history, const struct way *way);
