@@ -7,7 +7,7 @@
 /* Later ones are worse. */
 enum read_verdict {
     READ_PROVEN,
-    READ_SEES_TRANSACTION, /* its time, id, snapshot or backend */
+    READ_SEES_TRANSACTION, /* its time, id, snapshot or backend; or it makes a setting */
     READ_UNPROVEN,         /* it may write or lock */
 };
 

@@ -140,7 +140,12 @@ static bool names_own_backend(const struct sql_cursor *cursor)
                                            "inet_client_",
                                            "inet_server_",
                                            "pg_blocking_",
-                                           "mxid_age"};
+                                           "mxid_age",
+                                           "set_config",
+                                           "setseed",
+                                           "pg_advisory_",
+                                           "pg_try_advisory_",
+                                           "pg_notify"};
     char name[SQL_NAME_SIZE];
     if (cursor->symbol < SYM_WORD)
         return false;

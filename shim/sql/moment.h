@@ -28,7 +28,8 @@ bool sql_next_time_reading(struct sql_time_scan *scan, struct sql_time_reading *
 /* Whether a date or time that is made from this value would be the transaction's, as 'now' is. */
 bool sql_value_means_now(const char *value, size_t length);
 
-/* Whether it may read the transaction's time, id or snapshot, or which backend this is. */
+/* Whether it may read the transaction's time, id or snapshot, or which backend this is, or may
+ * leave a setting or the like in it. */
 bool sql_reads_own_transaction(struct sql_lexer text);
 
 bool sql_locks_rows(struct sql_lexer text);

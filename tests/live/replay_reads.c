@@ -62,6 +62,15 @@ TEST_ROWS(leading_read_is_left_out_only_if_it_left_no_mark, BLOCKING, reads)
     assert_rows(written, strstr(row->script, "INSERT") || *row->setup ? "1" : "0");
 }
 
+TEST(leading_read_that_makes_a_setting_is_run_again, BOTH_FACES)
+{
+    struct scene scene =
+        scene_after("TRANSACTIONS=replay",
+                    "BEGIN\nSELECT set_config('app.tenant', count(*) || '', true) FROM t\n" COUNT);
+    scene_terminate(scene);
+    assert_yields(scene.client, "SHOW app.tenant", "0");
+}
+
 #define DECLARE "DECLARE c CURSOR FOR SELECT v FROM t ORDER BY v"
 #define DECLARE_HELD "DECLARE \"c\" NO SCROLL CURSOR WITH HOLD FOR SELECT v FROM t ORDER BY v"
 
