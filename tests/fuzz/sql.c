@@ -190,11 +190,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     allocations = 0;
     check_tokens(text, room);
+    check_rules(text, terminated);
+    assert(allocations == 0);
+    /* Bodies are read on the heap, where the sanitizer looks for leaks. */
     check_statements(text);
     check_shape(text);
     check_body(text);
-    check_rules(text, terminated);
-    assert(allocations == 0);
     free(room);
     free(terminated);
     return 0;
