@@ -269,7 +269,7 @@ bool poll_wait_out(struct connection *connection,
  * until then, since it is always readable. */
 static bool may_show_wait(const struct connection *connection)
 {
-    return !connection->was_polled || connection->pace == PACE_CONSUME ||
+    return !connection->was_polled || connection->loss.is_old || connection->pace == PACE_CONSUME ||
            connection->recovery.phase == RECOVERY_MOVE || connection->descriptor.timer >= 0;
 }
 
