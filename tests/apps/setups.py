@@ -111,7 +111,8 @@ def puma(app: App) -> Command:
 
 
 def php_fpm(app: App) -> Command:
-    """Workers get a cleared environment, so the pool names the variables."""
+    """Workers get a cleared environment, so the pool names all but pgheal's variables."""
+    names = [name for name in app.variables if not name.startswith(("PGHEAL", "LD_"))]
     lines = [
         "[global]",
         f"error_log = {app.workspace.directory / app.name}.log",
@@ -122,7 +123,7 @@ def php_fpm(app: App) -> Command:
         "pm.min_spare_servers = 2",
         "pm.max_spare_servers = 3",
         "catch_workers_output = yes",
-        *(f'env[{name}] = "{value}"' for name, value in app.variables.items()),
+        *(f'env[{name}] = "{app.variables[name]}"' for name in names),
     ]
     configuration = app.workspace.write(f"{app.name}.conf", "\n".join(lines) + "\n")
     program = max(Path("/usr/sbin").glob("php-fpm*"))
