@@ -308,9 +308,19 @@ static void finish_sync(struct connection *connection)
     flow_release(connection);
 }
 
+static void note_standbys_refusal(struct connection *connection, const PGresult *error)
+{
+    connection->wants_primary |= connection->policy->move_read_only &&
+                                 !connection->backend.identity.primary &&
+                                 !connection->batch.needs_primary && !connection->standby_until &&
+                                 result_has_sqlstate(connection->pq, error, "25006");
+}
+
 HOT void answers_finish(struct connection *connection, struct command *command)
 {
     command_append(&connection->queue.answered, command);
+    if (command->progress.failed)
+        note_standbys_refusal(connection, command->answer);
     enum reason reason =
         command->progress.failed ? blame_on_heal(connection, command) : REASON_NONE;
     if (reason) {

@@ -82,6 +82,7 @@ struct run {
     bool is_pipelined; /* pgheal sends a plain statement in a pipeline, with commands of its own */
     bool is_bounded;   /* the server ends the held transaction if the program stays away */
     bool is_probed;
+    bool has_sent_work; /* in a pipeline: a cancel has had something to strike */
 
     bool is_looking_up;    /* the step in hand has started the catalog lookup */
     bool is_message_stale; /* libpq's error message is not the statement's */
@@ -138,6 +139,7 @@ struct batch {
     unsigned cancels; /* the connection's count when it began */
     unsigned heals;
     bool is_replayed;
+    bool was_left;      /* the program stayed away until the server ended the held transaction */
     bool needs_primary; /* a standby would not run it */
     int64_t waited;     /* for a server */
     int64_t leave_by;   /* until then, a flush waits for what pgheal holds back; else 0 */

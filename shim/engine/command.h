@@ -40,6 +40,7 @@ struct command {
     bool flushes : 1; /* the program wants it sent, or answered, at once */
     bool may_return_rows : 1;
     bool may_prepare : 1;
+    bool runs_prepared : 1;
     bool has_control : 1;   /* it may begin or end a transaction, or mind being in one */
     bool is_plain_read : 1; /* and means the same in a read-only block */
     bool is_rejected : 1;   /* libpq would not send it */

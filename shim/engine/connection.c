@@ -42,7 +42,7 @@ void connection_take_up(struct connection *connection, const PQconninfoOption *o
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_counting_forks);
     connection->forks = connection->seen_forks = process_forks;
-    connection->stays_inherited = connection->has_row_mode = false;
+    connection->stays_inherited = connection->wants_primary = connection->has_row_mode = false;
     connection->is_dialect_stale = true;
     connection->backend.answered_at = clock_roughly_now();
     connection->keepalive = (struct keepalive){0};

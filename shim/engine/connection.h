@@ -121,6 +121,7 @@ struct connection {
     unsigned patience_kinds; /* of the ordinary statement that it was last chosen for, or 0 */
     bool drops_notices;
     bool was_polled;       /* the program last asked for the socket during a connect or a reset */
+    bool is_putting;       /* the present call gives data to a COPY */
     bool has_unflushed;    /* output that the program does not know of */
     bool owes_end_of_rows; /* PQgetCopyData has yet to give -1 */
     bool has_row_mode;     /* left in libpq by the last statement */
@@ -130,6 +131,7 @@ struct connection {
     bool lost_currval;
     bool left_locks; /* the lost backend may still hold those of its transaction */
     bool failed_to_restore;
+    bool wants_primary;   /* a standby has refused a write, and no pass has been made since */
     bool stays_inherited; /* a forked child has chosen to use its parent's link */
     enum reason last_refusal;
     int64_t transaction_sent_at; /* by clock_roughly_now */

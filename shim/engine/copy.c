@@ -61,7 +61,10 @@ static struct observation *input_of(const struct connection *connection)
 static int finish_put(struct connection *connection, struct observation *input)
 {
     bool is_over_limit = input && input->copied.is_too_large;
-    go_on_healing(connection, !connection->client.nonblocking || is_over_limit);
+    bool waits = !connection->client.nonblocking || is_over_limit;
+    connection->is_putting = !waits;
+    go_on_healing(connection, waits);
+    connection->is_putting = false;
     return show_loss(connection, -1, 1);
 }
 
@@ -137,6 +140,10 @@ int engine_get_copy_data(struct connection *connection, char **row, bool waits)
             return size;
         if (size > 0)
             answers_take_copy_row(connection, *row, (size_t)size);
+        /* Where PQgetline has read the last row, libpq says that there is no COPY. */
+        if (size == -2 && batch->run.copy == COPY_TO_PROGRAM && batch->seen == SEEN_ROWS &&
+            connection->pq->PQstatus(connection->live) == CONNECTION_OK)
+            batch->run.copy = COPY_NONE;
         if (size == -1 && batch->run.copy == COPY_TO_PROGRAM) {
             batch->run.copy = COPY_NONE;
             /* The rows also end at the server's FATAL, and a second run may then have more. */

@@ -24,16 +24,15 @@ const struct step plan_step = {.start = start_plan};
 static bool exact_needs_answers(const struct connection *connection)
 {
     const struct batch *batch = &connection->batch;
-    if (batch->plan.outline.kinds & KIND(SQL_COMMIT) || batch->run.commit == COMMIT_SENT)
-        return true;
-    return connection->queue.sent_syncs && plan_may_write(&batch->plan);
+    return batch->plan.outline.kinds & KIND(SQL_COMMIT) ||
+           (connection->queue.sent_syncs && plan_may_write(&batch->plan));
 }
 
 static bool needs_answers(const struct connection *connection, const struct command *command)
 {
     const struct policy *policy = connection->policy;
     const struct plan *plan = &connection->batch.plan;
-    bool is_exact = policy->retry == RETRY_EXACT;
+    bool is_exact = policy->retry == RETRY_EXACT && !connection->batch.wrapping;
     if (plan_first_absent(plan, &connection->session.prepared) ||
         first_time_applies(&connection->session))
         return true;
@@ -43,7 +42,8 @@ static bool needs_answers(const struct connection *connection, const struct comm
         command->request_kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
     if (runs_prepared && connection->queue.sent_prepares && (is_exact || policy->serialize))
         return true;
-    return (command->rerun == RERUN_READ && connection->queue.sent_syncs) ||
+    return connection->batch.run.commit == COMMIT_SENT ||
+           (command->rerun == RERUN_READ && connection->queue.sent_syncs) ||
            (is_exact && exact_needs_answers(connection));
 }
 
@@ -52,6 +52,9 @@ static enum step_outcome start_drain(struct connection *connection)
     struct run *run = &connection->batch.run;
     const struct queue *queue = &connection->queue;
     const struct command *command = step_subject(connection);
+    /* The hold that it waited for may have been given up. */
+    if (connection->batch.wrapping && command->request && !needs_answers(connection, command))
+        run->is_draining = false;
     if (!run->is_draining) {
         if (!command->request || (!queue->sent.first && !queue->answered.first) ||
             !needs_answers(connection, command))

@@ -7,6 +7,7 @@
 #include "engine/loss.h"
 #include "engine/notice.h"
 #include "engine/poll.h"
+#include "engine/recovery.h"
 #include "session/result.h"
 
 static void follow_pipeline_status(struct connection *connection, const PGresult *result)
@@ -65,6 +66,19 @@ static int consume_after_loss(struct connection *connection)
     return 0;
 }
 
+/* What has come on an idle link of the parent's is most likely the parent's answer. */
+static bool keeps_off_parents_link(struct connection *connection)
+{
+    if (connection->stays_inherited || connection_is_busy(connection) ||
+        connection->session.channels.length)
+        return false;
+    if (!connection_is_readable(connection))
+        return true;
+    recovery_leave_parents_link(connection, NULL);
+    poll_engine(connection, PACE_WAIT);
+    return !connection_is_inherited(connection);
+}
+
 HOT int engine_consume(struct connection *connection)
 {
     const struct libpq *pq = connection->pq;
@@ -73,6 +87,8 @@ HOT int engine_consume(struct connection *connection)
     fetch_take_up(connection);
     if (connection->state != LINK_UP || connection->recovery.phase)
         return consume_after_loss(connection);
+    if (connection_is_inherited(connection) && keeps_off_parents_link(connection))
+        return 1;
     if (pq->PQconsumeInput(connection->live)) {
         /* A program that waits for something else than a result may never call PQisBusy. */
         if (flow_holds_back(connection) || connection->batch.handed.count)

@@ -3,10 +3,12 @@
 #include "engine/engine.h"
 #include "engine/fetch.h"
 #include "engine/flow.h"
+#include "engine/loss.h"
 #include "engine/notice.h"
 #include "engine/poll.h"
 #include "engine/report.h"
 #include "engine/reset.h"
+#include "engine/situation.h"
 #include "reconnect/connect.h"
 
 #include <stdlib.h>
@@ -105,30 +107,64 @@ static bool is_pointless(const struct connection *connection)
                                            (stays_in_block && connection->state != LINK_UP));
 }
 
-/* Without pgheal, a statement that was sent and never waited for would have run. A write that waits
- * for a lock must not keep the program, which may hold that lock, so it is sent again as it was. */
+static bool can_cancel_hold(const struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    return batch->statement && !batch->seen && !batch->handed.count &&
+           !connection->session.transaction.in_block && batch->run.hold != HOLD_SPLIT;
+}
+
+/* A write that waits for a lock must not keep the program, which may hold that lock. So it is
+ * stopped, by a cancel or else with its backend, and sent again as it was. */
+static void give_up_holding(struct connection *connection)
+{
+    struct batch *batch = &connection->batch;
+    if (batch->wrapping || connection->state != LINK_UP || connection->recovery.phase)
+        return;
+    if (batch->run.is_draining) {
+        batch->wrapping = WRAPPING_RULED_OUT;
+    } else if (batch->run.phase == PHASE_RUNNING && can_cancel_hold(connection)) {
+        batch->wrapping = WRAPPING_GIVEN_UP;
+        connection->pq->PQrequestCancel(connection->live);
+    } else if (batch->run.phase == PHASE_RUNNING && batch->run.commit == COMMIT_HELD) {
+        bool was_deliberate = connection->loss.is_deliberate;
+        connection->loss.is_deliberate = false;
+        if (situation_would_heal(connection, true)) {
+            batch->wrapping = WRAPPING_RULED_OUT;
+            loss_collect(connection, NULL);
+        } else {
+            connection->loss.is_deliberate = was_deliberate;
+        }
+    }
+}
+
+/* A forked child that has not taken the link up has only a copy of its parent's requests. */
+static bool is_parents(const struct connection *connection)
+{
+    return connection_is_inherited(connection) &&
+           (connection->seen_forks != process_forks ||
+            (!connection->stays_inherited && connection->recovery.phase != RECOVERY_MOVE));
+}
+
+/* Without pgheal, a statement that was sent and never waited for would have run. */
 static void send_what_is_held_back(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
     bool may_heal = !connection->client.nonblocking;
-    if (!flow_holds_back(connection) || connection_is_inherited(connection) ||
+    if (!flow_holds_back(connection) || is_parents(connection) ||
         connection_is_cancelled(connection) || is_pointless(connection) ||
         (batch->statement && batch->statement->request != batch->statement->copy) ||
-        (!may_heal && (connection->state != LINK_UP || connection->recovery.phase)))
+        (!may_heal && connection->state != LINK_UP))
         return;
     connection->loss.is_deliberate |= !may_heal;
     connection->drops_notices = true;
-    int64_t give_up_at = clock_now() + HELD_WRITE_PATIENCE + connection->policy->timeout;
+    int64_t give_up_at = clock_now() + 2L * HELD_WRITE_PATIENCE + connection->policy->timeout;
     do {
         fetch_drop_released(connection);
         poll_engine_while(connection, PACE_INPUT, has_work_to_send,
                           clock_now() + HELD_WRITE_PATIENCE);
-        if (has_work_to_send(connection) && batch->run.phase == PHASE_RUNNING && batch->statement &&
-            !batch->wrapping && !batch->seen && !batch->handed.count &&
-            !connection->session.transaction.in_block && batch->run.hold != HOLD_SPLIT) {
-            batch->wrapping = WRAPPING_GIVEN_UP;
-            connection->pq->PQrequestCancel(connection->live);
-        }
+        if (has_work_to_send(connection))
+            give_up_holding(connection);
         fetch_drop_released(connection);
     } while (has_work_to_send(connection) &&
              (batch->run.phase >= PHASE_RUNNING || clock_now() < give_up_at));
@@ -164,7 +200,8 @@ void engine_finish(struct connection *connection)
         send_what_is_held_back(connection);
     /* libpq's goodbye would end a link that the parent of a forked child may still be using. */
     if (connection->state > LINK_CONNECTING &&
-        ((connection_is_inherited(connection) && !connection->stays_inherited) ||
+        ((connection_is_inherited(connection) &&
+          (is_parents(connection) || connection->recovery.phase)) ||
          (connection->descriptor.owner == DESCRIPTOR_OURS &&
           descriptor_is_diverted(&connection->descriptor))))
         connection_cut(connection);

@@ -20,6 +20,12 @@ enum {
     POLLED_SLICE = 250,
 };
 
+/* Milliseconds for which any call waits for the heal that a held write's bound made necessary. A
+ * program that polls so seldom would else run out of time, with the server up all along. */
+enum {
+    OWN_LOSS_PATIENCE = 1000
+};
+
 static bool is_in_pipeline(const struct connection *connection)
 {
     return (connection->pipeline.mode || connection->batch.run.is_pipelined) &&
@@ -265,12 +271,15 @@ bool poll_wait_out(struct connection *connection,
     return wakeup != WAKEUP_INTERRUPT;
 }
 
-/* ruby-pg wraps the number anew after a connect, and then insists on a socket. The dead one will do
- * until then, since it is always readable. */
+/* ruby-pg wraps the number anew after a connect, and then insists on a socket. psycopg follows the
+ * data of a COPY with a wait until it can write, which an epoll set never allows. The dead socket
+ * will do for both, since it is always ready. */
 static bool may_show_wait(const struct connection *connection)
 {
-    return !connection->was_polled || connection->loss.is_old || connection->pace == PACE_CONSUME ||
-           connection->recovery.phase == RECOVERY_MOVE || connection->descriptor.timer >= 0;
+    if (connection->recovery.phase == RECOVERY_MOVE || connection->descriptor.timer >= 0)
+        return true;
+    return !connection->is_putting &&
+           (!connection->was_polled || connection->loss.is_old || connection->pace == PACE_CONSUME);
 }
 
 /* Returns what to wait for, if the pace does not wait by itself. */
@@ -283,6 +292,12 @@ HOT static struct wait run(struct connection *connection, enum pace pace)
         if (pace >= PACE_COPY) {
             if (!poll_wait_out(connection, recovery_poll, &wait))
                 recovery_fail(connection, REASON_INTERRUPTED);
+            continue;
+        }
+        if (connection->batch.was_left && connection->batch.waited < OWN_LOSS_PATIENCE) {
+            int64_t now = clock_now(),
+                    left = clock_earlier(wait.deadline, now + BLOCKING_SLICE) - now;
+            poll(&(struct pollfd){wait.fd, wait.events, 0}, 1, left > 0 ? (int)left : 0);
             continue;
         }
         wait.deadline = clock_earlier(wait.deadline, clock_now() + POLLED_SLICE);

@@ -7,9 +7,13 @@
 #include "engine/refusal.h"
 #include "engine/report.h"
 #include "engine/situation.h"
+#include "handle/epoll.h"
 #include "handle/synthetic.h"
 #include "query/replay_script.h"
 #include "session/plan_build.h"
+#include "session/result.h"
+
+#include <string.h>
 
 enum {
     MOST_HEALS_IN_A_BATCH = 8,
@@ -239,6 +243,18 @@ static void seek_outcome(struct connection *connection)
         take_outcome(connection, true);
 }
 
+/* A program that stayed away once would do so again, so the second run is not held. */
+static void note_bound(struct connection *connection)
+{
+    struct batch *batch = &connection->batch;
+    if (!batch->run.is_bounded ||
+        (connection->loss.farewell != FAREWELL_TIMEOUT &&
+         !result_has_sqlstate(connection->pq, connection->loss.errors[0], "25P03")))
+        return;
+    batch->was_left = true;
+    batch->wrapping = WRAPPING_RULED_OUT;
+}
+
 static void begin(struct connection *connection)
 {
     if (connection->batch.run.phase == PHASE_FINAL) {
@@ -252,6 +268,7 @@ static void begin(struct connection *connection)
         flow_end(connection);
         return;
     }
+    note_bound(connection);
     const struct command *first = connection->queue.waiting.first;
     if (first && !connection->batch.statement && !connection->batch.plan.outline.statements &&
         first->request)
@@ -270,6 +287,7 @@ static void begin(struct connection *connection)
 bool recovery_move(struct connection *connection)
 {
     struct recovery *recovery = &connection->recovery;
+    connection->wants_primary = false;
     recovery->decision = (struct decision){.verdict = VERDICT_SEND};
     if (obstacle_to_heal(connection, recovery->decision))
         return false;
@@ -277,10 +295,32 @@ bool recovery_move(struct connection *connection)
     needs.tries_once = true;
     needs.needs_primary = connection->batch.needs_primary;
     /* What the standby refused did nothing, but what came before it in the statement may have. */
-    needs.rerun = recovery->rerun = needs.needs_primary ? RERUN_WRITE : RERUN_NOTHING;
+    needs.rerun = recovery->rerun = connection->batch.run.failed ? RERUN_WRITE : RERUN_NOTHING;
     recovery->moment = needs.needs_primary ? HEAL_READ_ONLY : HEAL_FORKED;
     search_for(connection, RECOVERY_MOVE, &needs);
     return true;
+}
+
+static bool needs_old_backend(const struct connection *connection, const struct request *request)
+{
+    const struct prepared *prepared =
+        request && request->kind == REQUEST_EXECUTE
+            ? prepared_find(&connection->session.prepared, request->name)
+            : NULL;
+    const char *sql = prepared ? prepared->body : request ? request->sql : NULL;
+    return connection->may_have_currval && sql &&
+           (strcasestr(sql, "currval") || strcasestr(sql, "lastval"));
+}
+
+/* Two processes on one link would get each other's answers. An epoll set may be shared with the
+ * parent, so a number that one watches has to stay as it is. */
+void recovery_leave_parents_link(struct connection *connection, const struct request *request)
+{
+    int number = descriptor_number(&connection->descriptor);
+    connection->stays_inherited =
+        connection->state != LINK_UP || connection->session.transaction.in_block ||
+        connection->pipeline.open || needs_old_backend(connection, request) ||
+        (number >= 0 && epoll_watches(number)) || !recovery_move(connection);
 }
 
 enum poll_status recovery_poll(struct connection *connection, struct wait *wait)

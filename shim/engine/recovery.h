@@ -10,6 +10,9 @@ enum poll_status recovery_poll(struct connection *connection, struct wait *wait)
  * pass, the batch goes on where it was. False if the session could not be moved. */
 bool recovery_move(struct connection *connection);
 
+/* For a forked child's first use of the link. request may be NULL. */
+void recovery_leave_parents_link(struct connection *connection, const struct request *request);
+
 /* The program has made a request during the heal of an idle connection, so it is decided anew. */
 void recovery_reconsider(struct connection *connection);
 

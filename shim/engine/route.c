@@ -11,6 +11,7 @@ __attribute__((noinline)) static void follow_fork(struct connection *connection)
     /* The parent goes on with the requests, the transaction and any heal that the fork copied. */
     if (connection->seen_forks != process_forks) {
         connection->seen_forks = process_forks;
+        connection->stays_inherited = false;
         connection->loss.is_deliberate |= !queue_is_empty(&connection->queue);
         if (connection->session.transaction.worked)
             journal_obstruct(&connection->session.journal, REASON_SHUT_DOWN);

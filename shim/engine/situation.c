@@ -62,7 +62,7 @@ void situation_each_request(struct connection *connection,
             if (command->kind != COMMAND_STATEMENT)
                 continue;
             if (pass < 2)
-                runs_prepared |= command->request_kind == REQUEST_EXECUTE;
+                runs_prepared |= command->runs_prepared;
             else
                 visit_pipelined(connection, command, runs_prepared, visit, context);
         }

@@ -16,13 +16,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool is_cancellable(const struct plan *plan)
+{
+    enum statement_class class = decision_class(&plan->outline);
+    return class == CLASS_READ || class == CLASS_WRITE;
+}
+
 /* A cancel that came while the statement was still with pgheal must not miss it. The server raises
  * the error, so that an open transaction is aborted as it would have been. */
 static enum step_outcome start_cancel(struct connection *connection)
 {
     const struct batch *batch = &connection->batch;
-    enum statement_class class = decision_class(&batch->plan.outline);
-    if (!batch->run.is_checked || (class != CLASS_READ && class != CLASS_WRITE) ||
+    if (!batch->run.is_checked || batch->run.has_sent_work || !is_cancellable(&batch->plan) ||
         !connection_is_cancelled(connection))
         return STEP_PASSED;
     return step_send_text(connection, "DO $$BEGIN RAISE query_canceled USING MESSAGE = "
@@ -80,7 +85,10 @@ static void note_pipelined(struct connection *connection, struct command *comman
     command->may_prepare = command->request_kind == REQUEST_PREPARE ||
                            command->request_kind == REQUEST_CLOSE ||
                            plan->outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
+    command->runs_prepared =
+        command->request_kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
     connection->queue.sent_prepares += command->may_prepare;
+    connection->batch.run.has_sent_work |= is_cancellable(plan);
     connection_set_patience(connection, connection->policy->dead_peer_given ? PATIENCE_FOR_PROBES
                                                                             : PATIENCE_LONG);
     batch_enter_phase(&connection->batch, PHASE_PLANNING);

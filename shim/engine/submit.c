@@ -14,11 +14,8 @@
 #include "engine/report.h"
 #include "engine/schedule.h"
 #include "engine/situation.h"
-#include "handle/epoll.h"
 #include "monitor/drill.h"
 #include "session/result.h"
-
-#include <string.h>
 
 enum {
     /* How long a send or a flush waits for what pgheal holds back. Behind a full pool, a longer
@@ -27,26 +24,14 @@ enum {
     NO_SIMPLE_QUERIES_SINCE = 150000,
 };
 
-static bool needs_old_backend(const struct connection *connection, const struct request *request)
+/* For a refused write that could not take the session along, such as one after a read. */
+static void leave_standby(struct connection *connection)
 {
-    const struct prepared *prepared =
-        request && request->kind == REQUEST_EXECUTE
-            ? prepared_find(&connection->session.prepared, request->name)
-            : NULL;
-    const char *sql = prepared ? prepared->body : request ? request->sql : NULL;
-    return connection->may_have_currval && sql &&
-           (strcasestr(sql, "currval") || strcasestr(sql, "lastval"));
-}
-
-/* Two processes on one link would get each other's answers. An epoll set may be shared with the
- * parent, so a number that one watches has to stay as it is. */
-static void leave_parents_link(struct connection *connection, const struct request *request)
-{
-    int number = descriptor_number(&connection->descriptor);
-    connection->stays_inherited =
-        connection->state != LINK_UP || connection->session.transaction.in_block ||
-        connection->pipeline.open || needs_old_backend(connection, request) ||
-        (number >= 0 && epoll_watches(number)) || !recovery_move(connection);
+    if (connection->state != LINK_UP || connection->session.transaction.in_block ||
+        connection->pipeline.open)
+        return;
+    connection->batch.needs_primary = true;
+    recovery_move(connection);
 }
 
 HOT static void begin(struct connection *connection, const struct request *request)
@@ -55,7 +40,9 @@ HOT static void begin(struct connection *connection, const struct request *reque
         recovery_reconsider(connection);
     flow_begin(connection);
     if (connection_is_inherited(connection) && !connection->stays_inherited)
-        leave_parents_link(connection, request);
+        recovery_leave_parents_link(connection, request);
+    else if (connection->wants_primary)
+        leave_standby(connection);
 }
 
 static void stage_drill(struct connection *connection)
@@ -208,7 +195,7 @@ HOT bool submit_finds_idle(struct connection *connection, const char *complaint)
 static bool awaits_departure_or_heal(const struct connection *connection)
 {
     return poll_awaits_departure(connection) &&
-           (!connection->recovery.phase || connection->batch.waited < POLL_HEAL_GRACE);
+           (connection->state == LINK_UP || connection->batch.waited < POLL_HEAL_GRACE);
 }
 
 /* A program in blocking mode may turn to other work, and expects its statement to be running. */
@@ -315,13 +302,14 @@ HOT int engine_flush(struct connection *connection)
     const struct libpq *pq = connection->pq;
     if (connection->state == LINK_DOWN)
         return pq->PQflush(connection->live);
-    if (connection->state == LINK_UP && !connection->recovery.phase &&
-        poll_awaits_departure(connection)) {
+    if (connection->state == LINK_UP && poll_awaits_departure(connection)) {
+        /* During a move, the program could not wait for its descriptor to be writable. */
+        bool waits = !connection->client.nonblocking || connection->recovery.phase;
         fetch_take_up(connection);
         if (!connection->batch.leave_by)
             connection->batch.leave_by = clock_now() + DEPARTURE_PATIENCE;
         poll_engine_while(connection, PACE_FLUSH, awaits_departure_or_heal,
-                          connection->client.nonblocking ? 1 : connection->batch.leave_by);
+                          waits ? connection->batch.leave_by : 1);
     }
     /* A loss is left for the next read to find, where it can be healed. */
     if (connection->state != LINK_UP || connection->recovery.phase)

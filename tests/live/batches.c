@@ -63,6 +63,20 @@ TEST(batch_that_hides_a_write_is_not_resent, BOTH_FACES)
     assert_table(scene.server, "1");
 }
 
+TEST(write_that_libpq_prepared_under_an_old_name_and_sql_executed_is_not_resent, BOTH_FACES)
+{
+    struct scene scene = scene_for("", "PREPARE p AS SELECT 1");
+    PGconn *conn = scene.client->conn;
+    proxy_lose_reply(scene.proxy, MARK);
+    assert_true(PQenterPipelineMode(conn));
+    queue(scene.client, "DEALLOCATE p");
+    assert_true(PQsendPrepare(conn, "p", "INSERT INTO t VALUES (1)", 0, NULL));
+    queue(scene.client, "EXECUTE p " MARK);
+    PQpipelineSync(conn);
+    assert_loss(client_collect(scene.client, 1));
+    assert_table(scene.server, "1");
+}
+
 TEST(write_that_the_lost_batch_prepared_under_an_old_name_is_not_resent, BOTH_FACES)
 {
     struct scene scene = scene_for("", "PREPARE p AS SELECT 1");

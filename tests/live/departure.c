@@ -2,6 +2,7 @@
 #include "live/outage/pending.h"
 #include "support/newer.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -75,6 +76,105 @@ TEST(finish_sends_a_held_write_that_waits_for_the_programs_own_lock, BLOCKING)
     client_finish(scene.client);
     gate_open(gate);
     server_await(scene.server, "SELECT count(*) = 1 FROM t");
+}
+
+#define GATED_WRITE "INSERT INTO t SELECT 1 FROM " GATE
+
+static void queue(PGconn *conn, const char *sql)
+{
+    assert_true(PQsendQueryParams(conn, sql, 0, NULL, NULL, NULL, NULL, 0));
+}
+
+static const struct {
+    const char *name;
+    const char *string;
+    const char *batch[4];
+} unfinished[] = {
+    {"string", .string = "BEGIN; " GATED_WRITE "; COMMIT"},
+    {"batch", .batch = {GATED_WRITE}},
+    {"batch_with_commit", .batch = {"BEGIN", GATED_WRITE, "COMMIT"}},
+};
+
+TEST_ROWS(finish_is_not_kept_by_held_work_that_no_cancel_would_free, BLOCKING, unfinished)
+{
+    require_libpq(row->string ? 12 : 14);
+    struct scene scene = scene_after("RETRY=exact", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    struct observer gate = gate_close(scene.server);
+    assert_true(row->string ? PQsendQuery(conn, row->string) : PQenterPipelineMode(conn));
+    for (const char *const *sql = row->batch; *sql; sql++)
+        queue(conn, *sql);
+    assert_true(row->string || PQpipelineSync(conn));
+    await_lock_waiters(scene.server, 1);
+    client_finish(scene.client);
+    gate_open(gate);
+    server_await(scene.server, "SELECT count(*) = 1 FROM t");
+}
+
+TEST(write_whose_bound_has_struck_is_not_held_again, ASYNC | PIPELINED)
+{
+    struct scene scene = scene_after("RETRY=exact", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    assert_true(!scene.client->is_pipelined || PQenterPipelineMode(conn));
+    queue(conn, WRITE " RETURNING v");
+    assert_true(!scene.client->is_pipelined || PQpipelineSync(conn));
+    AWAIT(PQflush(conn) == 0 && proxy_sends(scene.proxy, MARK));
+    proxy_await_closed(scene.proxy);
+    AWAIT(PQconsumeInput(conn) && PQisBusy(conn) && proxy_sends(scene.proxy, MARK) == 2);
+    server_await(scene.server, "SELECT count(*) = 1 FROM t");
+    assert_rows(client_collect(scene.client, 1), "1");
+}
+
+TEST(cancel_in_a_pipeline_spares_the_requests_that_follow_it, BOTH_FACES)
+{
+    require_libpq(14);
+    struct scene scene = scene_after("", "");
+    PGconn *conn = scene.client->conn;
+    gate_close(scene.server);
+    assert_true(PQenterPipelineMode(conn));
+    queue(conn, GATED_WRITE MARK);
+    assert_true(PQpipelineSync(conn));
+    AWAIT(PQconsumeInput(conn) && PQflush(conn) == 0 && proxy_sends(scene.proxy, MARK));
+    await_lock_waiters(scene.server, 1);
+    assert_true(PQrequestCancel(conn));
+    await_lock_waiters(scene.server, 0);
+    queue(conn, "INSERT INTO t VALUES (2)");
+    assert_true(PQpipelineSync(conn));
+    assert_error(client_collect(scene.client, 1), "57014");
+    assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_SYNC);
+    assert_ok(client_collect(scene.client, 1));
+}
+
+TEST(statement_follows_a_copy_that_was_read_by_lines, BLOCKING)
+{
+    struct scene scene = scene_after("", "");
+    char line[16];
+    PQclear(PQexec(scene.client->conn, "COPY (VALUES (1)) TO STDOUT"));
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(PQgetline(scene.client->conn, line, sizeof line), 0);
+    assert_string_equal(line, "\\.");
+    assert_yields(scene.client, "SELECT 5", "5");
+}
+
+TEST(descriptor_stays_writable_while_a_copy_is_fed_during_a_heal, ASYNC)
+{
+    struct scene scene = scene_after(EXACT " TIMEOUT=1min", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    assert_int_equal(client_collect(scene.client, PQsendQuery(conn, "COPY t FROM STDIN")).status,
+                     PGRES_COPY_IN);
+    proxy_retarget(scene.proxy, 0);
+    proxy_cut(scene.proxy);
+    int rows = 0;
+    /* libpq notices the loss only once it has enough to send. */
+    char line[9002];
+    snprintf(line, sizeof line, "%9000d\n", 1);
+    AWAIT(PQputCopyData(conn, line, sizeof line - 1) == 1 && ++rows && PQflush(conn) == 0 &&
+          proxy_counts(scene.proxy).connections > 1);
+    assert_int_equal(PQputCopyEnd(conn, NULL), 1);
+    assert_int_equal(poll(&(struct pollfd){PQsocket(conn), POLLOUT, 0}, 1, 0), 1);
+    proxy_retarget(scene.proxy, scene.server->port);
+    assert_ok(client_collect(scene.client, 1));
+    assert_server(scene.server, "SELECT count(*) FROM t", text_of("%d", rows).text);
 }
 
 TEST(row_mode_does_not_leak_into_a_held_write, BOTH_FACES)

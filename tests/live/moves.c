@@ -2,6 +2,7 @@
 #include "support/case.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 #define WHO "SELECT pg_backend_pid()"
 
@@ -34,6 +35,41 @@ TEST_ROWS(forked_child_gets_a_backend_of_its_own, BLOCKING, parents)
     assert_non_null(strstr(child.text, "|kept"));
     assert_string_not_equal(child.text, text_of("%s|kept", parent.text).text);
     assert_yields(client, WHO, parent.text);
+}
+
+static struct text consume_in_child(const void *client)
+{
+    return text_of("%d", PQconsumeInput(((const struct client *)client)->conn));
+}
+
+static struct text write_and_finish(const void *client)
+{
+    PGconn *conn = ((const struct client *)client)->conn;
+    assert_int_equal(PQsetnonblocking(conn, 1), 0);
+    assert_true(PQsendQuery(conn, "INSERT INTO t VALUES (1)"));
+    PQfinish(conn);
+    return text_of("sent");
+}
+
+TEST(finish_in_a_child_sends_what_waits_for_the_move, BLOCKING)
+{
+    struct client *client = connect_directly("SELECT 1");
+    story_in_child(write_and_finish, client);
+    server_await(server_shared(), "SELECT count(*) = 1 FROM t");
+    assert_runs(client, "SELECT 1");
+    assert_logged("event=healed reason=before_send", 0);
+}
+
+TEST(child_that_looks_for_input_leaves_its_parents_alone, BLOCKING)
+{
+    struct client *client = connect_directly("SELECT 1");
+    int number = PQsocket(client->conn);
+    /* As if the parent had sent a query since the fork. */
+    assert_int_equal(send(number, "Q\0\0\0\5", 6, 0), 6);
+    AWAIT(recv(number, &(char){0}, 1, MSG_PEEK) == 1);
+    struct text seen = story_in_child(consume_in_child, client);
+    assert_string_equal(seen.text, "1");
+    assert_int_equal(recv(number, &(char){0}, 1, MSG_PEEK), 1);
 }
 
 static struct text ask_for_currval(const void *client)
@@ -77,6 +113,8 @@ TEST(write_that_a_standby_refused_goes_to_the_primary_on_request, BOTH_FACES)
     /* Its read came from another server than its write would go to. */
     assert_script(clients[1], "BEGIN\nTABLE t");
     assert_error(client_query(clients[1], "INSERT INTO t VALUES (2)"), "25006");
+    assert_script(clients[1], "ROLLBACK\nBEGIN");
+    assert_yields(clients[1], "SELECT pg_is_in_recovery()", "f");
 
     assert_error(client_query(clients[2], "INSERT INTO t VALUES (3)"), "25006");
     assert_yields(clients[2], "SELECT pg_is_in_recovery()", "t");
