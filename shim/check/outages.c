@@ -57,7 +57,7 @@ void outages_print(FILE *report, const struct outages *outages, const struct pol
     fprintf(report, "\nDrill, with --interval %.10gs --length %.10gs --seed %u:\n",
             (double)plan->interval / 1000, (double)plan->length / 1000, plan->seed);
     totals_print_count(report, "outages", drill->outage);
-    totals_print_count(report, "cuts before a statement", drill->cuts_before_send);
+    totals_print_count(report, "cuts before a statement", drill->cuts - drill->cuts_in_flight);
     totals_print_count(report, "cuts with one in flight", drill->cuts_in_flight);
     const struct totals *totals = &outages->trial->totals;
     totals_print(report, totals, policy);
@@ -68,7 +68,7 @@ void outages_print(FILE *report, const struct outages *outages, const struct pol
     }
     totals_print_waiting(report, totals);
     int64_t connects = drill->failed_connects + totals_sum(totals->connect_waits, REASON_PLACES);
-    if (drill->cuts_before_send + drill->cuts_in_flight + connects == 0)
+    if (drill->cuts + connects == 0)
         fputs(
             "The drill shows nothing: no statement or connect met an outage. Run the command for\n"
             "longer, or give a shorter --interval.\n",

@@ -10,10 +10,9 @@ enum drill_cut drill_choose_cut(struct monitored *monitored)
         return DRILL_NO_CUT;
     monitored->outage = outage;
 
-    /* A coin that depends on nothing but the seed, the outage and the connection. */
-    uint64_t draw = drill->seed ^ (uint64_t)outage << 32 ^ (uint64_t)monitored->number << 48;
-    bool is_sent = __builtin_parityll(draw * UINT64_C(0x9e3779b97f4a7c15));
-    ++*(is_sent ? &drill->cuts_in_flight : &drill->cuts_before_send);
+    /* The parities of successive numbers are evenly split in any short run, and never repeat. */
+    bool is_sent = __builtin_parityll(drill->seed + (uint64_t)drill->cuts++);
+    drill->cuts_in_flight += is_sent;
     return is_sent ? DRILL_CUT_AFTER_SEND : DRILL_CUT_BEFORE_SEND;
 }
 

@@ -86,11 +86,8 @@ void monitor_set_state(struct monitored *monitored, enum monitored_state state,
     if (state == MONITORED_CLOSED && monitored->generation != board_generation)
         return; /* never counted here */
     claim_if_inherited(monitored);
-    if (state == MONITORED_UP && monitored->state == MONITORED_CLOSED) {
-        board_get()->totals.opened++;
-        if (trial_joined)
-            monitored->number = (uint32_t)trial_joined->totals.opened++;
-    }
+    if (state == MONITORED_UP && monitored->state == MONITORED_CLOSED)
+        COUNT(opened, 1);
     if (state == MONITORED_UP && monitored->state != MONITORED_UP && trial_joined)
         monitored->outage = trial_joined->drill.outage;
     if (state != MONITORED_UP)

@@ -18,7 +18,6 @@ struct monitored {
     enum reason obstacle;    /* to healing the session, while it is up */
     unsigned generation;     /* of the board that counts it */
     uint32_t outage;         /* of a drill: the last that began before this backend did */
-    uint32_t number;         /* among a trial's connections */
     int64_t healing_since;   /* by clock_now */
     bool has_open_heal;      /* its work is being done again, which may yet end in a refusal */
     enum heal_moment moment; /* of that heal */

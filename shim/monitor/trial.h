@@ -39,7 +39,7 @@ struct drill {
     uint64_t seed;
     _Atomic int64_t away_until; /* by clock_now */
     _Atomic uint32_t outage;    /* how many have begun */
-    _Atomic int64_t cuts_before_send;
+    _Atomic int64_t cuts;
     _Atomic int64_t cuts_in_flight;
     _Atomic int64_t failed_connects; /* that did not wait */
 };

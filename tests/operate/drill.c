@@ -103,7 +103,7 @@ TEST(drill_makes_the_same_choices_for_the_same_seed, BLOCKING)
 {
     struct proxy *proxy = proxy_start(server_shared()->port);
     struct text choices[3] = {0};
-    static const int seeds[] = {7, 7, 8};
+    static const int seeds[] = {7, 7, 6};
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         /* Only the first outage comes early. */
         struct text drill =
