@@ -39,3 +39,11 @@ int alarm_open(int64_t deadline)
     close(alarm);
     return -1;
 }
+
+void alarm_set_off(int alarm)
+{
+    if (ruby_version)
+        setsockopt(alarm, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
+    else
+        set_timer(alarm, 1);
+}

@@ -6,3 +6,6 @@
 /* Becomes readable at the deadline, by clock_now. In a Ruby process it is a socket, and becomes
  * readable after about 200 ms whatever the deadline. -1 if none can be had. */
 int alarm_open(int64_t deadline);
+
+/* Makes it readable now. */
+void alarm_set_off(int alarm);

@@ -17,6 +17,7 @@
 /* Milliseconds after which a cancel from another thread is noticed during a heal. */
 enum {
     BLOCKING_SLICE = 50,
+    LONGEST_BLOCKING_SLICE = 500,
     POLLED_SLICE = 250,
 };
 
@@ -256,6 +257,13 @@ HOT static enum poll_status advance(struct connection *connection, struct wait *
     }
 }
 
+/* Only one of a crowd is told to sleep for long, and a crowd that woke often would use the CPU. */
+static int64_t slice_of(const struct wait *wait, int64_t now)
+{
+    int64_t quarter = (wait->deadline - now) / 4;
+    return clock_earlier(clock_later(quarter, BLOCKING_SLICE), LONGEST_BLOCKING_SLICE);
+}
+
 bool poll_wait_out(struct connection *connection,
                    enum poll_status (*poll_once)(struct connection *, struct wait *),
                    struct wait *wait)
@@ -263,7 +271,8 @@ bool poll_wait_out(struct connection *connection,
     struct interrupt_watch watch = interrupt_watch();
     enum wakeup wakeup;
     do {
-        int64_t now = clock_now(), left = clock_earlier(wait->deadline, now + BLOCKING_SLICE) - now;
+        int64_t now = clock_now(),
+                left = clock_earlier(wait->deadline, now + slice_of(wait, now)) - now;
         wakeup =
             interrupt_poll(watch, (struct pollfd){wait->fd, wait->events, 0}, left > 0 ? left : 0);
     } while (wakeup != WAKEUP_INTERRUPT && poll_once(connection, wait) == POLL_WAITING);

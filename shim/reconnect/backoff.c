@@ -12,8 +12,6 @@ enum {
     LEASE = 500, /* runs out by itself, as when fork leaves the prober behind */
     OPEN_FOR = 1000,
     STALE_AFTER = 1500, /* with no probe for so long, a failure begins another outage */
-    BETWEEN_WAKEUPS = 4,
-    LONGEST_SLEEP = 2000,
 };
 
 /* Keeps the CPU that costly probes take, as over TLS, near one percent. */
@@ -43,11 +41,10 @@ void backoff_leave(struct backoff *backoff)
 
 void backoff_open(struct backoff *backoff)
 {
-    int64_t now = clock_now();
-    /* Waiters may still be asleep, and are to find it open when they wake. */
-    backoff->opened_at = clock_later(now, backoff->last_wakeup);
+    backoff->opened_at = clock_now();
     backoff->exhausted_at = backoff->closed_until = backoff->pause = 0;
     backoff_leave(backoff);
+    sleepers_wake_all(&backoff->sleepers);
 }
 
 void backoff_close(struct backoff *backoff, int64_t cost)
@@ -71,17 +68,9 @@ bool backoff_is_held(const struct backoff *backoff)
     return clock_now() < backoff->held_until;
 }
 
-int64_t backoff_book_wakeup(struct backoff *backoff)
+int64_t backoff_next_chance(const struct backoff *backoff)
 {
-    int64_t now = clock_now();
-    int64_t soonest = clock_later(backoff->closed_until, now + SHORTEST_PAUSE);
-    /* Until a probe has failed, the wait will probably be short. */
-    int64_t spacing = backoff->pause ? BETWEEN_WAKEUPS : 1;
-    int64_t wakeup = clock_later(soonest, backoff->last_wakeup + spacing);
-    if (wakeup > now + LONGEST_SLEEP)
-        return now + LONGEST_SLEEP;
-    backoff->last_wakeup = wakeup;
-    return wakeup;
+    return clock_later(backoff->closed_until, clock_now() + SHORTEST_PAUSE);
 }
 
 void backoff_exhaust(struct backoff *backoff)

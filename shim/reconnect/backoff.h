@@ -1,8 +1,9 @@
-/* Lets one of a process's connections at a time probe a server that cannot serve them. It takes no
- * lock, and starts as zeroes. */
+/* Lets one of a process's connections at a time probe a server that cannot serve them.
+ * It starts as zeroes. */
 #pragma once
 
-#include <stdbool.h>
+#include "reconnect/sleepers.h"
+
 #include <stdint.h>
 
 enum {
@@ -16,7 +17,7 @@ struct backoff {
     _Atomic int64_t held_until;
     _Atomic int64_t opened_at;
     _Atomic int64_t exhausted_at;
-    _Atomic int64_t last_wakeup; /* the latest that a waiter has been given */
+    struct sleepers sleepers;
 };
 
 enum admission {
@@ -29,7 +30,7 @@ enum admission backoff_enter(struct backoff *backoff);
 void backoff_hold(struct backoff *backoff);
 void backoff_leave(struct backoff *backoff);
 
-/* After a success. */
+/* After a success. Wakes the sleepers. */
 void backoff_open(struct backoff *backoff);
 
 /* After a failure that took this many microseconds of CPU. */
@@ -42,8 +43,8 @@ static inline bool backoff_is_closed(const struct backoff *backoff)
 
 bool backoff_is_held(const struct backoff *backoff);
 
-/* When a waiter that was denied should ask again. The more there are, the longer each sleeps. */
-int64_t backoff_book_wakeup(struct backoff *backoff);
+/* The soonest that a waiter who was denied could be admitted. */
+int64_t backoff_next_chance(const struct backoff *backoff);
 
 /* A call has used up its timeout, so later ones are to fail fast. */
 void backoff_exhaust(struct backoff *backoff);

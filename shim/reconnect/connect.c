@@ -93,7 +93,8 @@ static bool show(struct connect *connect, int descriptor)
         connect->socket = connect->own_socket = descriptor;
         /* A program that uses select would abort, and may never have been given so high a number.
          */
-        return descriptor < FD_SETSIZE || opening->pq->PQsocket(opening->handle) >= FD_SETSIZE;
+        int real = opening->pq->PQsocket(opening->handle);
+        return descriptor < FD_SETSIZE || real < 0 || real >= FD_SETSIZE;
     }
     connect->socket = dup3(descriptor, place, O_CLOEXEC);
     close(descriptor);
@@ -120,9 +121,12 @@ static PostgresPollingStatusType go_on(struct connect *connect)
     close_own_socket(connect);
     while (opening_poll(opening, &wait) == POLL_WAITING) {
         connect->socket = wait.fd;
-        if (wait.fd >= 0)
+        bool has_dead_socket =
+            opening->phase == OPENING_AWAITS_TURN && opening->pq->PQsocket(opening->handle) >= 0;
+        if (wait.fd >= 0 && !has_dead_socket)
             return wait.events & POLLOUT ? PGRES_POLLING_WRITING : PGRES_POLLING_READING;
-        if (show(connect, alarm_open(wait.deadline)))
+        int alarm = wait.fd >= 0 ? fcntl(wait.fd, F_DUPFD_CLOEXEC, 0) : alarm_open(wait.deadline);
+        if (show(connect, alarm))
             return PGRES_POLLING_READING;
         close_own_socket(connect);
         opening_stop(opening, REASON_LIMIT_REACHED);

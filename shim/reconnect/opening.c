@@ -42,6 +42,9 @@ static void accept_server(struct opening *opening)
         turn_end(turn, HINDRANCE_NONE);
         endpoint_note_reached(turn->endpoint, !is_standby,
                               hosts_index_of(opening->options, pq, opening->handle));
+        /* Those that wait for a primary may now have the standby too. */
+        if (is_standby)
+            sleepers_wake_all(&turn->endpoint->kind.sleepers);
         endpoint_note_other_names(opening->options, pq, opening->handle);
     }
     conclude(opening, REASON_NONE);
@@ -78,6 +81,7 @@ static bool start_redirect(struct opening *opening)
         return false;
     opening->redirect = redirect_start(opening->pq, opening->handle, opening->turn.endpoint,
                                        clock_now() - opening->started_at);
+    turn_leave(&opening->turn);
     if (opening->redirect)
         opening->phase = OPENING_REDIRECTS;
     return opening->redirect != NULL;
@@ -189,6 +193,7 @@ static void start_retry(struct opening *opening)
 static void start_last_try(struct opening *opening)
 {
     opening->is_last_try = true;
+    turn_leave(&opening->turn);
     start_retry(opening);
 }
 
@@ -206,8 +211,10 @@ static bool await_turn(struct opening *opening, struct wait *wait)
     } else if (turn_take(turn)) {
         start_retry(opening);
     }
-    *wait = (struct wait){-1, 0, clock_earlier(turn->wakeup, deadline_of(opening))};
-    return opening->phase == OPENING_AWAITS_TURN;
+    if (opening->phase != OPENING_AWAITS_TURN)
+        return false;
+    *wait = turn_await(turn, deadline_of(opening), true);
+    return true;
 }
 
 static int64_t deadline_of_try(const struct opening *opening)

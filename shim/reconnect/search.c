@@ -130,6 +130,7 @@ static void conclude(struct search *search, enum reason failure)
     const struct pass *pass = &search->pass;
     search->phase = failure ? SEARCH_HAS_FAILED : SEARCH_HAS_FOUND;
     search->report.reason = failure;
+    turn_leave(&search->turn);
     int64_t now = clock_now();
     bool has_waited = search->passes > 1 || failure == REASON_STILL_DOWN ||
                       (failure && search->patience && now >= search->deadline);
@@ -267,7 +268,6 @@ static void end_failed_pass(struct search *search)
         pass->host_timeout = usual_host_timeout(pass, search->patience);
     pass->host_timeout *= pass->met_slow_host ? 2 : 1;
     if (pass->refusal) {
-        turn_leave(&search->turn);
         conclude(search, pass->refusal);
     } else {
         search->turn.minds_kind = minds_kind(search);
@@ -325,7 +325,7 @@ enum poll_status search_poll(struct search *search, struct wait *wait)
     }
     int64_t end =
         search->is_hurried ? search->started_at + BACKOFF_WHEN_EXHAUSTED : search->deadline;
-    *wait = (struct wait){-1, 0, clock_earlier(search->turn.wakeup, end)};
+    *wait = turn_await(&search->turn, end, !resets(search));
     return POLL_WAITING;
 }
 
@@ -359,8 +359,7 @@ void search_free(struct search *search)
     /* PQfinish would say goodbye on the parent's link. */
     if (search->process != getpid())
         search->pass.attempt.candidate.backend.conn = NULL;
-    else
-        turn_leave(&search->turn);
+    turn_leave(&search->turn);
     pass_free(&search->pass);
     free(search);
 }

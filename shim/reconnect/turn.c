@@ -1,11 +1,25 @@
 #include "reconnect/turn.h"
 
+#include "base/alarm.h"
 #include "base/clock.h"
 
+#include <poll.h>
 #include <stddef.h>
+#include <unistd.h>
 
+/* Milliseconds. A sleeper also wakes by itself, since the program may stop polling the prober. The
+ * more there are, the longer each sleeps, so that all together take little CPU. */
 enum {
-    RENEWAL = 200 /* ms */
+    RENEWAL = 200,
+    SLEEP_PER_SLEEPER = 4,
+    LONGEST_SLEEP = 2000,
+    WITH_ALARM_FACTOR = 16,
+    LONGEST_SLEEP_WITH_ALARM = 5000,
+};
+
+/* Higher descriptors are left to the program and the probes. */
+enum {
+    HIGHEST_ALARM = 255
 };
 
 /* NULL for a hindrance that this connection does not share with others. */
@@ -41,14 +55,65 @@ static struct backoff *governing_backoff(const struct turn *turn)
     return backoff_for(turn, hindrance == HINDRANCE_NONE ? HINDRANCE_SERVER : hindrance);
 }
 
+static void wake_up(struct turn *turn)
+{
+    if (!turn->sleeper.list)
+        return;
+    turn->is_next = sleepers_remove(&turn->sleeper);
+    if (turn->sleeper.alarm >= 0)
+        close(turn->sleeper.alarm);
+}
+
 bool turn_take(struct turn *turn)
 {
+    wake_up(turn);
     struct backoff *backoff = governing_backoff(turn);
     enum admission admission = backoff_enter(backoff);
     turn->held = admission == ADMISSION_ALONE ? backoff : NULL;
-    if (admission == ADMISSION_DENIED && clock_now() >= turn->wakeup)
-        turn->wakeup = backoff_book_wakeup(backoff);
+    /* Another connection has probed since, and goes on doing so. */
+    if (turn->next_at && turn->next_at != backoff->closed_until)
+        turn->is_next = false;
+    turn->is_next &= !backoff_is_held(backoff);
+    turn->next_at = 0;
     return admission != ADMISSION_DENIED;
+}
+
+static int open_alarm(int64_t deadline)
+{
+    int alarm = alarm_open(deadline);
+    if (alarm <= HIGHEST_ALARM)
+        return alarm;
+    close(alarm);
+    return -1;
+}
+
+struct wait turn_await(struct turn *turn, int64_t deadline, bool may_use_alarm)
+{
+    wake_up(turn);
+    struct backoff *backoff = governing_backoff(turn);
+    int64_t now = clock_now(), soonest = backoff_next_chance(backoff);
+    if (turn->is_next) {
+        turn->next_at = backoff->closed_until;
+        return (struct wait){-1, 0, clock_earlier(soonest, deadline)};
+    }
+    int64_t sleep = SLEEP_PER_SLEEPER * (1 + (int64_t)backoff->sleepers.count);
+    int64_t end = now + clock_earlier(WITH_ALARM_FACTOR * sleep, LONGEST_SLEEP_WITH_ALARM);
+    end = clock_earlier(clock_later(end, soonest), deadline);
+    int alarm = may_use_alarm ? open_alarm(end) : -1;
+    if (alarm < 0)
+        end = clock_earlier(soonest + clock_earlier(sleep, LONGEST_SLEEP), deadline);
+    sleepers_add(&backoff->sleepers, &turn->sleeper, alarm);
+    /* It may have been opened since this connection was denied. */
+    if (alarm >= 0 && !backoff_is_closed(backoff) && !backoff_is_held(backoff))
+        alarm_set_off(alarm);
+    return (struct wait){alarm, POLLIN, end};
+}
+
+static void release(struct turn *turn)
+{
+    if (turn->held)
+        backoff_leave(turn->held);
+    turn->held = NULL;
 }
 
 int64_t turn_renew(struct turn *turn)
@@ -80,13 +145,11 @@ static void back_off(struct turn *turn)
         turn->last = HINDRANCE_SESSION;
         backoff = &endpoint->session;
     }
-    if (backoff != turn->held && clock_now() < backoff->closed_until) {
-        turn->wakeup = backoff_book_wakeup(backoff);
+    turn->is_next = backoff == turn->held || clock_now() >= backoff->closed_until;
+    if (!turn->is_next)
         return;
-    }
     /* The first try of a process also pays for loading, so the cheaper of two counts. */
     backoff_close(backoff, turn->cost < turn->earlier_cost ? turn->cost : turn->earlier_cost);
-    turn->wakeup = backoff->closed_until;
 }
 
 void turn_end(struct turn *turn, enum hindrance hindrance)
@@ -97,20 +160,24 @@ void turn_end(struct turn *turn, enum hindrance hindrance)
         back_off(turn);
     turn->earlier_cost = turn->cost;
     turn->cost = 0;
-    turn_leave(turn);
+    release(turn);
 }
 
 void turn_pass_login(struct turn *turn)
 {
     open_up_to(turn, HINDRANCE_SESSION);
-    turn_leave(turn);
+    release(turn);
 }
 
 void turn_leave(struct turn *turn)
 {
-    if (turn->held)
-        backoff_leave(turn->held);
-    turn->held = NULL;
+    wake_up(turn);
+    if (turn->held || turn->is_next) {
+        struct backoff *backoff = turn->held ? turn->held : governing_backoff(turn);
+        release(turn);
+        sleepers_wake_one(&backoff->sleepers);
+    }
+    turn->is_next = false;
 }
 
 bool turn_is_taken(const struct turn *turn)

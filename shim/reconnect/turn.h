@@ -2,6 +2,7 @@
  * with those that the same thing holds up, and with no others. */
 #pragma once
 
+#include "base/wait.h"
 #include "reconnect/endpoint.h"
 
 /* In the order in which a connection gets past them. */
@@ -19,15 +20,21 @@ struct turn {
     bool minds_kind;
     enum hindrance last;  /* that this connection met itself */
     struct backoff *held; /* while it probes for all */
-    int64_t wakeup;
+    bool is_next;         /* to probe, so it does not sleep with the others */
+    int64_t next_at;
+    struct sleeper sleeper;
     int64_t cost, earlier_cost; /* of a try, in microseconds of CPU; the caller adds to the first */
 };
 
 /* What holds the connection up, as far as the process knows. */
 enum hindrance turn_hindrance(const struct turn *turn);
 
-/* Whether to try now. Otherwise ask again at turn->wakeup. */
+/* Whether to try now. */
 bool turn_take(struct turn *turn);
+
+/* Until the turn is worth asking for again, or the deadline. With may_use_alarm, the wait may have
+ * a descriptor that becomes readable at either. That lasts until the next call for this turn. */
+struct wait turn_await(struct turn *turn, int64_t deadline, bool may_use_alarm);
 
 /* Keeps the turn during a long try. Returns when to call it again, or 0. */
 int64_t turn_renew(struct turn *turn);
@@ -38,7 +45,7 @@ void turn_end(struct turn *turn, enum hindrance hindrance);
 /* The right server has answered, and the others need not wait for the rest of the try. */
 void turn_pass_login(struct turn *turn);
 
-/* For a try that has shown nothing that concerns the others. */
+/* The connection waits no longer, so another is to probe. */
 void turn_leave(struct turn *turn);
 
 /* Whether another connection is probing. */

@@ -326,6 +326,42 @@ TEST(retry_sends_its_startup_packet_before_the_program_gets_control, ASYNC)
     AWAIT(proxy_counts(proxy).open == 0);
 }
 
+static bool is_asleep(struct polled polled)
+{
+    struct pollfd awaited = awaited_by(polled);
+    return polled.status == PGRES_POLLING_READING && PQstatus(polled.conn) == CONNECTION_STARTED &&
+           poll(&awaited, 1, 0) == 0;
+}
+
+TEST(first_connect_that_gets_through_wakes_the_others, ASYNC)
+{
+    enum {
+        CROWD = 30
+    };
+    struct polled crowd[CROWD];
+    struct pollfd awaited[CROWD];
+    set_policy("TIMEOUT=1min CONNECT=always");
+    struct proxy *proxy = proxy_start(0);
+    for (size_t i = 0; i < CROWD; i++)
+        crowd[i] = (struct polled){PQconnectStart(proxy_conninfo(proxy)), PGRES_POLLING_WRITING};
+    while (connections(proxy) < CROWD + 3)
+        poll_all(crowd, awaited, CROWD);
+    proxy_retarget(proxy, server_shared()->port);
+    unsigned asleep = CROWD;
+    for (bool is_through = false; !is_through;) {
+        poll_all(crowd, awaited, CROWD);
+        asleep = 0;
+        for (size_t i = 0; i < CROWD; i++) {
+            is_through |= crowd[i].status == PGRES_POLLING_OK;
+            asleep += is_asleep(crowd[i]);
+        }
+    }
+    /* One that was to probe next sleeps until then. */
+    assert_in_range(asleep, 0, 3);
+    for (size_t i = 0; i < CROWD; i++)
+        PQfinish(crowd[i].conn);
+}
+
 TEST(thousand_waiting_connects_probe_like_one, ASYNC)
 {
     enum {
