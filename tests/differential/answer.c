@@ -125,8 +125,9 @@ void answer_note_session(struct outcome *outcome, const PGconn *conn)
     static const char *const states[] = {"idle", "active", "in a block", "aborted", "unknown"};
     if (PQstatus(conn) != CONNECTION_OK)
         return;
+    /* Version 12 does not reliably report is_superuser after a rollback. */
     snprintf(outcome->session, sizeof outcome->session, "%s, encoding %d, %s, %s, superuser %s",
              states[PQtransactionStatus(conn)], PQclientEncoding(conn),
              PQparameterStatus(conn, "TimeZone"), PQparameterStatus(conn, "DateStyle"),
-             PQparameterStatus(conn, "is_superuser"));
+             PQserverVersion(conn) >= 150000 ? PQparameterStatus(conn, "is_superuser") : "unknown");
 }

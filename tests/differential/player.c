@@ -132,7 +132,8 @@ static void make_request(struct player *player, const struct step *step, unsigne
     if (is_call) {
         session_call(session, step, index, id);
     } else if (!session_send(session, step, id)) {
-        session->has_loss = PQstatus(session->conn) == CONNECTION_BAD;
+        session->has_loss = PQstatus(session->conn) == CONNECTION_BAD ||
+                            strstr(PQerrorMessage(session->conn), "FATAL");
         if (!session->has_loss) {
             outcome->state = OUTCOME_REFUSED;
             return;
