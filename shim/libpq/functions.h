@@ -79,6 +79,8 @@
     X(int, PQsendPipelineSync, (PGconn *conn), (conn)) \
     X(PGpipelineStatus, PQpipelineStatus, (const PGconn *conn), (conn)) \
     X(int, PQclientEncoding, (const PGconn *conn), (conn)) \
+    X(int, PQprotocolVersion, (const PGconn *conn), (conn)) \
+    X(int, PQserverVersion, (const PGconn *conn), (conn)) \
     X(int, PQsendFlushRequest, (PGconn *conn), (conn)) \
     X(int, PQputCopyData, (PGconn *conn, const char *buffer, int nbytes), (conn, buffer, nbytes)) \
     X(int, PQputCopyEnd, (PGconn *conn, const char *errormsg), (conn, errormsg)) \
@@ -180,9 +182,7 @@
 
 /* Passed on to the live connection. */
 #define LIBPQ_FORWARDED_FUNCTIONS(X) \
-    X(int, PQprotocolVersion, (const PGconn *conn), (conn)) \
     X(int, PQfullProtocolVersion, (const PGconn *conn), (conn)) \
-    X(int, PQserverVersion, (const PGconn *conn), (conn)) \
     X(int, PQbackendPID, (const PGconn *conn), (conn)) \
     X(int, PQconnectionNeedsPassword, (const PGconn *conn), (conn)) \
     X(int, PQconnectionUsedPassword, (const PGconn *conn), (conn)) \

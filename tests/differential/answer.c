@@ -126,8 +126,10 @@ void answer_note_session(struct outcome *outcome, const PGconn *conn)
     if (PQstatus(conn) != CONNECTION_OK)
         return;
     /* Version 12 does not reliably report is_superuser after a rollback. */
-    snprintf(outcome->session, sizeof outcome->session, "%s, encoding %d, %s, %s, superuser %s",
-             states[PQtransactionStatus(conn)], PQclientEncoding(conn),
-             PQparameterStatus(conn, "TimeZone"), PQparameterStatus(conn, "DateStyle"),
+    snprintf(outcome->session, sizeof outcome->session,
+             "%s, version %d/%d, encoding %d, %s, %s, superuser %s",
+             states[PQtransactionStatus(conn)], PQprotocolVersion(conn), PQserverVersion(conn),
+             PQclientEncoding(conn), PQparameterStatus(conn, "TimeZone"),
+             PQparameterStatus(conn, "DateStyle"),
              PQserverVersion(conn) >= 150000 ? PQparameterStatus(conn, "is_superuser") : "unknown");
 }
