@@ -175,10 +175,12 @@ bool descriptor_wait(struct descriptor *descriptor, struct wait wait)
     /* The same number may be another socket by now. */
     if (descriptor->watched >= 0)
         epoll_ctl(descriptor->number, EPOLL_CTL_DEL, descriptor->watched, NULL);
+    /* A closed socket that a forked child still holds stays in the set. This disarms it. */
+    epoll_wait(descriptor->number, (struct epoll_event[4]){0}, 4, 0);
     descriptor->watched = wait.fd;
     if (wait.fd >= 0)
         epoll_ctl(descriptor->number, EPOLL_CTL_ADD, wait.fd,
-                  &(struct epoll_event){.events = (uint32_t)wait.events});
+                  &(struct epoll_event){.events = (uint32_t)wait.events | EPOLLONESHOT});
     struct itimerspec alarm = {.it_value = {wait.deadline / 1000, wait.deadline % 1000 * 1000000}};
     timerfd_settime(descriptor->timer, TFD_TIMER_ABSTIME, &alarm, NULL);
     return true;

@@ -6,6 +6,8 @@ struct scene orders_begin(const char *setup)
                  text_of("CREATE TABLE o (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,"
                          "  who text, n int, at timestamptz DEFAULT now(),"
                          "  seen timestamp(3) DEFAULT clock_timestamp());"
-                         "CREATE TABLE u (id serial, who text UNIQUE); CREATE SEQUENCE s; %s", setup).text);
+                         "CREATE TABLE u (id serial, who text UNIQUE); CREATE SEQUENCE s; %s",
+                         setup)
+                     .text);
     return scene_after("TRANSACTIONS=replay", "BEGIN");
 }
