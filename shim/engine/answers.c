@@ -1,5 +1,6 @@
 #include "engine/answers.h"
 
+#include "base/assert.h"
 #include "base/hot.h"
 #include "engine/commit.h"
 #include "engine/flow.h"
@@ -291,6 +292,7 @@ static bool holds_for_batch(const struct connection *connection, const struct co
 static void finish_sync(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
+    ASSERT(connection->queue.sent_syncs && connection->queue.sent_syncs <= connection->queue.syncs);
     connection->queue.syncs--;
     connection->queue.sent_syncs--;
     if (batch->run.phase == PHASE_RUNNING && !connection->queue.sent_syncs)

@@ -1,5 +1,6 @@
 #include "engine/connection.h"
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hot.h"
@@ -59,6 +60,7 @@ void connection_adopt(struct connection *connection, struct backend backend)
 {
     const struct libpq *pq = connection->pq;
     PGconn *old = connection->live;
+    ASSERT(backend.conn && backend.conn != old);
     connection->drops_notices = true;
     client_move(&connection->client, old, backend.conn);
     connection->drops_notices = false;

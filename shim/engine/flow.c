@@ -1,5 +1,6 @@
 #include "engine/flow.h"
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "base/hot.h"
 #include "engine/loss.h"
@@ -83,6 +84,8 @@ HOT void flow_end(struct connection *connection)
         connection_set_message(connection,
                                result_is_error(pq, last) ? pq->PQresultErrorMessage(last) : "");
     }
+    /* Outside a pipeline, the queue holds no second request of the program's. */
+    ASSERT(!batch->statement || !queue->answered.first || !queue->answered.first->next);
     if (batch->statement && (queue->sent.first || queue->waiting.first))
         queue_clear(queue, pq);
     else if (batch->statement)

@@ -1,5 +1,6 @@
 #include "engine/recovery.h"
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "engine/flow.h"
 #include "engine/loss.h"
@@ -151,6 +152,7 @@ static void adopt(struct connection *connection)
 {
     struct recovery *recovery = &connection->recovery;
     struct batch *batch = &connection->batch;
+    ASSERT(recovery->search && recovery->phase);
     struct search_report report = search_report(recovery->search);
     bool was_on_standby = connection->standby_until;
     if (recovery->phase == RECOVERY_MOVE) {

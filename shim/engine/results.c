@@ -1,5 +1,6 @@
 #include "engine/results.h"
 
+#include "base/assert.h"
 #include "base/hot.h"
 
 #include <stdlib.h>
@@ -34,6 +35,7 @@ HOT PGresult *results_fetch(struct results *results)
 {
     if (!results->released)
         return NULL;
+    ASSERT(results->released <= results->count);
     PGresult *first = results_first(results);
     results->first++;
     results->released--;
