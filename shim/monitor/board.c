@@ -45,8 +45,9 @@ static void describe_process(struct board *board)
     }
     board->size = sizeof *board;
     memcpy(board->version, PGHEAL_VERSION, sizeof PGHEAL_VERSION);
-    atomic_thread_fence(memory_order_release);
-    memcpy(board->mark, BOARD_MARK, sizeof BOARD_MARK);
+    memcpy(board->mark + 1, &BOARD_MARK[1], sizeof BOARD_MARK - 1);
+    /* A reader that sees the whole mark sees the rest too. */
+    __atomic_store_n(&board->mark[0], BOARD_MARK[0], __ATOMIC_RELEASE);
 }
 
 /* Blank memory takes the parent's board's place, since a signal handler may have forked in the
