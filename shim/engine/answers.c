@@ -241,7 +241,8 @@ HOT void answers_take(struct connection *connection, struct command *command, PG
     } else if (!is_hidden) {
         take_visible(connection, command, result, is_final);
     } else {
-        if (run->hold)
+        /* In a row mode, an empty result follows the probe's row. */
+        if (run->hold && !run->is_probed)
             commit_take_probe(connection, result);
         pq->PQclear(result);
     }

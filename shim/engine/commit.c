@@ -6,6 +6,12 @@
 #include "query/volatility.h"
 #include "session/result.h"
 
+#include <poll.h>
+
+enum {
+    BOUND_MICROSECONDS = 1000000 /* as in COMMIT_BOUND */
+};
+
 static bool may_hold(const struct connection *connection)
 {
     return connection->policy->retry == RETRY_EXACT && connection->backend.identity.can_probe &&
@@ -54,6 +60,15 @@ static bool program_may_stay_away(const struct batch *batch)
 bool commit_needs_bound(struct connection *connection)
 {
     return program_may_stay_away(&connection->batch) && situation_would_heal(connection, false);
+}
+
+bool commit_has_expired(const struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    return batch->run.commit == COMMIT_HELD && !batch->seen &&
+           history_now() - connection->commit_sent_at >= BOUND_MICROSECONDS &&
+           poll(&(struct pollfd){connection->pq->PQsocket(connection->live), POLLRDHUP, 0}, 1, 0) >
+               0;
 }
 
 enum hold commit_possible_hold(const struct connection *connection, bool replays)

@@ -21,6 +21,10 @@ void commit_choose_hold(struct connection *connection);
 /* Whether a transaction that pgheal opens around the statement needs COMMIT_BOUND. */
 bool commit_needs_bound(struct connection *connection);
 
+/* Whether the bound may have struck while the program was away. The results that have come are
+ * then of work that is undone, and must not be handed over. */
+bool commit_has_expired(const struct connection *connection);
+
 /* These two are for just before and just behind the statement. */
 void commit_send_before(struct connection *connection);
 void commit_send_probe_along(struct connection *connection);

@@ -53,6 +53,7 @@ struct loss {
     struct buffer message;
     bool is_worded;     /* the message is there, though the loss is yet to be collected */
     bool is_deliberate; /* the program's own doing */
+    bool is_closing;    /* a finish or a reset is under way that may not wait for an outage */
     bool awaits_read;   /* it is to show in PQconsumeInput, as a real one would */
     bool is_old;        /* the program was told of it before this batch */
     bool is_seen;       /* the program has fetched one of the errors */

@@ -89,12 +89,27 @@ PostgresPollingStatusType engine_connect_poll(struct connection *connection)
     return status;
 }
 
-static bool has_work_to_send(const struct connection *connection)
+/* The COMMIT of a held write has to be answered, since the bound may have struck before it. So has
+ * the second run after that, which PgBouncer would drop if the link closed right behind it. */
+static bool is_held_back(const struct connection *connection)
 {
     const struct batch *batch = &connection->batch;
-    return !connection->results.released &&
-           (flow_holds_back(connection) ||
-            (batch->wrapping == WRAPPING_GIVEN_UP && batch->run.commit == COMMIT_ABANDONED));
+    const struct run *run = &batch->run;
+    return flow_holds_back(connection) ||
+           (!run->copy && run->phase != PHASE_FINAL &&
+            (batch->was_left ||
+             (run->commit && (run->is_bounded || batch->wrapping == WRAPPING_GIVEN_UP))));
+}
+
+static bool has_work_to_send(const struct connection *connection)
+{
+    return !connection->results.released && is_held_back(connection);
+}
+
+static bool has_sent_all(const struct connection *connection)
+{
+    return connection->state == LINK_UP && connection->batch.run.commit != COMMIT_ABANDONED &&
+           !flow_holds_back(connection);
 }
 
 /* Nothing that these do outlives the backend. */
@@ -127,14 +142,11 @@ static void give_up_holding(struct connection *connection)
         batch->wrapping = WRAPPING_GIVEN_UP;
         connection->pq->PQrequestCancel(connection->live);
     } else if (batch->run.phase == PHASE_RUNNING && batch->run.commit == COMMIT_HELD) {
-        bool was_deliberate = connection->loss.is_deliberate;
-        connection->loss.is_deliberate = false;
-        if (situation_would_heal(connection, true)) {
-            batch->wrapping = WRAPPING_RULED_OUT;
-            loss_collect(connection, NULL);
-        } else {
-            connection->loss.is_deliberate = was_deliberate;
-        }
+        connection->loss.is_closing = false;
+        if (!situation_would_heal(connection, true))
+            return;
+        batch->wrapping = WRAPPING_RULED_OUT;
+        loss_collect(connection, NULL);
     }
 }
 
@@ -151,18 +163,20 @@ static void send_what_is_held_back(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
     bool may_heal = !connection->client.nonblocking;
-    if (!flow_holds_back(connection) || is_parents(connection) ||
+    if (!is_held_back(connection) || is_parents(connection) ||
         connection_is_cancelled(connection) || is_pointless(connection) ||
         (batch->statement && batch->statement->request != batch->statement->copy) ||
-        (!may_heal && connection->state != LINK_UP))
+        (!may_heal && connection->state != LINK_UP && !batch->was_left))
         return;
-    connection->loss.is_deliberate |= !may_heal;
+    connection->loss.is_closing = !may_heal;
     connection->drops_notices = true;
     int64_t give_up_at = clock_now() + 2L * HELD_WRITE_PATIENCE + connection->policy->timeout;
     do {
         fetch_drop_released(connection);
         poll_engine_while(connection, PACE_INPUT, has_work_to_send,
                           clock_now() + HELD_WRITE_PATIENCE);
+        if (has_work_to_send(connection) && has_sent_all(connection))
+            break;
         if (has_work_to_send(connection))
             give_up_holding(connection);
         fetch_drop_released(connection);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    MOST_RESULTS_AFTER_THE_END = 1000
+    MOST_RESULTS_AFTER_THE_END = 20000
 };
 
 bool loss_shows_in(const struct connection *connection, const PGresult *result)
@@ -84,6 +84,9 @@ static void read_to_the_end(struct connection *connection, bool keeps_errors)
             break;
     }
     connection_sever(connection);
+    /* The bound's FATAL comes behind the last result, where libpq parses it only when asked. */
+    if (connection->batch.run.is_bounded)
+        pq->PQisBusy(connection->live);
     connection->drops_notices = dropped_notices;
     events_hide_results = hid_results;
 }
@@ -136,6 +139,9 @@ void loss_collect(struct connection *connection, PGresult *first)
     keep_error(connection, first);
     run->fatal = NULL;
     read_to_the_end(connection, true);
+    /* Any tag before this one went unread, which matters only to a write that nobody held. */
+    if (!loss->farewell && (run->commit || !connection->batch.statement))
+        loss_note_farewell(connection, loss->errors[0]);
     if (!loss->errors[0])
         loss->errors[0] = connection->pq->PQmakeEmptyPGresult(connection->live, PGRES_FATAL_ERROR);
     word_loss(connection);

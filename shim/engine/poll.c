@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "engine/answers.h"
+#include "engine/commit.h"
 #include "engine/flow.h"
 #include "engine/loss.h"
 #include "engine/recovery.h"
@@ -223,7 +224,8 @@ HOT static bool read_next(struct connection *connection)
     if (connection->batch.run.copy && connection->pace != PACE_WAIT)
         return false;
     /* libpq forgets its own queue when the link closes, and would mix the results up. */
-    if (is_in_pipeline(connection) && pq->PQstatus(connection->live) == CONNECTION_BAD)
+    if ((is_in_pipeline(connection) && pq->PQstatus(connection->live) == CONNECTION_BAD) ||
+        (connection->batch.run.is_bounded && commit_has_expired(connection)))
         loss_collect(connection, NULL);
     else if (!results_make_room(&connection->results))
         refuse(connection, REASON_OUT_OF_MEMORY);

@@ -12,7 +12,6 @@
 #include "handle/synthetic.h"
 #include "query/replay_script.h"
 #include "session/plan_build.h"
-#include "session/result.h"
 
 #include <string.h>
 
@@ -249,9 +248,7 @@ static void seek_outcome(struct connection *connection)
 static void note_bound(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
-    if (!batch->run.is_bounded ||
-        (connection->loss.farewell != FAREWELL_TIMEOUT &&
-         !result_has_sqlstate(connection->pq, connection->loss.errors[0], "25P03")))
+    if (!batch->run.is_bounded || connection->loss.farewell != FAREWELL_TIMEOUT)
         return;
     batch->was_left = true;
     batch->wrapping = WRAPPING_RULED_OUT;

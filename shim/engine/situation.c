@@ -184,7 +184,8 @@ static enum reason reason_to_stop(const struct connection *connection, bool roll
 {
     const struct session *session = &connection->session;
     const struct run *run = &connection->batch.run;
-    if (connection->loss.is_deliberate)
+    if (connection->loss.is_deliberate ||
+        (connection->loss.is_closing && !connection->batch.was_left))
         return REASON_SHUT_DOWN;
     if (has_work(connection) && connection_is_cancelled(connection))
         return REASON_CANCELLED;

@@ -40,7 +40,7 @@ bool result_is_partial(const struct libpq *pq, const PGresult *result)
 
 bool result_has_row(const struct libpq *pq, const PGresult *result)
 {
-    return pq->PQresultStatus(result) == PGRES_TUPLES_OK && pq->PQntuples(result) > 0;
+    return pq->PQntuples(result) > 0;
 }
 
 bool result_has_sqlstate(const struct libpq *pq, const PGresult *result, const char *sqlstate)

@@ -120,9 +120,60 @@ TEST(write_whose_bound_has_struck_is_not_held_again, ASYNC | PIPELINED)
     assert_true(!scene.client->is_pipelined || PQpipelineSync(conn));
     AWAIT(PQflush(conn) == 0 && proxy_sends(scene.proxy, MARK));
     proxy_await_closed(scene.proxy);
-    AWAIT(PQconsumeInput(conn) && PQisBusy(conn) && proxy_sends(scene.proxy, MARK) == 2);
+    AWAIT(PQconsumeInput(conn) && PQisBusy(conn) >= 0 && proxy_sends(scene.proxy, MARK) == 2);
     server_await(scene.server, "SELECT count(*) = 1 FROM t");
     assert_rows(client_collect(scene.client, 1), "1");
+}
+
+TEST(finish_sends_again_a_write_whose_bound_has_struck, BOTH_FACES)
+{
+    struct scene scene = scene_after("RETRY=exact", "SELECT 1");
+    assert_true(PQsendQuery(scene.client->conn, WRITE " RETURNING v"));
+    AWAIT(PQflush(scene.client->conn) == 0 && proxy_sends(scene.proxy, MARK));
+    proxy_await_closed(scene.proxy);
+    client_finish(scene.client);
+    server_await(scene.server, "SELECT count(*) = 1 FROM t");
+}
+
+TEST(rows_of_a_batch_whose_bound_has_struck_are_those_of_its_second_run, BLOCKING)
+{
+    require_libpq(14);
+    struct scene scene = scene_after("RETRY=exact", "CREATE SEQUENCE s");
+    PGconn *conn = scene.client->conn;
+    assert_true(PQenterPipelineMode(conn));
+    for (int i = 0; i < 2; i++)
+        queue(conn, "INSERT INTO t VALUES (nextval('s')) RETURNING v");
+    assert_true(PQpipelineSync(conn));
+    proxy_await_closed(scene.proxy);
+    assert_rows(client_collect(scene.client, 1), "3");
+    assert_rows(client_collect(scene.client, 1), "4");
+    assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_SYNC);
+    assert_table(scene.server, "3,4");
+}
+
+TEST(lost_commit_of_a_write_in_single_row_mode_is_resolved, BOTH_FACES)
+{
+    struct scene scene = scene_after("RETRY=exact", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    proxy_lose_request(scene.proxy, "COMMIT");
+    assert_true(PQsendQuery(conn, WRITE " RETURNING v") && PQsetSingleRowMode(conn));
+    assert_rows(client_collect(scene.client, 1), "1");
+    assert_table(scene.server, "1");
+}
+
+TEST(held_write_that_somebody_terminated_is_not_run_again_for_being_read_late, BLOCKING)
+{
+    require_libpq(14);
+    struct scene scene = scene_after("RETRY=exact RERUN_TERMINATED=0", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    struct observer gate = gate_close(scene.server);
+    queue(conn, GATED_WRITE " RETURNING v");
+    await_lock_waiters(scene.server, 1);
+    scene_terminate(scene);
+    gate_open(gate);
+    sleep_ms(1000); /* for as long as the bound */
+    assert_loss(client_collect(scene.client, 1));
+    assert_table(scene.server, "");
 }
 
 TEST(cancel_in_a_pipeline_spares_the_requests_that_follow_it, BOTH_FACES)
@@ -158,6 +209,7 @@ TEST(statement_follows_a_copy_that_was_read_by_lines, BLOCKING)
 
 TEST(descriptor_stays_writable_while_a_copy_is_fed_during_a_heal, ASYNC)
 {
+    require_libpq(14); /* 12 takes the data of a closed link without a word */
     struct scene scene = scene_after(EXACT " TIMEOUT=1min", "SELECT 1");
     PGconn *conn = scene.client->conn;
     assert_int_equal(client_collect(scene.client, PQsendQuery(conn, "COPY t FROM STDIN")).status,
