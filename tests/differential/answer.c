@@ -76,6 +76,7 @@ static void add_rows(struct outcome *outcome, const PGresult *result)
     for (int row = 0; row < PQntuples(result); row++) {
         for (int column = 0; column < PQnfields(result); column++) {
             bool is_marked = is_generated(PQfname(result, column));
+            outcome->has_generated |= is_marked;
             answer_add(outcome, column == 0 ? " (" : ", ");
             answer_add(outcome, is_marked ? "<" : "");
             add_escaped(outcome, cell_text(result, row, column).text);

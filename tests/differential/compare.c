@@ -81,11 +81,9 @@ static bool is_same_answer(struct pairs *pairs, const struct step *step,
     if (strstr(got->answer, "[FATAL_ERROR 25P02") &&
         (step->verb == VERB_DESCRIBE || strstr(wanted->answer, "08P01 bind message")))
         return true;
-    /* Generated values have no fixed length, so they move the place where the hash begins. */
-    bool is_hash_comparable = !strchr(got->answer, '<');
     return matches(pairs, wanted->answer, got->answer,
                    wanted->overflow && got->overflow ? START : WHOLE) &&
-           (!is_hash_comparable || wanted->overflow == got->overflow) &&
+           (got->has_generated || wanted->overflow == got->overflow) &&
            (!got->session[0] || strcmp(wanted->session, got->session) == 0);
 }
 

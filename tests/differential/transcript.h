@@ -17,6 +17,7 @@ struct outcome {
     unsigned id_source; /* 1 + the step whose id stood for $id, or 0 */
     unsigned row_mode;  /* the modifier by which its rows came */
     bool ended_copy;    /* the program got as far as PQputCopyEnd */
+    bool has_generated; /* values, perhaps beyond what fits in answer */
     uint64_t overflow;  /* a hash of what did not fit in answer */
     char session[128];  /* the transaction status and reported settings afterwards, if known */
     char answer[900];   /* generated values are in <angle brackets> */
