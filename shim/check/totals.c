@@ -52,7 +52,7 @@ void totals_print_reasons(FILE *report, const _Atomic int64_t counts[REASON_PLAC
                           const struct policy *policy)
 {
     for (enum reason reason = REASON_NONE + 1; (int)reason < REASON_PLACES; reason++)
-        print_reason(report, reason, counts[reason], hint_for(reason, policy));
+        print_reason(report, reason, counts[reason], hint_without_standby(reason, policy));
 }
 
 static void print_refusals(FILE *report, const struct totals *totals, const struct policy *policy)

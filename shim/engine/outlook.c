@@ -133,6 +133,16 @@ struct outlook outlook_in_flight(struct connection *connection)
     return outlook_of(connection, situation);
 }
 
+/* PGHEAL_STANDBY serves only a read outside a transaction. */
+static const char *usual_hint(const struct connection *connection, enum reason reason)
+{
+    bool is_lone_read = connection->state != LINK_RESETTING &&
+                        !connection->session.transaction.in_block &&
+                        decision_class(&connection->batch.plan.outline) <= CLASS_READ &&
+                        !(connection->batch.plan.outline.kinds & KINDS_CONTROL);
+    return (is_lone_read ? hint_for : hint_without_standby)(reason, connection->policy);
+}
+
 struct explanation outlook_explain(struct connection *connection, enum reason reason)
 {
     /* For a session that cannot come back, exact may not ask, and no copy is kept to resend. */
@@ -141,7 +151,7 @@ struct explanation outlook_explain(struct connection *connection, enum reason re
         reason == REASON_OUTCOME_UNKNOWN && connection->batch.run.commit != COMMIT_SENT;
     if (obstacle && (went_unasked || reason == REASON_STATEMENT_TOO_LARGE))
         reason = obstacle;
-    struct explanation as_given = {reason, hint_for(reason, connection->policy)};
+    struct explanation as_given = {reason, usual_hint(connection, reason)};
     if (!reason_variable(reason) || connection->state == LINK_RESETTING)
         return as_given;
     struct situation situation = situation_of(connection, situation_is_sent(connection));

@@ -39,12 +39,16 @@ void log_connection_fields(enum log_level level, const char *event, const struct
 }
 
 void monitor_connect_waited(const struct libpq *pq, PGconn *conn, enum reason failure,
-                            unsigned attempts, int64_t waited)
+                            unsigned attempts, int64_t waited, int64_t patience)
 {
+    const struct policy *policy = policy_get();
+    bool is_cut_short =
+        failure == REASON_TIMEOUT && patience < policy->timeout; /* by connect_timeout */
     monitor_count_connect_wait(failure, waited);
-    log_connection_event(LOG_LEVEL_WARN, failure ? "connect_failed" : "connect_waited", pq, conn,
-                         LOG_TEXT("reason", reason_name(failure)),
-                         LOG_TEXT("hint", hint_for(failure, policy_get())),
-                         LOG_TEXT("host", pq->PQhost(conn)), LOG_TEXT("port", pq->PQport(conn)),
-                         LOG_NUMBER("attempts", attempts), LOG_NUMBER("elapsed_ms", waited));
+    log_connection_event(
+        LOG_LEVEL_WARN, failure ? "connect_failed" : "connect_waited", pq, conn,
+        LOG_TEXT("reason", reason_name(failure)),
+        LOG_TEXT("hint", is_cut_short ? NULL : hint_without_standby(failure, policy)),
+        LOG_TEXT("host", pq->PQhost(conn)), LOG_TEXT("port", pq->PQport(conn)),
+        LOG_NUMBER("attempts", attempts), LOG_NUMBER("elapsed_ms", waited));
 }

@@ -13,6 +13,6 @@ void log_connection_fields(enum log_level level, const char *event, const struct
                            PGconn *conn, const struct log_field *fields);
 
 /* Logs and counts a connect or a PQreset of the program's that had to wait. failure is REASON_NONE
- * if it got through. */
+ * if it got through. patience is how long it was allowed to wait. */
 void monitor_connect_waited(const struct libpq *pq, PGconn *conn, enum reason failure,
-                            unsigned attempts, int64_t waited);
+                            unsigned attempts, int64_t waited, int64_t patience);

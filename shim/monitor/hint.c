@@ -27,3 +27,8 @@ const char *hint_for(enum reason reason, const struct policy *policy)
 {
     return is_set_already(reason, policy) ? NULL : reason_variable(reason);
 }
+
+const char *hint_without_standby(enum reason reason, const struct policy *policy)
+{
+    return reason == REASON_NO_PRIMARY ? NULL : hint_for(reason, policy);
+}

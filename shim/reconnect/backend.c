@@ -16,8 +16,8 @@ void backend_init(struct backend *backend, const struct libpq *pq, PGconn *conn,
 
 void backend_note_identity(const struct backend *backend)
 {
-    if (backend->endpoint && backend->identity.cluster)
-        backend->endpoint->cluster = backend->identity.cluster;
+    if (backend->destination && backend->identity.cluster)
+        backend->destination->cluster = backend->identity.cluster;
 }
 
 void backend_free(struct backend *backend)

@@ -10,7 +10,7 @@ struct backend {
     PGconn *conn;
     struct identity identity;
     struct encryption encryption;
-    struct endpoint *endpoint; /* that the program asked for; may be NULL */
+    struct destination *destination; /* that the program asked for; may be NULL */
     int64_t connect_time;
     int64_t answered_at; /* by clock_roughly_now; the engine keeps it fresh */
     union local_address local_address;
@@ -20,7 +20,7 @@ struct backend {
 void backend_init(struct backend *backend, const struct libpq *pq, PGconn *conn,
                   const struct policy *policy, int64_t started_at);
 
-/* Once the identity has been asked: tells later connects which cluster their endpoint leads to. */
+/* Once the identity has been asked: tells later connects which cluster their destination is in. */
 void backend_note_identity(const struct backend *backend);
 
 /* Frees all but the PGconn. */

@@ -220,7 +220,9 @@ struct backend connect_take_backend(const struct libpq *pq, PGconn *handle, int6
         backend = search_take(opening->redirect->search);
     } else {
         backend_init(&backend, pq, handle, policy_get(), opening ? opening->tried_at : started_at);
-        backend.endpoint = opening ? opening->turn.endpoint : NULL;
+        if (opening && opening->turn.endpoint)
+            backend.destination =
+                endpoint_destination(opening->turn.endpoint, opening->options, true);
     }
     connect_forget(pq, handle);
     return backend;

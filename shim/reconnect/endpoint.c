@@ -5,9 +5,10 @@
 #include "base/registry.h"
 #include "handle/options.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
-static struct registry endpoints, logins;
+static struct registry endpoints, destinations;
 
 /* The addresses aside. */
 static bool is_part_of_endpoint(const char *keyword)
@@ -97,18 +98,22 @@ void endpoint_note_other_names(const PQconninfoOption *options, const struct lib
     }
 }
 
-struct backoff *endpoint_login_backoff(const struct endpoint *endpoint,
-                                       const PQconninfoOption *options, bool adds)
+struct destination *endpoint_destination(const struct endpoint *endpoint,
+                                         const PQconninfoOption *options, bool adds)
 {
     uint64_t key = hash_text(hash_text(endpoint->key, options_value(options, "user")),
                              options_value(options, "dbname"));
-    struct backoff *backoff = registry_find(&logins, registry_key(key));
-    return backoff || !adds ? backoff : add(&logins, key, calloc(1, sizeof *backoff));
+    struct destination *found = registry_find(&destinations, registry_key(key));
+    return found || !adds ? found : add(&destinations, key, calloc(1, sizeof *found));
 }
 
-void endpoint_note_reached(struct endpoint *endpoint, bool is_primary, unsigned host)
+void endpoint_note_reached(struct endpoint *endpoint, const PQconninfoOption *options,
+                           bool is_primary, unsigned host)
 {
+    struct destination *destination = endpoint_destination(endpoint, options, true);
     endpoint->is_known = true;
+    if (destination && atomic_exchange(&destination->was_standby, !is_primary) && !is_primary)
+        return;
     endpoint->was_primary = is_primary;
     endpoint->primary_host = host;
     endpoint->failed_at = 0;
@@ -116,7 +121,9 @@ void endpoint_note_reached(struct endpoint *endpoint, bool is_primary, unsigned 
 
 bool endpoint_wants_primary(const struct endpoint *endpoint, const PQconninfoOption *options)
 {
-    return endpoint->was_primary && options_accept_any_server(options) &&
+    const struct destination *destination = endpoint_destination(endpoint, options, false);
+    return endpoint->was_primary && !(destination && destination->was_standby) &&
+           options_accept_any_server(options) &&
            !options_is(options, "load_balance_hosts", "random");
 }
 

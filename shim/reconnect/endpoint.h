@@ -18,20 +18,28 @@ struct endpoint {
     _Atomic bool was_primary;
     _Atomic unsigned primary_host;        /* its place in the program's list */
     _Atomic int64_t failed_at;            /* the last sign of an outage; 0 once that is over */
-    _Atomic uint64_t cluster;             /* 0 until a connection has asked */
     struct backoff server, kind, session; /* see enum hindrance */
     struct serving_host serving[2];       /* by whether a primary was sought */
+};
+
+/* One role and database at an endpoint. A pooler may send each to another server. Never freed. */
+struct destination {
+    struct backoff room;
+    _Atomic bool was_standby;
+    _Atomic uint64_t cluster; /* 0 until a connection has asked */
 };
 
 /* NULL if it is new, and either is not to be added or there is no memory. */
 struct endpoint *endpoint_find(const PQconninfoOption *options, bool adds);
 
-/* The same for the backoff of these options' role and database. */
-struct backoff *endpoint_login_backoff(const struct endpoint *endpoint,
-                                       const PQconninfoOption *options, bool adds);
+/* The same for these options' role and database. */
+struct destination *endpoint_destination(const struct endpoint *endpoint,
+                                         const PQconninfoOption *options, bool adds);
 
-/* A connection has been given this server, which ends any outage. */
-void endpoint_note_reached(struct endpoint *endpoint, bool is_primary, unsigned host);
+/* A connection has been given this server, which ends any outage. A standby is no news where the
+ * role and database led to one before. */
+void endpoint_note_reached(struct endpoint *endpoint, const PQconninfoOption *options,
+                           bool is_primary, unsigned host);
 
 /* The host that the connection has reached is known also by itself, with and without its address.
  */

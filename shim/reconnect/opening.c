@@ -21,13 +21,19 @@ static int64_t deadline_of(const struct opening *opening)
     return opening->started_at + opening->patience;
 }
 
+static const struct destination *destination_of(const struct opening *opening)
+{
+    const struct endpoint *endpoint = opening->turn.endpoint;
+    return endpoint ? endpoint_destination(endpoint, opening->options, false) : NULL;
+}
+
 static void conclude(struct opening *opening, enum reason failure)
 {
     opening->phase = failure ? OPENING_HAS_FAILED : OPENING_IS_UP;
     turn_leave(&opening->turn);
     if (opening->is_waiting)
         monitor_connect_waited(opening->pq, opening->handle, failure, opening->attempts,
-                               clock_now() - opening->started_at);
+                               clock_now() - opening->started_at, opening->patience);
     else if (failure)
         drill_note_failed_connect();
 }
@@ -40,7 +46,7 @@ static void accept_server(struct opening *opening)
         bool is_standby = login_reached_standby(pq, opening->handle);
         turn->minds_kind = !is_standby || !options_accept_any_server(opening->options);
         turn_end(turn, HINDRANCE_NONE);
-        endpoint_note_reached(turn->endpoint, !is_standby,
+        endpoint_note_reached(turn->endpoint, opening->options, !is_standby,
                               hosts_index_of(opening->options, pq, opening->handle));
         /* Those that wait for a primary may now have the standby too. */
         if (is_standby)
@@ -77,9 +83,9 @@ static void give_up(struct opening *opening)
 
 static bool start_redirect(struct opening *opening)
 {
-    if (opening->is_waiting || !redirect_is_possible(policy_get(), opening->turn.endpoint))
+    if (opening->is_waiting || !redirect_is_possible(policy_get(), destination_of(opening)))
         return false;
-    opening->redirect = redirect_start(opening->pq, opening->handle, opening->turn.endpoint,
+    opening->redirect = redirect_start(opening->pq, opening->handle, destination_of(opening),
                                        clock_now() - opening->started_at);
     turn_leave(&opening->turn);
     if (opening->redirect)
@@ -111,7 +117,7 @@ static bool is_worth_waiting_out(const struct opening *opening, enum failure fai
         return false;
     /* The driver has other hosts to try, and pgheal cannot vouch for any. */
     if (options_suggest_host_list(opening->options) &&
-        !(endpoint && redirect_is_possible(policy, endpoint)))
+        !redirect_is_possible(policy, destination_of(opening)))
         return false;
     if (opening->is_waiting || (endpoint && endpoint->is_known) ||
         (failure != FAILURE_NO_ANSWER && failure != FAILURE_WRONG_KIND))
@@ -137,7 +143,8 @@ static void judge_failure(struct opening *opening, enum failure failure)
         failure = FAILURE_NO_ANSWER;
     if (!is_worth_waiting_out(opening, failure) ||
         (!turn->endpoint && !(turn->endpoint = endpoint_find(opening->options, true)))) {
-        conclude(opening, failure == FAILURE_REFUSED  ? REASON_LOGIN_REFUSED
+        bool is_refused = failure == FAILURE_REFUSED || failure == FAILURE_DISTRUST;
+        conclude(opening, is_refused                  ? REASON_LOGIN_REFUSED
                           : failure == FAILURE_NO_TLS ? REASON_WEAKER_ENCRYPTION
                                                       : REASON_TIMEOUT);
     } else if (failure != FAILURE_UNEXPLAINED) {

@@ -4,13 +4,13 @@
 
 #include <stdlib.h>
 
-bool redirect_is_possible(const struct policy *policy, const struct endpoint *endpoint)
+bool redirect_is_possible(const struct policy *policy, const struct destination *destination)
 {
-    return policy->host_count && endpoint->cluster;
+    return policy->host_count && destination && destination->cluster;
 }
 
 struct redirect *redirect_start(const struct libpq *pq, PGconn *handle,
-                                const struct endpoint *endpoint, int64_t waited)
+                                const struct destination *destination, int64_t waited)
 {
     struct redirect *redirect = calloc(1, sizeof *redirect);
     if (!redirect)
@@ -19,8 +19,8 @@ struct redirect *redirect_start(const struct libpq *pq, PGconn *handle,
     backend_init(expected, pq, handle, policy_get(), clock_now());
     expected->encryption = (struct encryption){0};
     expected->identity.known = true;
-    expected->identity.primary = endpoint->was_primary;
-    expected->identity.cluster = endpoint->cluster;
+    expected->identity.primary = !destination->was_standby;
+    expected->identity.cluster = destination->cluster;
     session_init(&redirect->session, pq);
     redirect->search = search_start(&(struct search_needs){
         SEARCH_RESET, policy_get(), handle, expected, &redirect->session, .waited = waited});

@@ -11,12 +11,12 @@ struct redirect {
     struct session session; /* empty */
 };
 
-/* Whether there are such hosts, and the cluster that they must belong to is known. */
-bool redirect_is_possible(const struct policy *policy, const struct endpoint *endpoint);
+/* Whether there are such hosts, and the cluster that they must belong to is known. Takes NULL. */
+bool redirect_is_possible(const struct policy *policy, const struct destination *destination);
 
 /* NULL without memory. */
 struct redirect *redirect_start(const struct libpq *pq, PGconn *handle,
-                                const struct endpoint *endpoint, int64_t waited);
+                                const struct destination *destination, int64_t waited);
 
 /* Ignores NULL. */
 void redirect_free(struct redirect *redirect);

@@ -137,7 +137,7 @@ static void conclude(struct search *search, enum reason failure)
     if (resets(search) && has_waited)
         monitor_connect_waited(pass->needs.lost->pq,
                                failure ? pass->needs.handle : search_candidate(search), failure,
-                               pass->attempts, now - search->started_at);
+                               pass->attempts, now - search->started_at, search->patience);
 }
 
 static enum primary_wish reset_wish(const struct search *search)
@@ -257,7 +257,7 @@ static void tell_others(struct search *search)
     serving_host(search)->index = pass->hosts.current.index;
     serving_host(search)->served_at = clock_now();
     if (is_primary || resets(search))
-        endpoint_note_reached(endpoint, is_primary, pass->hosts.current.index);
+        endpoint_note_reached(endpoint, pass->options, is_primary, pass->hosts.current.index);
 }
 
 static void end_failed_pass(struct search *search)
@@ -347,7 +347,7 @@ PGconn *search_candidate(const struct search *search)
 struct backend search_take(struct search *search)
 {
     struct backend backend = attempt_take(&search->pass.attempt);
-    backend.endpoint = search->turn.endpoint;
+    backend.destination = endpoint_destination(search->turn.endpoint, search->pass.options, true);
     backend_note_identity(&backend);
     return backend;
 }

@@ -22,6 +22,12 @@ enum {
     HIGHEST_ALARM = 255
 };
 
+static struct backoff *room_for_login(const struct turn *turn, bool adds)
+{
+    struct destination *destination = endpoint_destination(turn->endpoint, turn->options, adds);
+    return destination ? &destination->room : NULL;
+}
+
 /* NULL for a hindrance that this connection does not share with others. */
 static struct backoff *backoff_for(const struct turn *turn, enum hindrance hindrance)
 {
@@ -33,7 +39,7 @@ static struct backoff *backoff_for(const struct turn *turn, enum hindrance hindr
     case HINDRANCE_KIND:
         return turn->minds_kind ? &endpoint->kind : NULL;
     case HINDRANCE_LOGIN:
-        return endpoint_login_backoff(endpoint, turn->options, has_met_it);
+        return room_for_login(turn, has_met_it);
     default:
         return has_met_it ? &endpoint->session : NULL;
     }
