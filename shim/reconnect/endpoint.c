@@ -116,7 +116,7 @@ void endpoint_note_reached(struct endpoint *endpoint, const PQconninfoOption *op
         return;
     endpoint->was_primary = is_primary;
     endpoint->primary_host = host;
-    endpoint->failed_at = 0;
+    endpoint->failed_at = endpoint->passed_over_at = 0;
 }
 
 bool endpoint_wants_primary(const struct endpoint *endpoint, const PQconninfoOption *options)
@@ -125,6 +125,17 @@ bool endpoint_wants_primary(const struct endpoint *endpoint, const PQconninfoOpt
     return endpoint->was_primary && !(destination && destination->was_standby) &&
            options_accept_any_server(options) &&
            !options_is(options, "load_balance_hosts", "random");
+}
+
+void endpoint_note_passed_over(struct endpoint *endpoint)
+{
+    atomic_compare_exchange_strong(&endpoint->passed_over_at, &(int64_t){0}, clock_now());
+}
+
+bool endpoint_has_waited_for_primary(const struct endpoint *endpoint, int64_t timeout)
+{
+    int64_t since = endpoint->passed_over_at;
+    return since && clock_now() - since >= timeout;
 }
 
 bool endpoint_is_in_outage(const struct endpoint *endpoint, int64_t timeout)

@@ -18,6 +18,7 @@ struct endpoint {
     _Atomic bool was_primary;
     _Atomic unsigned primary_host;        /* its place in the program's list */
     _Atomic int64_t failed_at;            /* the last sign of an outage; 0 once that is over */
+    _Atomic int64_t passed_over_at;       /* the first standby in this outage, or 0 */
     struct backoff server, kind, session; /* see enum hindrance */
     struct serving_host serving[2];       /* by whether a primary was sought */
 };
@@ -48,6 +49,11 @@ void endpoint_note_other_names(const PQconninfoOption *options, const struct lib
 
 /* Whether a new connection should pass over a standby in an outage. */
 bool endpoint_wants_primary(const struct endpoint *endpoint, const PQconninfoOption *options);
+
+/* A program with a shorter timeout of its own abandons every connect before its deadline. So the
+ * wait for a primary also ends a timeout after the first of them passed over a standby. */
+void endpoint_note_passed_over(struct endpoint *endpoint);
+bool endpoint_has_waited_for_primary(const struct endpoint *endpoint, int64_t timeout);
 
 /* An outage of which there has been no sign for the timeout is over. */
 bool endpoint_is_in_outage(const struct endpoint *endpoint, int64_t timeout);

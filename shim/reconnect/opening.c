@@ -62,7 +62,8 @@ static bool passes_over_standby(const struct opening *opening)
     if (!endpoint || opening->is_last_try || clock_now() >= deadline_of(opening) ||
         !login_reached_standby(opening->pq, opening->handle) ||
         !endpoint_wants_primary(endpoint, opening->options) ||
-        backoff_is_exhausted(&endpoint->kind, 0))
+        backoff_is_exhausted(&endpoint->kind, 0) ||
+        endpoint_has_waited_for_primary(endpoint, policy_get()->timeout))
         return false;
     /* libpq goes on to a later host of the list only after the primary's has failed. */
     return endpoint_is_in_outage(endpoint, policy_get()->timeout) ||
@@ -158,10 +159,12 @@ static void judge_failure(struct opening *opening, enum failure failure)
 
 static void judge_success(struct opening *opening)
 {
-    if (passes_over_standby(opening))
+    if (passes_over_standby(opening)) {
+        endpoint_note_passed_over(opening->turn.endpoint);
         wait_out(opening, HINDRANCE_KIND);
-    else
+    } else {
         accept_server(opening);
+    }
 }
 
 void opening_end_first_try(struct opening *opening)

@@ -111,6 +111,9 @@ struct search *search_start(const struct search_needs *needs)
     }
     search->turn.options = pass->options;
     search->hindrance = HINDRANCE_NONE;
+    search->settles_for_standby =
+        resets(search) &&
+        endpoint_has_waited_for_primary(search->turn.endpoint, needs->policy->timeout);
     start_clock(search);
     pass->host_timeout = first_host_timeout(search);
     return search;
@@ -270,6 +273,8 @@ static void end_failed_pass(struct search *search)
     if (pass->refusal) {
         conclude(search, pass->refusal);
     } else {
+        if (pass->reset_wish != PRIMARY_NOT_AWAITED && pass->hindrance == HINDRANCE_KIND)
+            endpoint_note_passed_over(search->turn.endpoint);
         search->turn.minds_kind = minds_kind(search);
         turn_end(&search->turn, pass->hindrance);
         settle_hurry(search);

@@ -2,6 +2,8 @@
 #include "live/outage/connecting.h"
 #include "support/pooler.h"
 
+#include <poll.h>
+
 enum {
     PROMPTLY_MS = 10000 /* far below the timeout of 1min, with room for a starved machine */
 };
@@ -51,6 +53,40 @@ TEST(database_that_leads_to_a_standby_awaits_no_primary, BLOCKING)
     int64_t start = now_ms();
     assert_yields(client_of(connecting_end(connecting)), "SELECT pg_is_in_recovery()", "t");
     assert_true(now_ms() - start < PROMPTLY_MS);
+}
+
+/* As a program does that has a timeout of its own, and does not tell libpq of it. */
+static bool is_up_in_time(PGconn *conn, PostgresPollingStatusType (*advance)(PGconn *))
+{
+    int64_t deadline = now_ms() + 500;
+    PostgresPollingStatusType status = PGRES_POLLING_WRITING;
+    while (status != PGRES_POLLING_OK && status != PGRES_POLLING_FAILED && now_ms() < deadline) {
+        short events = status == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+        if (poll(&(struct pollfd){PQsocket(conn), events, 0}, 1, 10) > 0)
+            status = advance(conn);
+    }
+    return status == PGRES_POLLING_OK;
+}
+
+static bool connects_in_time(const char *conninfo)
+{
+    PGconn *conn = PQconnectStart(conninfo);
+    bool is_up = is_up_in_time(conn, PQconnectPoll);
+    PQfinish(conn);
+    return is_up;
+}
+
+TEST(program_that_never_waits_for_the_deadline_gets_the_standby_too, BLOCKING)
+{
+    set_policy("TIMEOUT=1s");
+    struct server *primary = server_new();
+    struct text both = text_of("host=127.0.0.1,127.0.0.1 port=%d,%d user=postgres dbname=postgres",
+                               primary->port, server_new_standby(primary)->port);
+    client_finish(client_connect("%s", both.text));
+    PGconn *old = client_connect("%s sslmode=allow", both.text)->conn;
+    server_stop(primary);
+    AWAIT(connects_in_time(both.text));
+    AWAIT(PQresetStart(old) && is_up_in_time(old, PQresetPoll));
 }
 
 TEST(bad_socket_option_is_no_outage, BOTH_FACES)
