@@ -11,6 +11,8 @@
 
 #define QUERY_WORDS "select insert update delete merge with values table ("
 
+#define RETURNING_WORDS "select with values table ( call declare"
+
 /* These run nothing but what their text names. */
 #define TRANSPARENT_WORDS                                                                          \
     QUERY_WORDS " call copy truncate declare execute explain prepare set notify lock"
@@ -40,6 +42,8 @@ static unsigned uses_in(struct sql_lexer text)
 static bool names_reader(const struct first_time *first, struct sql_lexer text, unsigned uses)
 {
     char name[SQL_NAME_SIZE];
+    if (time_readers_uses(first, TIME_READER_UNNAMED))
+        return true;
     for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at))
         if (at.symbol >= SYM_WORD &&
             (!sql_name_of(at.token, text.dialect, name) || time_readers_uses(first, name) & uses))
@@ -117,12 +121,51 @@ static bool add_with_constants(const char *time, struct sql_lexer text, struct b
     return true;
 }
 
+static bool has_name(struct sql_lexer text, const char *wanted)
+{
+    char name[SQL_NAME_SIZE];
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at))
+        if (at.symbol >= SYM_WORD && sql_name_of(at.token, text.dialect, name) &&
+            strcmp(name, wanted) == 0)
+            return true;
+    return false;
+}
+
+static bool returns_default(const struct first_time *first, struct sql_lexer text)
+{
+    struct time_default found;
+    struct sql_cursor at = sql_cursor_at(text);
+    while (at.symbol != SYM_END_OF_TEXT && !sql_at(&at, "returning"))
+        sql_move(&at);
+    if (at.symbol == SYM_END_OF_TEXT || !(uses_in(text) & TIME_USE_DEFAULT))
+        return false;
+    bool returns_all = false;
+    for (struct sql_cursor item = at; item.symbol != SYM_END_OF_TEXT; sql_move(&item))
+        returns_all |= sql_at(&item, "*");
+    for (size_t offset = 0; time_readers_next_default(first, &offset, &found);)
+        if ((returns_all || has_name(at.lexer, found.column)) && has_name(text, found.table))
+            return true;
+    return false;
+}
+
+static bool may_return_time(const struct first_time *first, struct sql_lexer text)
+{
+    struct sql_cursor verb = sql_cursor_at(text);
+    struct sql_time_reading reading;
+    if (!sql_at(&verb, RETURNING_WORDS) && !sql_has_word(text, "returning stdout"))
+        return false;
+    return sql_next_time_reading(&(struct sql_time_scan){.rest = text}, &reading) ||
+           names_reader(first, text, TIME_USE_MENTION) || returns_default(first, text);
+}
+
 static bool add_statement(const struct first_time *first, struct sql_lexer text, struct buffer *sql)
 {
     struct sql_cursor verb = sql_cursor_at(text);
     struct sql_insert insert;
     if (sql_at(&verb, IDLE_WORDS))
         return buffer_append(sql, text.at, sql_span_length(text));
+    if (first->rule == FIRST_TIME_HIDDEN)
+        return !may_return_time(first, text) && buffer_append(sql, text.at, sql_span_length(text));
     bool is_insert = sql_read_insert(text, &insert) && !sql_has_word(insert.tail, "default");
     unsigned uses = uses_in(text) & ~(is_insert ? (unsigned)TIME_USE_DEFAULT : 0);
     if (!sql_at(&verb, TRANSPARENT_WORDS) || names_reader(first, text, uses))
@@ -179,6 +222,7 @@ static bool add_string(struct first_time *first, struct sql_lexer text,
 enum reason first_time_adapt(struct session *session, PGconn *conn, const struct request *request,
                              const struct prepared *prepared, struct request **substitute)
 {
+    struct first_time *first = &session->journal.first_time;
     struct source source;
     struct buffer sql = {0};
     *substitute = NULL;
@@ -186,10 +230,10 @@ enum reason first_time_adapt(struct session *session, PGconn *conn, const struct
         return !request || (request->kind == REQUEST_EXECUTE && prepared) ? REASON_GENERATED_VALUE
                                                                           : REASON_NONE;
     /* In such an encoding, the server and pgheal would find other words in a name. */
-    bool can_run = source.text.dialect.encoding == SQL_ENCODING_ASCII_SAFE &&
-                   !request_passes_now(request) &&
-                   add_string(&session->journal.first_time, source.text,
-                              source.prepared ? NULL : prepared, &sql);
+    bool is_clear =
+        source.text.dialect.encoding == SQL_ENCODING_ASCII_SAFE && !request_passes_now(request);
+    bool can_run = (is_clear || first->rule == FIRST_TIME_HIDDEN) &&
+                   add_string(first, source.text, source.prepared ? NULL : prepared, &sql);
     if (can_run && strcmp(buffer_text(&sql), source.text.at) != 0)
         can_run = source_can_be_sent(&source, session, conn) &&
                   (*substitute = source_with_text(&source, sql.data));

@@ -1,12 +1,13 @@
 /* A replay that keeps a reading of the clock puts the transaction back before the time that the
- * new backend has for it. From then on each statement gets the first time, or is not run. */
+ * new backend has for it. From then on each statement gets the first time, or is not run.
+ * Other kept values do not tell that time, so a later statement that would return it is not run. */
 #pragma once
 
 #include "session/session.h"
 
 static inline bool first_time_applies(const struct session *session)
 {
-    return session->journal.first_time.applies;
+    return session->journal.first_time.rule != FIRST_TIME_FREE;
 }
 
 /* Gives a reason if the request must not run. Otherwise substitute is NULL, or a request for free()

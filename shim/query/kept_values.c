@@ -147,6 +147,7 @@ static enum kept_step keep_nextval(struct kept_values *kept, size_t index,
             !kept_numbers_add(&kept->numbers, &sequence, last.value.text))
             return KEPT_REFUSE;
     kept->last = last;
+    kept->has_kept = true;
     kept->owes_discard = true;
     return KEPT_SKIP;
 }
@@ -167,7 +168,7 @@ static enum kept_step learn_first_time(struct kept_values *kept, size_t index,
 {
     struct session *session = kept->questions.session;
     enum kept_step step = KEPT_RUN;
-    if (!time_readers_learn(&kept->questions, time->text))
+    if (!time_readers_learn(&kept->questions, FIRST_TIME_HELD, time->text))
         return KEPT_ASK;
     for (size_t i = 0; i < index && step != KEPT_REFUSE; i++) {
         const struct journal_entry *entry = journal_at(&session->journal, i);
@@ -201,6 +202,7 @@ static enum kept_step use_insert(struct kept_values *kept, size_t index,
         if (step != KEPT_RUN)
             return step;
     }
+    kept->has_kept |= insert->sql.length != 0;
     if (!insert->keeps_numbers)
         return KEPT_RUN;
     if (!discard(kept))
@@ -274,7 +276,7 @@ enum kept_step kept_values_step(struct kept_values *kept, size_t index, struct r
         return step;
     kept->has_failure |= entry->failed;
     kept->has_other_writes |= entry->may_write && !entry->failed && !kept->owes_discard;
-    if (entry->is_own || !first_time_applies(session))
+    if (entry->is_own || session->journal.first_time.rule != FIRST_TIME_HELD)
         return KEPT_RUN;
 
     struct request *timed = NULL;
@@ -306,6 +308,10 @@ enum kept_step kept_values_confirm(struct kept_values *kept)
         return KEPT_ASK;
     if (has_drawn)
         return KEPT_REFUSE;
+    if (kept->has_kept && !kept->is_on_same_backend &&
+        !first_time_applies(kept->questions.session) &&
+        !time_readers_learn(&kept->questions, FIRST_TIME_HIDDEN, ""))
+        return KEPT_ASK;
     if (!settle_discard(kept, journal_length(journal_of(kept))) ||
         !kept_numbers_confirm(&kept->numbers, &kept->questions, &kept->is_confirmed))
         return KEPT_ASK;

@@ -42,6 +42,17 @@ static bool calls_only_built_in_reads(const struct plan *plan)
     return true;
 }
 
+/* Even a STABLE function may fetch from a cursor, or close it. */
+static bool calls_user_function(const struct plan *plan)
+{
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_ROUTINE && !sql_is_built_in(effect->routine->entry.key))
+            return true;
+    }
+    return false;
+}
+
 static bool writes(const struct plan *plan)
 {
     return plan_may_write(plan) && !calls_only_built_in_reads(plan);
@@ -168,7 +179,7 @@ __attribute__((noinline)) static bool follow_cursors(struct session *session, PG
     case SQL_PORTAL_CLOSE_ALL:
     case SQL_PORTAL_NONE:
         keeps_track = !(plan->outline.kinds & ~KINDS_SPARING_CURSORS) &&
-                      !(plan->effect_kinds & 1U << EFFECT_SETTING);
+                      !(plan->effect_kinds & 1U << EFFECT_SETTING) && !calls_user_function(plan);
         break;
     }
     if (!keeps_track)

@@ -69,15 +69,20 @@ struct time_reader {
     "ON confrelid = r.oid JOIN r c ON c.oid = conrelid " \
     "UNION ALL SELECT r.relname, 60, 60, c.relname FROM r JOIN pg_inherits ON inhparent = r.oid " \
     "JOIN r c ON c.oid = inhrelid " \
+    "UNION ALL SELECT '" TIME_READER_UNNAMED "', 1, 1, proname::text FROM pg_proc WHERE " \
+    "oid >= 16384 AND oid IN (SELECT oprcode::oid FROM pg_operator UNION SELECT castfunc FROM " \
+    "pg_cast UNION SELECT unnest(ARRAY[aggtransfn, aggfinalfn])::oid FROM pg_aggregate) " \
     "UNION ALL SELECT relname, 128, 1, text FROM defaults)"
 
+/* A name with no ASCII letter or digit has the empty word. */
 #define TEXTS \
     "texts AS (SELECT name, uses, text, coalesce(passed, 1 + 132 * " SAYS("insert|copy|merge|default") \
     " + 8 * " SAYS("delete|merge") " + 16 * " SAYS("update|merge") " + 32 * " SAYS("truncate") \
     ") AS passed FROM (SELECT " FIRST_WORD("name") " AS name, uses, passed, " LOWER("text") \
     " AS text FROM d) l), " \
     "words AS MATERIALIZED (SELECT DISTINCT name, uses, passed, m[1] AS word FROM texts, " \
-    "regexp_matches(text, " WORD ", 'g') m)"
+    "regexp_matches(text, " WORD ", 'g') m " \
+    "UNION SELECT name, uses, passed, '' FROM texts WHERE text ~ '[^[:ascii:]]')"
 
 /* A default that calls a function cannot be written out, so it counts as a trigger would. */
 #define READERS \
@@ -154,14 +159,14 @@ static bool take_row(struct first_time *first, const struct answer *answer, int 
     return !first->defaults.failed;
 }
 
-bool time_readers_learn(struct questions *questions, const char *time)
+bool time_readers_learn(struct questions *questions, enum first_time_rule rule, const char *time)
 {
     struct first_time *first = &questions->session->journal.first_time;
     const struct answer *exact = ask_for_time(questions, time);
     const struct answer *readers = exact ? ask_for_readers(questions) : NULL;
     if (!readers)
         return false;
-    first->applies = true;
+    first->rule = rule;
     (void)snprintf(first->text, sizeof first->text, "%s", answer_text(exact, 0, 0));
     for (int row = 0; row < readers->rows; row++)
         questions->is_out_of_memory |= !take_row(first, readers, row);

@@ -23,9 +23,12 @@ struct time_default {
     bool is_visible;    /* by the search path of the time */
 };
 
+/* Stands for the operators, casts and aggregates, whose functions no statement has to name. */
+#define TIME_READER_UNNAMED "pg_operator"
+
 /* Fills in the journal's first time. time is a timestamp, or empty. False while it waits for an
  * answer. */
-bool time_readers_learn(struct questions *questions, const char *time);
+bool time_readers_learn(struct questions *questions, enum first_time_rule rule, const char *time);
 
 /* The uses of this name that may read the time. */
 unsigned time_readers_uses(const struct first_time *first, const char *name);

@@ -28,9 +28,15 @@ struct journal_entry {
     bool forgets;  /* it removes the prepared statements that it uses */
 };
 
+enum first_time_rule {
+    FIRST_TIME_FREE,   /* no replay has kept a value */
+    FIRST_TIME_HIDDEN, /* only numbers or UUIDs were kept: the new time may be stored, not shown */
+    FIRST_TIME_HELD,   /* a time was kept: the new one may be neither */
+};
+
 /* The transaction's first time, and what could read it. query/first_time.h fills it in. */
 struct first_time {
-    bool applies;
+    enum first_time_rule rule;
     char text[48];        /* empty if the kept values do not tell it */
     bool is_path_unsure;  /* a setting has changed since the first write */
     struct table readers; /* of blocks for free() */

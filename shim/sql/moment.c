@@ -10,6 +10,11 @@ enum {
     DEEPEST = 63,
 };
 
+/* These run a query or a view that a string gives. */
+#define RUNNERS_OF_SQL                                                                             \
+    "query_to_xml query_to_xml_and_xmlschema table_to_xml table_to_xml_and_xmlschema ts_stat "     \
+    "crosstab"
+
 static const struct {
     const char *words;
     const char *type;
@@ -100,7 +105,7 @@ static bool read_time(struct sql_cursor *cursor, struct sql_time_reading *readin
             reading->precision = inside;
         else if (is_now && !sql_count_items(inside))
             reading->type = "timestamptz";
-    } else if (!string_means_now(cursor) && !at_built_in(cursor, "xact_start")) {
+    } else if (!string_means_now(cursor) && !at_built_in(cursor, "xact_start " RUNNERS_OF_SQL)) {
         return false;
     }
     reading->span = sql_span(cursor, start, end);

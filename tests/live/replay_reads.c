@@ -164,6 +164,18 @@ TEST_ROWS(held_cursor_that_cannot_be_the_same_is_refused, BLOCKING, unknowns)
     assert_int_equal(log_count("reason=held_cursor") + log_count("reason=stream_differs"), 1);
 }
 
+TEST(held_cursor_that_a_stable_function_moved_is_refused, BLOCKING)
+{
+    server_query(server_shared(),
+                 "CREATE FUNCTION take(c refcursor, OUT v int) STABLE LANGUAGE plpgsql AS "
+                 "$$BEGIN FETCH c INTO v; END$$");
+    struct scene scene = scene_with_rows(DECLARE_HELD);
+    assert_yields(scene.client, "SELECT take('c')", "1");
+    scene_terminate(scene);
+    assert_lost(scene.client, "FETCH c");
+    assert_logged("reason=held_cursor", 1);
+}
+
 TEST(held_cursor_of_a_rolled_back_transaction_stays_gone, BOTH_FACES)
 {
     struct scene scene = scene_with_rows("BEGIN\n" DECLARE_HELD "\nROLLBACK\nBEGIN\nCOMMIT");

@@ -71,6 +71,10 @@ static const struct {
     {.name = "function",
      FUNCTION("f", "timestamptz", "RETURN now()") FUNCTION("h", "timestamptz", "RETURN f()"),
      "INSERT INTO c VALUES (h())"},
+    {.name = "function_with_no_ascii_in_its_name",
+     FUNCTION("żó", "timestamptz", "RETURN now()") FUNCTION("h", "timestamptz", "RETURN żó()"),
+     "INSERT INTO c VALUES (h())"},
+    {.name = "query_in_a_string", "", "SELECT query_to_xml('SELECT now()', true, true, '')"},
     {.name = "function_in_a_default",
      FUNCTION("f", "timestamptz", "RETURN now()") "ALTER TABLE c ALTER at SET DEFAULT f();",
      "INSERT INTO c DEFAULT VALUES"},
@@ -121,6 +125,49 @@ TEST_ROWS(replayed_statement_has_the_first_time_or_is_refused, BOTH_FACES, repla
     assert_script(scene.client, row->script);
     scene_terminate(scene);
     assert_ends_as_expected(scene, client_query(scene.client, "SELECT 1"), row->same);
+}
+
+static const struct {
+    const char *name;
+    const char *statement;
+    bool runs;
+} after_a_number[] = {
+    {"stored_by_default", "INSERT INTO n DEFAULT VALUES RETURNING id", true},
+    {"stored_by_a_call", "UPDATE n SET at = now()", true},
+    {"stored_by_a_block", "DO $$BEGIN INSERT INTO n (at) VALUES (now()); END$$", true},
+    {"selected", "SELECT now()", false},
+    {"selected_from_a_view", "TABLE w", false},
+    {"copied", "COPY (SELECT now()) TO STDOUT", false},
+    {"returned_call", "UPDATE n SET at = now() RETURNING at", false},
+    {"returned_default", "INSERT INTO n DEFAULT VALUES RETURNING id, at", false},
+    {"returned_row", "INSERT INTO n DEFAULT VALUES RETURNING *", false},
+};
+
+TEST_ROWS(new_time_is_not_returned_after_a_kept_number, BLOCKING, after_a_number)
+{
+    struct scene scene = begin(
+        "CREATE TABLE n (id serial, at timestamptz DEFAULT now()); CREATE VIEW w AS SELECT now()");
+    assert_runs(scene.client, "INSERT INTO n DEFAULT VALUES RETURNING id");
+    scene_terminate(scene);
+    struct reply reply = client_query(scene.client, row->statement);
+    if (!row->runs) {
+        assert_loss(reply);
+        assert_logged("event=refused reason=generated_value", 1);
+        return;
+    }
+    assert_ok(reply);
+    assert_script(scene.client, "COMMIT\nSELECT now()");
+    assert_server(scene.server, "SELECT min(id), count(DISTINCT at) FROM n", "1|1");
+}
+
+TEST(operator_that_reads_the_time_is_never_run, BLOCKING)
+{
+    struct scene scene =
+        begin("CREATE FUNCTION f(int) RETURNS timestamptz LANGUAGE sql AS 'SELECT now()';"
+              "CREATE OPERATOR ### (rightarg = int, function = f)");
+    assert_runs(scene.client, KEEP);
+    scene_terminate(scene);
+    assert_ends_as_expected(scene, client_query(scene.client, "SELECT ### 1"), NULL);
 }
 
 TEST(tenant_has_the_first_time_in_its_own_schema, BLOCKING)
