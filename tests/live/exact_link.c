@@ -62,13 +62,17 @@ TEST(write_still_on_its_way_cannot_land_beside_its_second_copy, BOTH_FACES)
     assert_table(scene.server, "1,2");
 }
 
-/* Returns while the backend is in the middle of its COMMIT, and waits at the gate. */
-static struct pending *begin_slow_commit(struct scene scene, const struct way *way)
+/* Returns while the backend is in the middle of its COMMIT, and waits at the gate. GATE itself
+ * would forbid a replay, as any advisory lock does. */
+static struct pending *begin_slow_commit(struct scene scene, const struct way *way,
+                                         struct observer gate)
 {
-    server_query(scene.server, "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS"
-                               "  $$ BEGIN PERFORM " GATE "; RETURN NULL; END $$;"
+    server_query(scene.server, "CREATE TABLE turnstile ();"
+                               "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS"
+                               "  $$ BEGIN DELETE FROM turnstile; RETURN NULL; END $$;"
                                "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON t"
                                "  INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION linger()");
+    observer_query(gate, "BEGIN; LOCK turnstile IN EXCLUSIVE MODE");
     struct pending *commit = pending_query(scene.client, way_begin(way, scene.client, WRITE));
     await_lock_waiters(scene.server, 1);
     return commit;
@@ -78,7 +82,7 @@ TEST_ROWS(backend_that_is_still_committing_is_not_overtaken, BOTH_FACES, ways)
 {
     struct scene scene = way_open(row, server_shared());
     struct observer gate = gate_close(scene.server);
-    struct pending *commit = begin_slow_commit(scene, row);
+    struct pending *commit = begin_slow_commit(scene, row, gate);
     proxy_cut(scene.proxy);
     AWAIT(proxy_counts(scene.proxy).connections > 1);
     sleep_ms(100); /* room for a hasty verdict */
@@ -93,7 +97,7 @@ TEST_ROWS(backend_that_will_not_finish_leaves_the_outcome_unknown, BOTH_FACES, w
     struct scene scene = way_open(row, server_shared());
     pid_t backend = PQbackendPID(scene.client->conn);
     struct observer gate = gate_close(scene.server);
-    struct pending *commit = begin_slow_commit(scene, row);
+    struct pending *commit = begin_slow_commit(scene, row, gate);
     struct text transaction_id = open_transaction_id(scene.server);
     REQUIRE(kill(backend, SIGSTOP) == 0);
     proxy_cut(scene.proxy);
