@@ -43,7 +43,8 @@ static void check_restoration(struct candidate *candidate)
 {
     struct reports reports;
     read_reports(candidate, &reports);
-    bool are_primaries = !candidate->needs->lost->identity.server.in_recovery &&
+    bool are_primaries = !candidate->is_standby_fallback &&
+                         !candidate->needs->lost->identity.server.in_recovery &&
                          !candidate->backend.identity.server.in_recovery;
     if (began_as_another_role(candidate))
         candidate_refuse(candidate, REASON_RESTORE_FAILED, "current_user");
