@@ -55,10 +55,17 @@ static const struct clue server_phrases[] = {
 /* In another language these pass for no answer, and are waited out. Each has a space or a
  * bracket, so that no host's name can match. */
 static const struct clue libpq_phrases[] = {
-    {"SSL was required", FAILURE_NO_TLS},     {" certificate", FAILURE_DISTRUST},
-    {"private key", FAILURE_DISTRUST},        {"invalid integer", FAILURE_DISTRUST},
-    {"must be an integer", FAILURE_DISTRUST}, {"setsockopt(", FAILURE_DISTRUST},
-    {" require", FAILURE_DISTRUST},           {"", FAILURE_NO_ANSWER},
+    {"SSL was required", FAILURE_NO_TLS},
+    {" certificate", FAILURE_DISTRUST},
+    {"private key", FAILURE_DISTRUST},
+    {"invalid integer", FAILURE_DISTRUST},
+    {"must be an integer", FAILURE_DISTRUST},
+    {"setsockopt(", FAILURE_DISTRUST},
+    {"Too many open files", FAILURE_DISTRUST},
+    {"No file descriptors", FAILURE_DISTRUST}, /* musl's words for it */
+
+    {" require", FAILURE_DISTRUST},
+    {"", FAILURE_NO_ANSWER},
 };
 
 struct line {

@@ -10,7 +10,7 @@ enum failure {
     FAILURE_FULL,        /* perhaps only for this role or database */
     FAILURE_WRONG_KIND,  /* not what target_session_attrs asks for */
     FAILURE_NO_TLS,      /* the server offers none, and the options demand it */
-    FAILURE_DISTRUST,    /* another demand of theirs fails, as for a certificate or a keepalive */
+    FAILURE_DISTRUST,    /* libpq objects to a certificate or an option, or lacks a descriptor */
     FAILURE_REFUSED,     /* the login, so that trying again is of no use */
     FAILURE_UNEXPLAINED, /* the server's words, with no SQLSTATE to go by */
 };

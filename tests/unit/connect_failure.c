@@ -35,6 +35,7 @@ static void message_is_judged_by_the_try_that_tells(void **state)
          FAILURE_NO_ANSWER},
         {A "server does not support SSL, but SSL was required\n", FAILURE_NO_TLS},
         {A "SSL error: certificate verify failed\n", FAILURE_DISTRUST},
+        {A "could not create socket: Too many open files\n", FAILURE_DISTRUST},
         {A "keepalives parameter must be an integer\n", FAILURE_DISTRUST},
         {A "could not load private key file \"k\": bad decrypt\n", FAILURE_DISTRUST},
         {"connection to server at \"certificates\", port 5432 failed: " DOWN, FAILURE_NO_ANSWER},
