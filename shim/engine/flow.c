@@ -16,7 +16,9 @@ HOT void flow_begin(struct connection *connection)
         connection->transaction_sent_at = clock_roughly_now();
     if (connection->message || connection->is_dialect_stale) {
         connection_clear_message(connection);
-        record_dialect(connection);
+        /* The server tells of settings that a ROLLBACK has undone only at the next Sync. */
+        if (!connection->pipeline.open)
+            record_dialect(connection);
     }
     if (connection->state == LINK_UP &&
         (connection->loss.stage == LOSS_ANNOUNCED ||

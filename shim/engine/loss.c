@@ -74,7 +74,10 @@ static void read_to_the_end(struct connection *connection, bool keeps_errors)
                        pq->PQstatus(connection->live) == CONNECTION_BAD &&
                        !pq->PQresultErrorField(result, PG_DIAG_SQLSTATE);
         gaps = result ? 0 : gaps + 1;
-        if (keeps_errors)
+        /* An ordinary error here belongs to a later request of the pipeline. */
+        bool is_ordinary =
+            pq->PQresultErrorField(result, PG_DIAG_SQLSTATE) && !result_is_fatal(pq, result);
+        if (keeps_errors && !is_ordinary)
             keep_error(connection, result);
         else
             pq->PQclear(result);
@@ -147,7 +150,8 @@ void loss_collect(struct connection *connection, PGresult *first)
     word_loss(connection);
 
     /* A reload of the server's settings changes the dialect with no statement to show for it. */
-    if (!connection->queue.newest_sent && !connection->queue.sent_syncs && !run->preparing.stage) {
+    if (!connection->queue.newest_sent && !connection->queue.sent_syncs &&
+        !connection->pipeline.open && !run->preparing.stage) {
         connection->is_dialect_stale = true;
         record_dialect(connection);
     }
