@@ -83,7 +83,7 @@ bool descriptor_can_be_spared(void)
 
 void descriptor_init(struct descriptor *descriptor)
 {
-    *descriptor = (struct descriptor){.number = -1, .timer = -1, .watched = -1, .parked = -1};
+    *descriptor = (struct descriptor){.number = -1, .timer = -1, .parked = -1};
 }
 
 static void remember(struct descriptor *descriptor)
@@ -130,7 +130,7 @@ static void close_timer(struct descriptor *descriptor)
         epoll_note_own(descriptor->number, false);
         close(descriptor->timer);
     }
-    descriptor->timer = descriptor->watched = -1;
+    descriptor->timer = -1;
 }
 
 /* Returns false if the number is no longer pgheal's to change. */
@@ -172,15 +172,12 @@ bool descriptor_wait(struct descriptor *descriptor, struct wait wait)
         return true;
     if (descriptor->timer < 0 && !start_waiting(descriptor))
         return descriptor->owner == DESCRIPTOR_UNSEEN;
-    /* The same number may be another socket by now. */
-    if (descriptor->watched >= 0)
-        epoll_ctl(descriptor->number, EPOLL_CTL_DEL, descriptor->watched, NULL);
-    /* A closed socket that a forked child still holds stays in the set. This disarms it. */
+    /* What was watched before may be closed by now, and its number another thread's. So it is not
+     * removed: it fires once at most, and this disarms it. */
     epoll_wait(descriptor->number, (struct epoll_event[4]){0}, 4, 0);
-    descriptor->watched = wait.fd;
-    if (wait.fd >= 0)
-        epoll_ctl(descriptor->number, EPOLL_CTL_ADD, wait.fd,
-                  &(struct epoll_event){.events = (uint32_t)wait.events | EPOLLONESHOT});
+    struct epoll_event once = {.events = (uint32_t)wait.events | EPOLLONESHOT};
+    if (wait.fd >= 0 && epoll_ctl(descriptor->number, EPOLL_CTL_MOD, wait.fd, &once) != 0)
+        epoll_ctl(descriptor->number, EPOLL_CTL_ADD, wait.fd, &once);
     struct itimerspec alarm = {.it_value = {wait.deadline / 1000, wait.deadline % 1000 * 1000000}};
     timerfd_settime(descriptor->timer, TFD_TIMER_ABSTIME, &alarm, NULL);
     return true;

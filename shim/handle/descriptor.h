@@ -21,7 +21,6 @@ struct descriptor {
     dev_t device;
     ino_t inode; /* of what should be behind the number */
     int timer;   /* -1, or the number is an epoll set that holds this timer */
-    int watched; /* the other member of that set, or -1 */
     int parked;  /* libpq's socket, while the set has taken its number; or -1 */
 };
 
