@@ -54,7 +54,7 @@ void session_send(struct session session, const char *sql)
     dialogue_say(session.program, text_of("%s%s", sql, suffix ? suffix : "").text);
 }
 
-static struct text session_reply(struct session session)
+struct text session_reply(struct session session)
 {
     struct text reply = {""};
     for (;;) {

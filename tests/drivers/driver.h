@@ -41,6 +41,7 @@ void session_send(struct session session, const char *sql);
 void session_terminate(struct session session);
 
 /* A reply is the rows and the last word, as "1 2 ok", "error" or "exited". */
+struct text session_reply(struct session session);
 #define assert_next_reply(session, expected) check_next_reply(HERE, session, expected)
 #define assert_reply(session, sql, expected)                                                       \
     (session_send(session, sql), assert_next_reply(session, expected))
