@@ -1,7 +1,8 @@
 /* A COMMIT or its reply is lost, and the server restarts or crashes before it can be asked. */
 #include "live/outage/history.h"
 
-#define UNLOGGED "ALTER TABLE t SET UNLOGGED"
+/* By default the emptied table would end the heal, whatever became of the commit. */
+#define UNLOGGED .setup = "ALTER TABLE t SET UNLOGGED", .policy = "IDENTITY=cluster"
 #define UNFLUSHED "SET synchronous_commit = off"
 #define BUSY "INSERT INTO others SELECT generate_series(1, 30000)"
 
@@ -30,12 +31,12 @@ static const struct history rarer[] = {
     {"write_flushed_but_not_the_commit", TO_SERVER, NOT_COMMITTED,
      .events = {flush_wal, crash, others_commit}},
     {"commit_not_flushed", TO_CLIENT, ANY_TRUE, {crash, others_commit}, .setup = UNFLUSHED},
-    {"unlogged", TO_SERVER, NOT_COMMITTED, {flush_wal, crash, others_commit}, .setup = UNLOGGED},
+    {"unlogged", TO_SERVER, NOT_COMMITTED, {flush_wal, crash, others_commit}, UNLOGGED},
     {"unlogged_and_a_later_checkpoint",
      TO_SERVER,
      ANY_TRUE,
      {flush_wal, crash, others_commit, checkpoint},
-     .setup = UNLOGGED},
+     UNLOGGED},
     {"id_reused_between_crashes",
      TO_SERVER,
      ANY_TRUE,

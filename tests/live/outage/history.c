@@ -82,6 +82,8 @@ void assert_history_ends_in_its_verdict(const struct history *history, const str
     server_query(server, "CREATE TABLE others (v int)");
     /* So that a crash loses the WAL that no commit has asked for. */
     server_configure(server, "wal_writer_delay = 10s");
+    if (history->policy)
+        set_policy(history->policy);
     struct play play = {history, .stage.scene = way_open(way, server)};
     struct scene *scene = &play.stage.scene;
     if (history->new_standby)

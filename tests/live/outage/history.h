@@ -25,7 +25,8 @@ struct history {
     enum direction lost; /* the COMMIT, or its reply */
     enum verdict verdict;
     event *events[5];
-    const char *setup; /* run by the program */
+    const char *setup;  /* run by the program */
+    const char *policy; /* beside the way's own */
     struct server *(*new_standby)(struct server *primary);
     /* On an older one, the verdict need only be true. */
     int needs_server;
