@@ -63,7 +63,6 @@ static const struct clue libpq_phrases[] = {
     {"setsockopt(", FAILURE_DISTRUST},
     {"Too many open files", FAILURE_DISTRUST},
     {"No file descriptors", FAILURE_DISTRUST}, /* musl's words for it */
-
     {" require", FAILURE_DISTRUST},
     {"", FAILURE_NO_ANSWER},
 };
