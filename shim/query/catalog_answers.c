@@ -48,6 +48,8 @@ static void take_relation(struct catalog_lookup *lookup, const char *flags, unsi
     follow_part(lookup, flags[RELATION_HAS_INDEXES] == 't', LEAD_INDEXES, oid,
                 verb & VERBS_STORING);
     walk_follow_oid(lookup, LEAD_COLUMNS, oid, lookup->has_casts ? verb : verb & VERBS_STORING);
+    follow_part(lookup, lookup->wanted & FINDING_UNLOGGED, LEAD_SEQUENCES, oid,
+                verb & VERBS_STORING);
     follow_part(lookup, lookup->has_casts || kind == 'c', LEAD_TYPE, row_type, VERB_READ);
 }
 
@@ -97,7 +99,35 @@ static void take_tree(struct catalog_lookup *lookup, const struct found_row *obj
         walk_through(lookup, key[0] == LEAD_EVENTS ? "an event trigger" : "a cast or operator");
     else if (key[0] == LEAD_NAME || key[0] == LEAD_OPERATOR || key[0] == LEAD_PATTERN)
         walk_through(lookup, key + 1);
+    /* It is a call, which the history has, and no column. */
+    if (key[0] == LEAD_NAME && table_find(&lookup->session->routines.names, key + 1))
+        lookup->wanted &= ~(unsigned)FINDING_WRITE;
     walk_read_tree(lookup, object->text, object->does ? object->does : verb);
+}
+
+static bool has_run_ddl_on(const struct session *session, const char *relation)
+{
+    char key[SQL_NAME_SIZE + 1] = {'a' + SQL_MENTION_DEFINED};
+    memcpy(key + 1, relation, strnlen(relation, SQL_NAME_SIZE - 1));
+    return table_find(&session->names.table, key);
+}
+
+/* Nobody can say what the earlier definition did. A policy that the session made may be the first.
+ */
+static void take_redefinition(struct catalog_lookup *lookup, const struct lead *lead)
+{
+    if (lead->entry.key[0] != LEAD_POLICIES || !lead->origin ||
+        !has_run_ddl_on(lookup->session, lead->origin))
+        walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
+}
+
+/* The value that the lost backend began with is not known. */
+static void take_default(struct catalog_lookup *lookup, const char *name)
+{
+    const struct setting *own = table_find(&lookup->session->settings.committed, name);
+    lookup->source = name;
+    if (!own || !own->text)
+        walk_find(lookup, SQL_STATE_SETTING, REASON_RESTORE_FAILED);
 }
 
 static void take_object(struct catalog_lookup *lookup, const struct found_row *object)
@@ -117,6 +147,12 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
             take_built_in(lookup, object);
         else if (object->form == FORM_TREE)
             take_tree(lookup, object, verb);
+        else if (object->form == FORM_REDEFINED)
+            take_redefinition(lookup, object->lead);
+        else if (object->form == FORM_LOST_TRIGGER)
+            walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SPARE_TRIGGERS, VERB_READ);
+        else if (object->form == FORM_DEFAULT)
+            take_default(lookup, object->text);
     }
 }
 

@@ -122,6 +122,9 @@ static void add_routine(struct catalog_lookup *lookup, const struct routine *rou
 
 static void add_name(struct catalog_lookup *lookup, const struct name *name, unsigned of_use)
 {
+    /* The history has the commits of writes, and of routines that were called by name. */
+    if (name_kind(name) != SQL_MENTION_NAME && name_kind(name) != SQL_MENTION_OPERATOR)
+        of_use &= ~(unsigned)FINDING_WRITE;
     lookup->encoding = name->encoding;
     lookup->wanted =
         (name->suspected & STATE_OF_SESSION) | (name->suspected & STATE_USED ? of_use : 0);
@@ -138,13 +141,15 @@ void catalog_lookup_add_session(struct catalog_lookup *lookup, unsigned of_use)
     lookup->origin = NULL;
     TABLE_EACH(const struct routine, routine, &lookup->session->routines.names)
     {
-        add_routine(lookup, routine, of_use);
+        add_routine(lookup, routine, of_use & ~(unsigned)FINDING_WRITE);
     }
     lookup->source = NULL;
     TABLE_EACH(const struct name, name, &lookup->session->names.table)
     {
         add_name(lookup, name, of_use);
     }
+    lookup->wanted = lookup->first_xid && lookup->session->used ? SQL_STATE_SETTING : 0;
+    walk_follow(lookup, LEAD_DEFAULTS, "", VERB_READ);
 }
 
 static void add_call(struct catalog_lookup *lookup, const struct routine *routine)
@@ -235,7 +240,7 @@ bool catalog_lookup_ask(struct catalog_lookup *lookup, PGconn *conn, struct buff
         ask_for_functions(lookup, pq->PQserverVersion(conn), sql);
     else
         catalog_objects_ask(sql, &lookup->leads, lookup->aim == LOOKUP_PROOF,
-                            pq->PQserverVersion(conn));
+                            pq->PQserverVersion(conn), lookup->first_xid);
     lookup->is_stopped = sql->failed || ++lookup->rounds > MOST_ROUNDS;
     return !lookup->is_stopped;
 }

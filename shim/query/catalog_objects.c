@@ -7,7 +7,8 @@
 #include <string.h>
 
 /* In a question, $ stands for "= ANY (the leads)" or for "LIKE the pattern", # for the least OID of
- * an object that is found by name, and ? for a routine's fingerprint. */
+ * an object that is found by name, ? for a routine's fingerprint, and @ for the session's first
+ * transaction id. */
 struct question {
     enum lead_kind kind;
     unsigned verbs; /* for which it is worth asking */
@@ -42,6 +43,20 @@ struct question {
 
 #define BUILT_IN(key) ROW(key, "b", "0", "0", "concat(provolatile, proname)") "pg_proc WHERE "
 
+#define RECENT(row) "age(" row ".xmin) BETWEEN 0 AND age('@'::xid)"
+
+/* Unlike its row in pg_class, a relation's row type is written only when it is made, renamed, moved
+ * or given away. */
+#define PREDATES_SESSION(relation) "(SELECT NOT " RECENT("y") " FROM pg_type y WHERE y.oid = " \
+    "(SELECT reltype FROM pg_class WHERE oid = " relation "))"
+
+/* A new default for one of these, or for a custom setting, changes what statements do. Others, such
+ * as timeouts, are left as the operator meant, or are restored. */
+#define TELLING_SETTINGS "'^(.*[.]|lc_monetary|lc_numeric|lc_time|" \
+    "array_nulls|bytea_output|default_text_search_config|default_transaction_isolation|" \
+    "extra_float_digits|row_security|session_replication_role|timezone_abbreviations|" \
+    "transform_null_equals|xml)'"
+
 #define RI(name) "'\"RI_FKey_" name "\"'::regproc"
 
 static const struct question questions[] = {
@@ -57,6 +72,22 @@ static const struct question questions[] = {
      "' :resulttype ', oprright") "pg_operator WHERE oprname $ AND oid >= '16384'"},
     {LEAD_EVENTS, VERBS_ANY, TREE("''", "':funcid ', evtfoid")
      "pg_event_trigger WHERE evtevent <> 'login'"},
+    {LEAD_RENAMED, VERBS_ANY, TREE("''", "':relid ', typrelid") "pg_type y WHERE typrelid >= "
+     "'16384' AND " RECENT("y") " AND (SELECT age(xmin) FROM pg_depend WHERE classid = y.tableoid "
+     "AND objid = y.oid AND deptype = 'i') > age(y.xmin)"},
+    {LEAD_SPARE_TRIGGERS, VERBS_ANY, TREE("''", "':funcid ', oid") "pg_proc p WHERE oid >= '16384' "
+     "AND prorettype = 'trigger'::regtype AND oid NOT IN (SELECT tgfoid FROM pg_trigger) AND NOT "
+     "EXISTS (SELECT FROM pg_depend WHERE classid = p.tableoid AND objid = p.oid AND "
+     "deptype = 'e')"},
+    /* One that goes with an unlogged table is reached through that. */
+    {LEAD_ANY_SEQUENCE, VERBS_ANY, RELATION("''") "relkind = 'S' AND relpersistence = 'u' AND NOT "
+     "EXISTS (SELECT FROM pg_depend WHERE classid = pg_class.tableoid AND objid = pg_class.oid AND "
+     "deptype IN ('a', 'i'))"},
+    {LEAD_DEFAULTS, VERBS_ANY, ROW("''", "d", "0", "0", "lower(split_part(c, '=', 1))")
+     "pg_db_role_setting s, unnest(setconfig) c WHERE " RECENT("s") " AND setdatabase IN ('0', "
+     "(SELECT oid FROM pg_database WHERE datname = current_catalog)) AND setrole IN ('0', "
+     "quote_ident(session_user)::regrole) AND split_part(c, '=', 1) ~* " TELLING_SETTINGS
+     " AND c !~* '^(auto_explain|pgaudit|pg_stat_statements)[.]'"},
 
     {LEAD_NAME, VERBS_ANY, RELATIONS_NAMED},
     {LEAD_NAME, VERB_READ | VERB_DEFINE, TYPES_NAMED},
@@ -84,6 +115,14 @@ static const struct question questions[] = {
     {LEAD_TRIGGERS, VERB_TRUNCATE, ROW("tgrelid", "t", "32", "32",
      "concat(':relid ', tgconstrrelid)")
      "pg_trigger WHERE tgrelid $ AND tgisinternal AND tgconstrrelid <> '0' AND tgtype & 8 <> 0"},
+    /* relhastriggers outlasts the last trigger, until the table is next analyzed. */
+    {LEAD_TRIGGERS, VERBS_ANY, ROW("oid", "g", "0", "0", "''") "pg_class c WHERE oid $ AND (SELECT "
+     "bool_or(NOT tgisinternal AND " RECENT("g") ") FROM pg_trigger g WHERE tgrelid = c.oid) "
+     "IS NOT FALSE"},
+    {LEAD_RULES, VERBS_ANY, ROW("ev_class", "x", "61", "0", "''")
+     "pg_rewrite r WHERE ev_class $ AND " RECENT("r") " AND " PREDATES_SESSION("ev_class")},
+    {LEAD_POLICIES, VERBS_ANY, ROW("polrelid", "x", "61", "0", "''")
+     "pg_policy p WHERE polrelid $ AND " RECENT("p") " AND " PREDATES_SESSION("polrelid")},
     /* A view passes on what is done to it. Another rule may write in any way. */
     {LEAD_RULES, VERBS_ANY, ROW("ev_class", "t", "CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 "
      "WHEN '4' THEN 8 ELSE 0 END", "CASE ev_type WHEN '1' THEN 0 ELSE 28 END",
@@ -97,6 +136,8 @@ static const struct question questions[] = {
     /* An UPDATE moves a row between partitions by deleting and inserting it. */
     {LEAD_CHILDREN, VERB_UPDATE, ROW("inhparent", "t", "16", "12", "concat(':relid ', inhrelid)")
      "pg_inherits WHERE inhparent $"},
+    {LEAD_CHILDREN, VERBS_STORING, TREE("partrelid", "partexprs")
+     "pg_partitioned_table WHERE partrelid $ AND partexprs IS NOT NULL"},
     {LEAD_CHECKS, VERBS_ANY, TREE("conrelid", "conbin")
      "pg_constraint WHERE conrelid $ AND contype = 'c'"},
     {LEAD_INDEXES, VERBS_ANY, TREE("indrelid", "indexprs, indpred")
@@ -105,6 +146,12 @@ static const struct question questions[] = {
      "pg_attribute WHERE attrelid $ AND atttypid >= '16384'"},
     {LEAD_COLUMNS, VERBS_STORING, ROW("adrelid", "t", "22", "1", "concat(adbin)")
      "pg_attrdef WHERE adrelid $"},
+    {LEAD_SEQUENCES, VERBS_ANY, TREE("adrelid", "':relid ', refobjid") "pg_attrdef a, pg_depend "
+     "WHERE adrelid $ AND classid = a.tableoid AND objid = a.oid AND refobjsubid = 0 AND "
+     "refclassid = 'pg_class'::regclass"},
+    {LEAD_SEQUENCES, VERBS_ANY, TREE("refobjid", "':relid ', objid") "pg_depend WHERE refobjid $ "
+     "AND refclassid = 'pg_class'::regclass AND classid = refclassid AND deptype = 'i' AND "
+     "refobjsubid > 0"},
 
     {LEAD_TYPE, VERBS_ANY, TREE("oid", "':resulttype ', typbasetype, ' :resulttype ', typelem, "
      "' ', "
@@ -173,6 +220,7 @@ struct asking {
     const struct table *leads;
     bool with_built_ins;
     int server_version;
+    uint32_t first_xid;
     const char *before;
 };
 
@@ -181,19 +229,21 @@ static void add_question(struct asking *asking, const struct question *question)
     const struct lead *lead = (const struct lead *)asking->leads->first;
     while (lead && !is_asked_by(lead, question))
         lead = (const struct lead *)lead->entry.next;
-    if (!lead)
+    if (!lead || (!asking->first_xid && strchr(question->sql, '@')))
         return;
     struct buffer *sql = asking->sql;
     buffer_format(sql, "%sSELECT '%c', ", asking->before, question->kind);
     asking->before = " UNION ALL ";
     for (const char *at = question->sql; *at; at += *at != '\0') {
-        size_t length = strcspn(at, "$#?");
+        size_t length = strcspn(at, "$#?@");
         buffer_append(sql, at, length);
         at += length;
         if (*at == '$')
             add_leads(sql, asking->leads, question);
         else if (*at == '#')
             buffer_add(sql, asking->with_built_ins ? "'0'" : "'16384'");
+        else if (*at == '@')
+            buffer_format(sql, "%u", asking->first_xid);
         else if (*at == '?')
             buffer_format(sql, FINGERPRINT_FORMAT,
                           definition_sql_body_column(asking->server_version));
@@ -201,9 +251,9 @@ static void add_question(struct asking *asking, const struct question *question)
 }
 
 void catalog_objects_ask(struct buffer *sql, const struct table *leads, bool with_built_ins,
-                         int server_version)
+                         int server_version, uint32_t first_xid)
 {
-    struct asking asking = {sql, leads, with_built_ins, server_version, ""};
+    struct asking asking = {sql, leads, with_built_ins, server_version, first_xid, ""};
     for (size_t i = 0; i < sizeof questions / sizeof *questions; i++)
         add_question(&asking, &questions[i]);
     if (with_built_ins)

@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "base/table.h"
 
+#include <stdint.h>
+
 /* What a statement does to a table. The writes have the bits of pg_trigger.tgtype. */
 enum verb {
     VERB_READ = 1 << 0,
@@ -40,9 +42,14 @@ enum lead_kind {
     LEAD_CHECKS = 'K',
     LEAD_INDEXES = 'X',
     LEAD_COLUMNS = 'A',
+    LEAD_SEQUENCES = 'S',
 
     LEAD_IMPLIED = '*', /* casts and operators that any statement may use without naming them */
     LEAD_EVENTS = '!',
+    LEAD_RENAMED = '<',        /* relations that the session may have known by another name */
+    LEAD_SPARE_TRIGGERS = '-', /* trigger functions that no trigger calls any more */
+    LEAD_ANY_SEQUENCE = '+',   /* those that a string may name */
+    LEAD_DEFAULTS = '=',       /* of ALTER ROLE and ALTER DATABASE */
 };
 
 /* Something to ask the catalog about. Each mask holds enum sql_state and enum finding. */
@@ -72,6 +79,11 @@ enum object_form {
     FORM_ROUTINE = 'f',  /* its OID, its fingerprint, and a tree of its types */
     FORM_BUILT_IN = 'b', /* its volatility, then its name */
     FORM_CAST = 'c',     /* some type of the user's has a cast */
+
+    /* What has changed since the session began. */
+    FORM_REDEFINED = 'x',    /* a rule or a policy */
+    FORM_LOST_TRIGGER = 'g', /* a trigger may have been dropped or replaced */
+    FORM_DEFAULT = 'd',      /* the name of a setting */
 };
 
 /* Places in the text of a relation. All but the first two hold 't' or 'f'. */
@@ -93,6 +105,6 @@ enum {
 
 /* Adds the query for the leads that are due, of which at most one is a pattern. It needs pg_catalog
  * alone on the search path. Built-in objects are left out of answers by name unless a proof needs
- * their volatility. */
+ * their volatility. With 0 for first_xid, nothing is asked about what has changed. */
 void catalog_objects_ask(struct buffer *sql, const struct table *leads, bool with_built_ins,
-                         int server_version);
+                         int server_version, uint32_t first_xid);

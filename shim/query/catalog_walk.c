@@ -14,7 +14,7 @@ static enum reason reason_for(const struct catalog_lookup *lookup, unsigned foun
         return of_state ? of_state : lookup->origin ? REASON_HIDDEN_STATE : REASON_ROUTINE_STATE;
     if (found & FINDING_UNLOGGED)
         return REASON_UNLOGGED_TABLE;
-    if (found & FINDING_COMMIT_SETTING)
+    if (found & (FINDING_COMMIT_SETTING | FINDING_WRITE))
         return REASON_LOST_COMMIT;
     if (found & FINDING_IRREVOCABLE)
         return of_state ? of_state : REASON_IRREVOCABLE;
@@ -103,6 +103,15 @@ void walk_follow_oid(struct catalog_lookup *lookup, enum lead_kind kind, unsigne
     walk_follow(lookup, kind, first, verbs);
 }
 
+void walk_follow_for(struct catalog_lookup *lookup, unsigned findings, enum lead_kind kind,
+                     unsigned verbs)
+{
+    unsigned wanted = lookup->wanted;
+    lookup->wanted &= findings;
+    walk_follow(lookup, kind, "", verbs);
+    lookup->wanted = wanted;
+}
+
 static void note_call(struct catalog_lookup *lookup, const char *name)
 {
     /* These would tell of numbers that the first run drew. */
@@ -113,6 +122,8 @@ static void note_call(struct catalog_lookup *lookup, const char *name)
 void walk_follow_call(struct catalog_lookup *lookup, const char *name)
 {
     note_call(lookup, name);
+    if (strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0)
+        walk_follow_for(lookup, FINDING_UNLOGGED, LEAD_ANY_SEQUENCE, VERB_READ);
     walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
     walk_follow(lookup, LEAD_CALL, name, VERB_READ);
 }
@@ -130,6 +141,8 @@ void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, c
     };
     bool has_hole = strstr(name, SQL_HOLE);
     walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
+    if (kind < sizeof verbs && lookup->first_xid && !lookup->source)
+        walk_follow_for(lookup, STATE_OF_SESSION | FINDING_UNLOGGED, LEAD_RENAMED, verbs[kind]);
     if (kind < sizeof verbs && verbs[kind])
         walk_follow(lookup, has_hole ? LEAD_PATTERN : LEAD_NAME, name, verbs[kind]);
     else if (kind == SQL_MENTION_EVENT)
@@ -191,6 +204,8 @@ static void on_stored_mention(void *context, enum sql_mention kind, const char *
 {
     if (strcmp(name, "set_config") == 0)
         walk_find(context, FINDING_VOLATILE, REASON_NONE);
+    if (kind >= SQL_MENTION_INSERTED && kind <= SQL_MENTION_TRUNCATED)
+        walk_find(context, FINDING_WRITE, REASON_NONE);
     walk_follow_mention(context, kind, name);
 }
 

@@ -10,6 +10,7 @@ enum finding {
     FINDING_IRREVOCABLE = STATE_USED << 1,
     FINDING_VOLATILE = STATE_USED << 2,
     FINDING_COMMIT_SETTING = STATE_USED << 3, /* code that sets synchronous_commit, even locally */
+    FINDING_WRITE = STATE_USED << 4,          /* behind what looks like a read */
 };
 
 enum catalog_lookup_aim {
@@ -60,6 +61,9 @@ struct lead *walk_lead(const struct catalog_lookup *lookup, enum lead_kind kind,
 void walk_follow(struct catalog_lookup *lookup, enum lead_kind kind, const char *text,
                  unsigned verbs);
 void walk_follow_oid(struct catalog_lookup *lookup, enum lead_kind kind, unsigned long oid,
+                     unsigned verbs);
+/* The same, for only those of the wanted findings. */
+void walk_follow_for(struct catalog_lookup *lookup, unsigned findings, enum lead_kind kind,
                      unsigned verbs);
 void walk_follow_call(struct catalog_lookup *lookup, const char *name);
 void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, const char *name);

@@ -208,6 +208,7 @@ void history_note_ready(struct history *history, PGTransactionStatusType status,
     if (history->committed && !history->is_on_standby)
         note_commit(history, sent_at);
     if (is_over) {
+        history->idle_at = history_now();
         history_forget_transaction(history);
     } else {
         history->committed = CHANGE_NONE;

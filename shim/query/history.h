@@ -48,6 +48,7 @@ struct history {
     struct server_state primary;  /* the last that the session was on */
     struct clock_reading reading; /* of that primary */
     struct commit commits[COMMITS_KEPT];
+    int64_t idle_at; /* when its last transaction ended, which may have written unseen */
     uint64_t seen_position;
     uint32_t seen_timeline;
     bool has_primary;

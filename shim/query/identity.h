@@ -35,6 +35,7 @@ struct identity {
     enum comeback comeback;
     int64_t intact_until; /* by history_now: the WAL of all that was answered by then is here */
     bool lost_unlogged_tables;
+    bool may_lack_unseen_commit; /* if one of the session's reads wrote */
     bool relies_on_synchronous_commit;
 };
 

@@ -24,6 +24,14 @@ static bool lost_unlogged_tables(const struct history *history, const struct ser
            comeback != COMEBACK_CLEAN_RESTART;
 }
 
+static bool may_lack_unseen_commit(const struct history *history, const struct identity *found)
+{
+    if (!found->lost_unlogged_tables)
+        return false;
+    return found->comeback == COMEBACK_CRASH ? history->durability == DURABILITY_NONE
+                                             : found->intact_until < history->idle_at;
+}
+
 static void reject_for_lost_commit(struct candidate *candidate)
 {
     if (candidate->backend.identity.server.in_recovery)
@@ -49,6 +57,7 @@ bool ask_about_history(struct candidate *candidate)
     /* The commit that was found is the session's last, and WAL has no gaps. */
     if (candidate->outcome == OUTCOME_COMMITTED)
         return false;
+    found->may_lack_unseen_commit = may_lack_unseen_commit(&lost->history, found);
     enum history_verdict verdict = history_judge(&lost->history, &found->server, found->durability);
     found->relies_on_synchronous_commit = verdict == HISTORY_INTACT_IF_FLUSHED;
     if (verdict == HISTORY_ASK_ABOUT_TRIGGERS)
