@@ -3,15 +3,8 @@
 #include "base/hot.h"
 #include "base/log.h"
 #include "session/calls.h"
-#include "session/literal.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum {
-    LONGEST_OPENER = 4096,
-};
 
 void session_init(struct session *session, const struct libpq *pq)
 {
@@ -26,7 +19,7 @@ void session_give_up(struct session *session, enum reason reason)
     log_event(LOG_LEVEL_WARN, "stopped", LOG_TEXT("reason", reason_name(reason)));
 }
 
-static void need(struct session *session, bool had_memory)
+void session_need_memory(struct session *session, bool had_memory)
 {
     if (!had_memory)
         session_give_up(session, REASON_OUT_OF_MEMORY);
@@ -76,19 +69,6 @@ void session_clear_suspicions(struct session *session, unsigned states)
     drop_outlines(&session->prepared);
 }
 
-static void mention(struct session *session, enum sql_mention kind, const char *text)
-{
-    struct name *name = names_obtain(&session->names, kind, text, "UTF8");
-    need(session, name && names_mention(&session->names, name));
-}
-
-void session_call_by_oid(struct session *session, Oid function)
-{
-    char number[16];
-    (void)snprintf(number, sizeof number, "%u", function);
-    mention(session, SQL_MENTION_CALLED, number);
-}
-
 static void end_uses(struct session *session, bool committed)
 {
     if (session->names.written.length) {
@@ -97,12 +77,12 @@ static void end_uses(struct session *session, bool committed)
             drop_outlines(&session->prepared);
     }
     if (session->routines.called.length)
-        need(session, routines_end_transaction(&session->routines, committed));
+        session_need_memory(session, routines_end_transaction(&session->routines, committed));
     if (session->routines.queue.length && !session->routines.asked)
         session_settle_calls(session);
 }
 
-HOT static void end_transaction(struct session *session, bool committed, bool chains)
+HOT void session_end_transaction(struct session *session, bool committed, bool chains)
 {
     struct transaction *transaction = &session->transaction;
     if (session->settings.changes.length) {
@@ -124,228 +104,6 @@ HOT static void end_transaction(struct session *session, bool committed, bool ch
         transaction->opener_stale = false;
         buffer_clear(&transaction->opener);
     }
-}
-
-static void extend_opener(struct session *session, const char *text, bool begins)
-{
-    struct transaction *transaction = &session->transaction;
-    transaction->is_implicit &= !begins;
-    if (begins && !transaction->in_block) {
-        /* A SET TRANSACTION that came first in the string is not in the opener. */
-        transaction->opener_stale = transaction->worked;
-        transaction->in_block = true;
-    } else if (!transaction->in_block || transaction->worked ||
-               transaction->opener.length > LONGEST_OPENER) {
-        transaction->opener_stale = transaction->worked = true;
-        return;
-    }
-    buffer_add(&transaction->opener, text);
-    buffer_add(&transaction->opener, ";");
-    need(session, !transaction->opener.failed);
-}
-
-static void discard_all(struct session *session)
-{
-    settings_discard(&session->settings);
-    session->reported.authority = 0;
-    held_cursors_clear(&session->cursors);
-    prepared_forget_named(&session->prepared);
-    session_clear_suspicions(session, STATE_OF_SESSION & ~SQL_STATE_LIBRARY);
-    buffer_clear(&session->channels);
-    session->held &= SQL_STATE_LIBRARY;
-    session->doubted = 0;
-}
-
-static void apply_statement(struct session *session, const struct plan *plan,
-                            const struct effect *effect)
-{
-    struct transaction *transaction = &session->transaction;
-    const char *name = plan_string(plan, effect->name);
-    transaction->worked |= KIND(effect->sql_kind) & (KINDS_SAVEPOINT | KIND(SQL_RESET_ALL));
-    switch (effect->sql_kind) {
-    case SQL_BEGIN:
-    case SQL_SET_TRANSACTION:
-        extend_opener(session, plan_string(plan, effect->text), effect->sql_kind == SQL_BEGIN);
-        break;
-    case SQL_COMMIT:
-    case SQL_PREPARE_TRANSACTION:
-    case SQL_ROLLBACK:
-        end_transaction(session, effect->sql_kind != SQL_ROLLBACK && !transaction->aborted,
-                        effect->chains);
-        break;
-    case SQL_SAVEPOINT:
-        need(session, settings_savepoint(&session->settings, name));
-        break;
-    case SQL_RELEASE:
-        settings_release(&session->settings, name);
-        break;
-    case SQL_ROLLBACK_TO:
-        settings_rollback_to(&session->settings, name);
-        transaction->aborted = false;
-        break;
-    case SQL_RESET_ALL:
-        need(session, settings_reset_all(&session->settings));
-        session->dialect = NULL; /* the next look may come too late, in a transaction */
-        break;
-    case SQL_DISCARD_ALL:
-        discard_all(session);
-        break;
-    case SQL_DEALLOCATE_ALL:
-        prepared_forget_named(&session->prepared);
-        break;
-    default:
-        break;
-    }
-}
-
-static void apply_setting(struct session *session, const struct plan *plan,
-                          const struct effect *effect, bool failed, bool may_commit)
-{
-    const char *name = plan_string(plan, effect->name);
-    bool lasts = effect->form != SETTING_NAMED && (!failed || may_commit);
-    if (!lasts && (!strchr(name, '.') || (failed && effect->form == SETTING_STATEMENT)))
-        return;
-    if (session->settings.committed.count >= SETTINGS_LIMIT) {
-        session_give_up(session, REASON_LIMIT_REACHED);
-        return;
-    }
-    bool is_new = !table_find(&session->settings.committed, name);
-    struct setting *setting = settings_name(&session->settings, name, effect->encoding);
-    need(session, setting);
-    if (!setting)
-        return;
-    /* Only the server knows whether a failed or conditional call got as far as making the name. */
-    if (is_new && (failed || effect->form == SETTING_UNKNOWN))
-        settings_doubt(&session->settings, setting);
-    if (lasts)
-        need(session,
-             settings_change(&session->settings, setting, effect->form,
-                             effect->form == SETTING_UNKNOWN ? NULL
-                                                             : plan_string(plan, effect->text)));
-}
-
-static void apply_definition(struct session *session, struct prepared *prepared, bool failed)
-{
-    /* The unnamed statement outlives a failure to run it; preparing it again tells which it was. */
-    if (failed && *prepared->entry.key)
-        return;
-    prepared->backend = failed ? 0 : session->prepared.backend;
-    need(session, prepared_define(&session->prepared, prepared));
-    if (!prepared->definition && *prepared->entry.key)
-        session_give_up(session, REASON_STATEMENT_TOO_LARGE);
-}
-
-/* The statement may have failed for bytes that the server would refuse in pgheal's query too. */
-static void apply_name(struct session *session, struct name *name, bool failed)
-{
-    if (failed && !literal_is_portable(name_text(name), strlen(name_text(name))))
-        mention(session, name_kind(name), SQL_HOLE);
-    else
-        need(session, names_mention(&session->names, name));
-}
-
-/* Lets the next statement like this one skip its names, unless some were dropped meanwhile. */
-static void keep_shape(struct session *session, const struct plan *plan, unsigned epoch)
-{
-    if (epoch != session->names.epoch || session->given_up)
-        return;
-    if (plan->new_form)
-        names_keep_shape(&session->names, plan->shape, plan->new_form);
-    if (plan->outlines) {
-        plan->outlines->outline = plan->outline;
-        plan->outlines->outlined = true;
-    }
-}
-
-static void apply_effect(struct session *session, const struct plan *plan,
-                         const struct effect *effect, bool failed, bool may_commit)
-{
-    switch (effect->kind) {
-    case EFFECT_STATEMENT:
-        if (!failed)
-            apply_statement(session, plan, effect);
-        break;
-    case EFFECT_SETTING:
-        apply_setting(session, plan, effect, failed, may_commit);
-        break;
-    case EFFECT_ROUTINE:
-        need(session, routines_call(&session->routines, effect->routine));
-        break;
-    case EFFECT_STATE:
-        session->acquired |=
-            effect->acquires | (effect->creates && session->may_search_temp ? SQL_STATE_TEMP : 0);
-        session->released |= effect->releases;
-        break;
-    case EFFECT_DEFINE:
-        if (!failed || plan->outline.kinds) /* a bare prepare has nothing else that could fail */
-            apply_definition(session, effect->prepared, failed);
-        break;
-    case EFFECT_FORGET:
-        if (!failed)
-            prepared_forget(&session->prepared, plan_string(plan, effect->name));
-        break;
-    case EFFECT_NAME:
-        apply_name(session, effect->mentioned, failed);
-        break;
-    case EFFECT_SURE_CALL:
-        effect->routine->must_exist |= !failed;
-        if (!failed && effect->routine->lookup == ROUTINE_MISSING)
-            effect->routine->lookup = ROUTINE_WANTED;
-        break;
-    case EFFECT_REDEFINE:
-        if (!failed)
-            routines_redefine(&session->routines, plan_string(plan, effect->name),
-                              effect->database);
-        break;
-    case EFFECT_USE:
-        break;
-    }
-}
-
-/* Whether a statement may commit or roll back by itself, with what came before it in a pipeline. */
-static bool may_end_transaction(const struct transaction *transaction, const struct plan *plan)
-{
-    const struct outline *outline = &plan->outline;
-    if ((transaction->in_block && !transaction->is_implicit) || outline->statements != 1 ||
-        outline->traits & (SQL_DECLARES | SQL_USES_CURSOR))
-        return false;
-    return outline->first_kind == SQL_CALL || outline->traits & SQL_MAY_COMMIT ||
-           (outline->first_kind == SQL_OTHER && transaction->worked);
-}
-
-HOT void session_apply(struct session *session, const struct plan *plan, unsigned completed,
-                       bool failed)
-{
-    struct transaction *transaction = &session->transaction;
-    bool may_commit = may_end_transaction(transaction, plan);
-    unsigned accounted = 0; /* statements before this are known to be work or not */
-    unsigned epoch = session->names.epoch;
-    session->used = true;
-    if (plan->skips_names && plan->names_epoch != epoch)
-        names_suspect_again(&session->names);
-    if (plan->replaces_unnamed)
-        prepared_forget(&session->prepared, "");
-    PLAN_EACH(effect, plan)
-    {
-        if (plan->strings.failed || effect->statement >= completed + failed)
-            break;
-        bool this_failed = effect->statement == completed;
-        if (effect->kind == EFFECT_STATEMENT) {
-            transaction->worked |= effect->statement > accounted;
-            accounted = effect->statement + 1;
-        }
-        /* An aborted transaction refuses a statement before any of it runs. */
-        if (!this_failed || !transaction->aborted)
-            apply_effect(session, plan, effect, this_failed, may_commit);
-    }
-    if ((plan->new_form || plan->outlines) && !failed && completed >= plan->outline.statements)
-        keep_shape(session, plan, epoch);
-    if (may_commit) {
-        settings_doubt_changes(&session->settings);
-        end_transaction(session, true, false);
-    }
-    transaction->worked |= failed || (plan->outline.kinds && completed > accounted);
-    transaction->aborted |= failed;
 }
 
 void session_account_for_cursor(struct session *session)
@@ -383,7 +141,7 @@ HOT void session_settle(struct session *session, PGTransactionStatusType status)
 {
     struct transaction *transaction = &session->transaction;
     if (status == PQTRANS_IDLE) {
-        end_transaction(session, !transaction->aborted, false);
+        session_end_transaction(session, !transaction->aborted, false);
         return;
     }
     transaction->aborted = status == PQTRANS_INERROR;
@@ -398,7 +156,7 @@ void session_lose_transaction(struct session *session, bool lost)
 {
     /* ROLLBACK AND CHAIN needs the opener. */
     bool was_in_block = session->transaction.in_block;
-    end_transaction(session, false, lost && was_in_block);
+    session_end_transaction(session, false, lost && was_in_block);
     session->transaction.in_block = session->transaction.lost = lost;
 }
 
@@ -449,7 +207,7 @@ enum reason session_obstacle(const struct session *session, bool replaying, bool
 
 void session_forget_backend(struct session *session)
 {
-    end_transaction(session, false, false);
+    session_end_transaction(session, false, false);
     held_cursors_clear(&session->cursors);
     prepared_forget(&session->prepared, "");
     prepared_forget_named(&session->prepared);

@@ -51,10 +51,13 @@ void session_init(struct session *session, const struct libpq *pq);
 
 /* Tracking is incomplete from here on, so nothing is healed until the program resets. */
 void session_give_up(struct session *session, enum reason reason);
+void session_need_memory(struct session *session, bool had_memory);
 
 /* Takes in that the first completed statements of a plan ran, and perhaps that the next failed. */
 void session_apply(struct session *session, const struct plan *plan, unsigned completed,
                    bool failed);
+
+void session_end_transaction(struct session *session, bool committed, bool chains);
 
 /* The server is ready for a query: whatever ran outside a block has committed, unless it failed. */
 void session_settle(struct session *session, PGTransactionStatusType status);
