@@ -15,6 +15,7 @@ static inline struct text fixture(const char *name)
 static inline void use_musl(void)
 {
     setenv("FIXTURES", text_of("%s", getenv("MUSL_FIXTURES")).text, 1);
+    unsetenv("LD_LIBRARY_PATH"); /* scripts/matrix puts a libpq for glibc there */
     setenv("PGSSLMODE", "disable", 1);
     setenv("PGGSSENCMODE", "disable", 1);
 }
