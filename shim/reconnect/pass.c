@@ -24,6 +24,7 @@ void pass_start(struct pass *pass, unsigned first_host)
     pass->first_host = first_host;
     pass->hindrance = HINDRANCE_SERVER;
     pass->is_second_round = pass->saw_standby = pass->may_recover = false;
+    pass->met_server_before = pass->met_server;
     pass->met_slow_host = pass->met_server = false;
     buffer_clear(&pass->errors);
     hosts_start(&pass->hosts, first_host);

@@ -33,9 +33,10 @@ struct pass {
     bool is_second_round;     /* it settles for the other kind of server */
     bool saw_standby;
     bool met_slow_host;
-    bool may_recover;     /* some host failed in a way that can pass */
-    bool met_server;      /* some candidate was the right server */
-    struct buffer errors; /* libpq's messages */
+    bool may_recover;       /* some host failed in a way that can pass */
+    bool met_server;        /* some candidate was the right server */
+    bool met_server_before; /* in the pass before, as the deadline may cut this one short */
+    struct buffer errors;   /* libpq's messages */
     struct connection_attempt attempt;
 };
 

@@ -231,7 +231,7 @@ static void give_up(struct search *search)
     }
     bool is_cut_short = !resets(search) && search->patience && search->patience < policy->timeout;
     bool has_waited = search->patience || (!resets(search) && !pass->needs.tries_once);
-    if (has_waited && !search->is_hurried && !pass->met_server)
+    if (has_waited && !search->is_hurried && !pass->met_server && !pass->met_server_before)
         turn_give_up(&search->turn, search->patience, is_cut_short ? 0 : policy->timeout);
     if (is_cut_short && search->hindrance <= HINDRANCE_KIND)
         conclude(search, REASON_HOST_LIST);
