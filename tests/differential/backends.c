@@ -2,6 +2,7 @@
 
 #include "support/wire.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -18,8 +19,8 @@ static struct {
     bool is_fresh;
     struct backend kept[MOST_KEPT];
     unsigned count;
-    unsigned ready; /* the first ones, which were retired before this run */
-    unsigned taken; /* in this run */
+    unsigned ready;       /* the first ones, which were retired before this run */
+    struct bytes goodbye; /* what an idle backend said to SIGTERM; empty until one has */
 } pool;
 
 static void add_message(struct bytes *bytes, char type, const char *body, size_t size)
@@ -71,16 +72,7 @@ void backends_prepare(const struct server *server, bool is_fresh)
 {
     pool.server = server;
     pool.is_fresh = is_fresh;
-    /* If the last run had several, pgheal may have terminated one that it had left. */
-
-    for (unsigned i = pool.count; pool.taken > 1 && i-- > pool.ready;) {
-        if (!finish_round(pool.kept[i].socket, &(struct bytes){0})) {
-            close(pool.kept[i].socket);
-            memmove(&pool.kept[i], &pool.kept[i + 1], (--pool.count - i) * sizeof *pool.kept);
-        }
-    }
     pool.ready = pool.count;
-    pool.taken = 0;
 }
 
 void backends_forget(void)
@@ -113,7 +105,6 @@ static struct backend start_backend(const struct bytes *startup)
 
 struct backend backend_take(const struct bytes *startup)
 {
-    pool.taken++;
     for (unsigned i = pool.is_fresh ? 0 : pool.ready; i-- > 0;) {
         struct backend backend = pool.kept[i];
         if (backend.startup.size == startup->size &&
@@ -149,4 +140,32 @@ void backend_retire(struct backend *backend)
     else
         end_backend(backend->socket);
     backend->socket = -1;
+}
+
+static size_t read_to_end(struct backend *backend, char *words, size_t room)
+{
+    size_t size = 0;
+    for (ssize_t got; (got = recv(backend->socket, words + size, room - size, 0)) > 0;)
+        size += (size_t)got;
+    close(backend->socket);
+    backend->socket = -1;
+    return size;
+}
+
+size_t backend_last_words(struct backend *backend, enum backend_end end, char *words, size_t room)
+{
+    if (end == END_BY_SIGNAL_WHILE_IDLE && pool.goodbye.size > 0 && !pool.is_fresh) {
+        backend_retire(backend);
+        memcpy(words, pool.goodbye.data, pool.goodbye.size);
+        return pool.goodbye.size;
+    }
+    if (end != END_WITH_SERVER)
+        kill(backend->pid, SIGTERM);
+    size_t size = read_to_end(backend, words, room);
+    if (end == END_BY_SIGNAL_WHILE_IDLE && size > WIRE_HEADER && size == wire_message_size(words)) {
+        REQUIRE(size <= sizeof pool.goodbye.data);
+        memcpy(pool.goodbye.data, words, size);
+        pool.goodbye.size = size;
+    }
+    return size;
 }

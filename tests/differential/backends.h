@@ -27,3 +27,12 @@ struct backend backend_take(const struct bytes *startup);
 /* Does to it what a closed link would: the requests that it was sent are carried out, and what is
  * uncommitted is then rolled back. Returns when that is done. */
 void backend_retire(struct backend *backend);
+
+enum backend_end {
+    END_WITH_SERVER, /* which has been stopped */
+    END_BY_SIGNAL,
+    END_BY_SIGNAL_WHILE_IDLE, /* always says the same, so it is retired and that is repeated */
+};
+
+/* Ends it, and returns the size of all that it still says. */
+size_t backend_last_words(struct backend *backend, enum backend_end end, char *words, size_t room);

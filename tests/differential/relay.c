@@ -5,7 +5,6 @@
 
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -21,6 +20,7 @@ struct link {
     int client;             /* -1: not in use */
     struct backend backend; /* its socket is -1 until the startup packet has come */
     unsigned unanswered;    /* requests that ReadyForQuery will answer */
+    bool is_within_batch;   /* others were sent after those */
     struct {
         size_t size;
         char data[BUFFER_SIZE];
@@ -65,16 +65,25 @@ static void close_link(struct link *link)
     link->client = -1;
 }
 
-/* Passes on all that the backend says as it ends, after replies that were read already. */
-static void pass_last_words(struct link *link, const char *replies, size_t size)
+/* Passes on all that the backend says as it ends, after this much of the unsent replies. */
+static void pass_last_words(struct link *link, enum backend_end end, size_t size)
 {
     static char words[2 * BUFFER_SIZE];
-    memcpy(words, replies, size);
-    for (ssize_t got; (got = recv(link->backend.socket, words + size, sizeof words - size, 0)) > 0;)
-        size += (size_t)got;
+    memcpy(words, link->unsent[SIDE_REPLY].data, size);
+    size += backend_last_words(&link->backend, end, words + size, sizeof words - size);
     wire_send(link->client, words, size);
-    close(link->backend.socket);
-    link->backend.socket = -1;
+}
+
+/* Whether the backend has answered all that it was sent. The replies from this offset on have not
+ * been counted yet. */
+static bool is_idle(const struct link *link, size_t offset)
+{
+    const char *replies = link->unsent[SIDE_REPLY].data;
+    size_t size = link->unsent[SIDE_REPLY].size;
+    unsigned answered = 0;
+    for (; offset + WIRE_HEADER <= size; offset += wire_message_size(replies + offset))
+        answered += replies[offset] == 'Z';
+    return offset == size && answered == link->unanswered && !link->is_within_batch;
 }
 
 /* The fault's message starts at this offset of what is unsent on its side. */
@@ -83,6 +92,8 @@ static void strike(struct link *link, struct planned_fault fault, size_t offset,
     const char *replies = link->unsent[SIDE_REPLY].data;
     size_t reply_size = link->unsent[SIDE_REPLY].size;
     size_t passing = offset + (fault.timing == STRIKE_AFTER ? size : 0);
+    bool is_busy =
+        fault.side == SIDE_REQUEST ? passing > 0 || !is_idle(link, 0) : !is_idle(link, offset);
     ++*relay.strikes;
     if (fault.side == SIDE_REQUEST) {
         wire_send(link->backend.socket, link->unsent[SIDE_REQUEST].data, passing);
@@ -93,12 +104,12 @@ static void strike(struct link *link, struct planned_fault fault, size_t offset,
         /* As if the signal had come between the last command's end and ReadyForQuery. */
         reply_size = passing;
     }
-    if (fault.harm == HARM_TERMINATE)
-        kill(link->backend.pid, SIGTERM);
-    else if (fault.harm != HARM_CUT)
+    if (fault.harm == HARM_TERMINATE) {
+        pass_last_words(link, is_busy ? END_BY_SIGNAL : END_BY_SIGNAL_WHILE_IDLE, reply_size);
+    } else if (fault.harm != HARM_CUT) {
         relay.restart(fault.harm == HARM_CRASH);
-    if (fault.harm != HARM_CUT)
-        pass_last_words(link, replies, reply_size);
+        pass_last_words(link, END_WITH_SERVER, reply_size);
+    }
     close_link(link);
 }
 
@@ -115,10 +126,12 @@ void relay_arm(struct planned_fault fault)
 
 static void count_message(struct link *link, unsigned side, char type)
 {
-    if (side == SIDE_REQUEST)
-        link->unanswered += type == 'Q' || type == 'S';
-    else if (type == 'Z' || type == 'G') /* COPY FROM waits for the client */
+    if (side == SIDE_REQUEST) {
+        link->is_within_batch = type != 'Q' && type != 'S';
+        link->unanswered += !link->is_within_batch;
+    } else if (type == 'Z' || type == 'G') { /* COPY FROM waits for the client */
         link->unanswered -= link->unanswered > 0;
+    }
 }
 
 static void pass_messages(struct link *link, unsigned side)
@@ -189,6 +202,7 @@ static void accept_link(void)
     link->client = accept4(relay.listener, NULL, NULL, SOCK_CLOEXEC);
     REQUIRE(link->client >= 0);
     link->unanswered = 0;
+    link->is_within_batch = false;
     link->unsent[SIDE_REQUEST].size = link->unsent[SIDE_REPLY].size = 0;
 }
 

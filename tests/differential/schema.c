@@ -35,6 +35,14 @@ static const char objects[] =
     "GRANT ALL ON ALL TABLES IN SCHEMA public, other TO tenant;"
     "GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO tenant";
 
+/* The relay has emptied a lost link's backend before pgheal can ask to end it, and wants it back.
+ */
+static const char spare_backends[] =
+    "DO $$ BEGIN EXECUTE (SELECT format('ALTER FUNCTION %s RENAME TO end_backend',"
+    "  oid::regprocedure) FROM pg_proc WHERE proname = 'pg_terminate_backend'); END $$;"
+    "CREATE FUNCTION pg_catalog.pg_terminate_backend(int) RETURNS bool LANGUAGE sql"
+    "  AS 'SELECT true'";
+
 static const char statements[] =
     "PREPARE take_rows AS WITH"
     "  i AS (DELETE FROM item RETURNING 1, k, 0, format('item %s %s', k, v)),"
@@ -57,6 +65,7 @@ void schema_create(struct observer observer, int server_version)
         observer_query(observer, "CREATE FUNCTION gen_random_uuid() RETURNS uuid LANGUAGE sql"
                                  " AS 'SELECT md5(random()::text)::uuid'");
     observer_query(observer, objects);
+    observer_query(observer, spare_backends);
     schema_prepare(observer);
     schema_take_rows(observer);
 }

@@ -4,6 +4,7 @@
 #include "support/newer.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 
 enum {
@@ -127,8 +128,9 @@ static bool await_input(struct session *session, short events)
 
 void session_flush(struct session *session)
 {
+    /* The socket is writable while pgheal waits for the server, which may need this processor. */
     while (PQflush(session->conn) > 0 && await_input(session, POLLIN | POLLOUT))
-        continue;
+        sched_yield();
 }
 
 PGresult *session_next_result(struct session *session)
