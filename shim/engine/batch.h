@@ -71,8 +71,9 @@ struct tally {
 struct run {
     enum phase phase;
     unsigned next_step;
-    const struct step *step;       /* the one being started */
-    const struct command *awaited; /* the schedule goes on once this is answered */
+    const struct step *step;           /* the one being started */
+    const struct command *awaited;     /* the schedule goes on once this is answered */
+    const struct command *early_probe; /* for a pipeline's COMMIT, until it is answered */
     enum guard guard;
     enum hold hold;
     enum commit_phase commit;

@@ -39,6 +39,7 @@ struct command {
     bool trails : 1;  /* pgheal's own, behind the request that it is for */
     bool flushes : 1; /* the program wants it sent, or answered, at once */
     bool may_return_rows : 1;
+    bool may_write : 1;
     bool may_prepare : 1;
     bool runs_prepared : 1;
     bool has_control : 1;   /* it may begin or end a transaction, or mind being in one */
@@ -61,6 +62,7 @@ struct queue {
     struct command *newest_sent; /* of the program's statements that are not yet in the session */
     unsigned syncs;              /* the program's, waiting or sent */
     unsigned sent_syncs;
+    size_t sent_size;       /* of a pipeline's requests, since all were last answered */
     unsigned sent_prepares; /* not yet in the session */
 };
 

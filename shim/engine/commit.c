@@ -6,8 +6,6 @@
 #include "query/volatility.h"
 #include "session/result.h"
 
-#include <poll.h>
-
 enum {
     BOUND_MICROSECONDS = 1000000 /* as in COMMIT_BOUND */
 };
@@ -59,7 +57,8 @@ static bool program_may_stay_away(const struct batch *batch)
 
 bool commit_needs_bound(struct connection *connection)
 {
-    return program_may_stay_away(&connection->batch) && situation_would_heal(connection, false);
+    return program_may_stay_away(&connection->batch) && situation_would_heal(connection, false) &&
+           !situation_needs_currval(connection, step_subject(connection)->request);
 }
 
 bool commit_has_expired(const struct connection *connection)
@@ -67,8 +66,7 @@ bool commit_has_expired(const struct connection *connection)
     const struct batch *batch = &connection->batch;
     return batch->run.commit == COMMIT_HELD && !batch->seen &&
            history_now() - connection->commit_sent_at >= BOUND_MICROSECONDS &&
-           poll(&(struct pollfd){connection->pq->PQsocket(connection->live), POLLRDHUP, 0}, 1, 0) >
-               0;
+           connection_has_ended(connection);
 }
 
 enum hold commit_possible_hold(const struct connection *connection, bool replays)
@@ -165,6 +163,58 @@ void commit_send_probe_along(struct connection *connection)
     send_text_along(connection, &probe_along_step, probe_query(&connection->backend.identity));
 }
 
+/* By now the COMMIT may have left, and more requests behind it, which nothing could resolve. */
+static void finish_early_probe(struct connection *connection, struct command *command)
+{
+    struct run *run = &connection->batch.run;
+    const struct command *commit = queue_next_to_answer(&connection->queue);
+    bool failed = result_is_error(connection->pq, command->answer);
+    bool is_of_use = connection->session.transaction.in_block &&
+                     (!commit || (commit == connection->queue.newest_sent && !failed));
+    if (is_of_use) {
+        run->hold = HOLD_COMMIT;
+        run->commit = commit ? COMMIT_SENT : COMMIT_UNWATCHED;
+    }
+    if (is_of_use || failed)
+        finish_probe(connection, command);
+}
+
+static const struct step early_probe_step = {.finish = finish_early_probe};
+
+static bool has_written(const struct connection *connection)
+{
+    COMMAND_EACH(command, &connection->queue.sent)
+    {
+        if (command->may_write)
+            return true;
+    }
+    return connection->session.journal.may_write;
+}
+
+void commit_send_early_probe(struct connection *connection)
+{
+    const struct outline *outline = &connection->batch.plan.outline;
+    /* In a transaction that an earlier batch has aborted, the probe would fail. */
+    if (!may_hold(connection) || outline->statements != 1 || !outline_commits_last(outline) ||
+        outline->traits & SQL_MALFORMED ||
+        request_uses_unnamed(step_subject(connection)->request) || connection->batch.run.hold ||
+        connection->queue.sent_syncs || connection->session.transaction.aborted ||
+        !has_written(connection))
+        return;
+    send_text_along(connection, &early_probe_step, probe_query(&connection->backend.identity));
+    connection->batch.run.early_probe = connection->queue.sent.last;
+}
+
+static bool batch_needs_currval(const struct connection *connection)
+{
+    COMMAND_EACH(command, &connection->queue.sent)
+    {
+        if (situation_needs_currval(connection, command->request))
+            return true;
+    }
+    return false;
+}
+
 bool commit_hold_pipeline(struct connection *connection)
 {
     struct run *run = &connection->batch.run;
@@ -172,7 +222,8 @@ bool commit_hold_pipeline(struct connection *connection)
     /* Once the program has some of its results, it could not be done again after the bound. */
     if (!may_hold(connection) || connection->pipeline.open != OPEN_WRITES || run->guard ||
         transaction->in_block || transaction->worked || connection->queue.sent_syncs ||
-        connection->batch.seen || !situation_would_heal(connection, false))
+        connection->batch.seen || !situation_would_heal(connection, false) ||
+        batch_needs_currval(connection))
         return false;
     run->hold = HOLD_PIPELINED;
     run->guard = GUARD_BLOCK;
@@ -192,7 +243,7 @@ static enum step_outcome start_commit_probe(struct connection *connection)
 {
     const struct session *session = &connection->session;
     if (connection->batch.run.hold != HOLD_COMMIT || !session->journal.may_write ||
-        session->transaction.aborted)
+        session->transaction.aborted || connection->batch.run.is_probed)
         return STEP_PASSED;
     return step_send_text(connection, probe_query(&connection->backend.identity));
 }

@@ -29,6 +29,9 @@ bool commit_has_expired(const struct connection *connection);
 void commit_send_before(struct connection *connection);
 void commit_send_probe_along(struct connection *connection);
 
+/* If the request in hand is a pipeline's COMMIT, sends its probe behind the unanswered work. */
+void commit_send_early_probe(struct connection *connection);
+
 /* For just before a Sync of the program's. Returns whether the probe is to go ahead of it. */
 bool commit_hold_pipeline(struct connection *connection);
 

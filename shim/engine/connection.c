@@ -127,6 +127,12 @@ HOT bool connection_is_readable(const struct connection *connection)
     return poll(&(struct pollfd){connection->pq->PQsocket(connection->live), POLLIN, 0}, 1, 0) > 0;
 }
 
+bool connection_has_ended(const struct connection *connection)
+{
+    struct pollfd link = {connection->pq->PQsocket(connection->live), POLLRDHUP, 0};
+    return poll(&link, 1, 0) > 0;
+}
+
 bool connection_is_cancelled(const struct connection *connection)
 {
     return (connection_is_busy(connection) || connection->state == LINK_RESETTING) &&

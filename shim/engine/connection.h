@@ -51,12 +51,14 @@ struct loss {
     enum farewell farewell;
     PGresult *errors[2];
     struct buffer message;
-    bool is_worded;     /* the message is there, though the loss is yet to be collected */
-    bool is_deliberate; /* the program's own doing */
-    bool is_closing;    /* a finish or a reset is under way that may not wait for an outage */
-    bool awaits_read;   /* it is to show in PQconsumeInput, as a real one would */
-    bool is_old;        /* the program was told of it before this batch */
-    bool is_seen;       /* the program has fetched one of the errors */
+    bool is_worded;       /* the message is there, though the loss is yet to be collected */
+    bool follows_answers; /* all that came before the farewell has been parsed */
+    bool is_deliberate;   /* the program's own doing */
+    bool is_closing;      /* a finish or a reset is under way that may not wait for an outage */
+    bool is_unread;       /* PQconsumeInput has left the end of file for later */
+    bool awaits_read;     /* it is to show in PQconsumeInput, as a real one would */
+    bool is_old;          /* the program was told of it before this batch */
+    bool is_seen;         /* the program has fetched one of the errors */
 };
 
 enum recovery_phase {
@@ -124,6 +126,7 @@ struct connection {
     bool was_polled;       /* the program last asked for the socket during a connect or a reset */
     bool is_putting;       /* the present call gives data to a COPY */
     bool has_unflushed;    /* output that the program does not know of */
+    bool program_flushes;  /* PQflush has told it that libpq holds output */
     bool owes_end_of_rows; /* PQgetCopyData has yet to give -1 */
     bool has_row_mode;     /* left in libpq by the last statement */
     bool owes_replay;      /* this backend lacks the open transaction, or a held cursor */
@@ -186,6 +189,9 @@ void connection_sever(struct connection *connection);
 void connection_hang_up(struct connection *connection);
 
 bool connection_is_readable(const struct connection *connection);
+
+/* Whether the other end has closed the link, which libpq may not know yet. */
+bool connection_has_ended(const struct connection *connection);
 
 /* Whether the live connection was opened before a fork of which this process is the child. */
 static inline bool connection_is_inherited(const struct connection *connection)

@@ -1,11 +1,18 @@
 /* In a pipeline, a request is planned before the server has answered the earlier ones. Where a step
  * depends on what those did, the request waits for their answers and is planned again. */
+#include "engine/drain.h"
+
+#include "engine/commit.h"
 #include "engine/flow.h"
 #include "engine/steps.h"
 #include "engine/wire.h"
 #include "query/first_time.h"
 #include "query/volatility.h"
 #include "session/plan_build.h"
+
+enum {
+    SOCKET_ROOM = 64 << 10
+};
 
 static enum step_outcome start_plan(struct connection *connection)
 {
@@ -21,30 +28,52 @@ static enum step_outcome start_plan(struct connection *connection)
 
 const struct step plan_step = {.start = start_plan};
 
-static bool exact_needs_answers(const struct connection *connection)
+static bool runs_newly_prepared(const struct connection *connection, const struct command *command)
+{
+    return connection->queue.sent_prepares &&
+           (command->request_kind == REQUEST_EXECUTE ||
+            connection->batch.plan.outline.traits & SQL_RUNS_PREPARED);
+}
+
+static bool exact_needs_answers(const struct connection *connection, const struct command *command)
 {
     const struct batch *batch = &connection->batch;
-    return batch->plan.outline.kinds & KIND(SQL_COMMIT) ||
-           (connection->queue.sent_syncs && plan_may_write(&batch->plan));
+    return connection->policy->retry == RETRY_EXACT && !batch->wrapping &&
+           (batch->plan.outline.kinds & KIND(SQL_COMMIT) ||
+            (connection->queue.sent_syncs && plan_may_write(&batch->plan)) ||
+            runs_newly_prepared(connection, command));
+}
+
+/* The program takes all for flushed, and waits only for input. So a request that was held back
+ * must fit in the socket, or find a server that has nothing to do but read it. */
+static bool may_overfill_socket(const struct connection *connection)
+{
+    return connection->client.nonblocking &&
+           (connection->pace == PACE_CONSUME || connection->pace == PACE_INPUT) &&
+           connection->queue.sent.first &&
+           connection->queue.sent_size + connection->batch.size > SOCKET_ROOM;
 }
 
 static bool needs_answers(const struct connection *connection, const struct command *command)
 {
     const struct policy *policy = connection->policy;
-    const struct plan *plan = &connection->batch.plan;
-    bool is_exact = policy->retry == RETRY_EXACT && !connection->batch.wrapping;
-    if (plan_first_absent(plan, &connection->session.prepared) ||
-        first_time_applies(&connection->session))
+    if (plan_first_absent(&connection->batch.plan, &connection->session.prepared) ||
+        first_time_applies(&connection->session) || may_overfill_socket(connection))
         return true;
     if (request_uses_unnamed(command->request) && (connection->unnamed || policy->serialize))
         return true;
-    bool runs_prepared =
-        command->request_kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
-    if (runs_prepared && connection->queue.sent_prepares && (is_exact || policy->serialize))
+    if (policy->serialize && runs_newly_prepared(connection, command))
         return true;
     return connection->batch.run.commit == COMMIT_SENT ||
-           (command->rerun == RERUN_READ && connection->queue.sent_syncs) ||
-           (is_exact && exact_needs_answers(connection));
+           (command->rerun == RERUN_READ && connection->queue.sent_syncs);
+}
+
+bool drain_is_only_for_exact(const struct connection *connection)
+{
+    const struct command *command = step_subject(connection);
+    return connection->state == LINK_UP && !connection->recovery.phase &&
+           connection->batch.run.is_draining && exact_needs_answers(connection, command) &&
+           !needs_answers(connection, command);
 }
 
 static enum step_outcome start_drain(struct connection *connection)
@@ -57,11 +86,13 @@ static enum step_outcome start_drain(struct connection *connection)
         run->is_draining = false;
     if (!run->is_draining) {
         if (!command->request || (!queue->sent.first && !queue->answered.first) ||
-            !needs_answers(connection, command))
+            (!needs_answers(connection, command) && !exact_needs_answers(connection, command)))
             return STEP_PASSED;
         run->is_draining = true;
-        if (queue->sent.first)
+        if (queue->sent.first) {
+            commit_send_early_probe(connection);
             wire_ask_for_answers(connection);
+        }
     }
     if (queue->sent.first)
         return STEP_BLOCKED;

@@ -89,6 +89,11 @@ HOT int engine_consume(struct connection *connection)
         return consume_after_loss(connection);
     if (connection_is_inherited(connection) && keeps_off_parents_link(connection))
         return 1;
+    /* At the end of file, libpq would forget the answers that it has not parsed. */
+    if (connection->batch.run.early_probe && connection_has_ended(connection)) {
+        connection->loss.is_unread = true;
+        return 1;
+    }
     if (pq->PQconsumeInput(connection->live)) {
         /* A program that waits for something else than a result may never call PQisBusy. */
         if (flow_holds_back(connection) || connection->batch.handed.count)

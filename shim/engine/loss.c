@@ -5,7 +5,6 @@
 #include "reconnect/lock_holders.h"
 #include "session/result.h"
 
-#include <poll.h>
 #include <string.h>
 
 enum {
@@ -20,8 +19,7 @@ bool loss_shows_in(const struct connection *connection, const PGresult *result)
     if (pq->PQresultErrorField(result, PG_DIAG_SQLSTATE))
         return result_is_fatal(pq, result);
     /* Older versions of libpq stay CONNECTION_OK after a timeout of the kernel's. */
-    return pq->PQstatus(connection->live) == CONNECTION_BAD ||
-           poll(&(struct pollfd){pq->PQsocket(connection->live), POLLRDHUP, 0}, 1, 0) > 0;
+    return pq->PQstatus(connection->live) == CONNECTION_BAD || connection_has_ended(connection);
 }
 
 void loss_note_farewell(struct connection *connection, const PGresult *fatal)
@@ -134,6 +132,7 @@ void loss_collect(struct connection *connection, PGresult *first)
     struct run *run = &connection->batch.run;
     note_deliberate_end(connection, run->fatal ? run->fatal : first);
     loss_note_farewell(connection, run->fatal ? run->fatal : first);
+    loss->follows_answers = loss->farewell && result_is_fatal(connection->pq, first);
     connection_set_state(connection, LINK_LOST);
     if (loss->stage != LOSS_ANNOUNCED && !loss->is_worded)
         buffer_clear(&loss->message);

@@ -61,6 +61,8 @@ static void finish_own(struct connection *connection, struct command *command)
             batch_enter_phase(&connection->batch, PHASE_SENDING);
         }
     }
+    if (command == run->early_probe)
+        run->early_probe = NULL;
     if (step->finish && !was_skipped)
         step->finish(connection, command);
     queue_discard(&connection->queue, connection->pq, command);
@@ -197,11 +199,22 @@ static bool may_read(const struct connection *connection)
 static void flush_own_output(struct connection *connection)
 {
     /* Within a send or a flush, the program will see to the rest. */
-    if (connection->pace > PACE_UNSENT)
+    if (connection->pace > PACE_UNSENT && !connection->program_flushes)
         wire_flush(connection);
     else
         connection->pq->PQflush(connection->live);
     connection->has_unflushed = false;
+}
+
+/* An edge-triggered waiter would not be woken again for it. */
+static bool catch_up_on_input(struct connection *connection)
+{
+    if (!connection->loss.is_unread)
+        return false;
+    connection->loss.is_unread = false;
+    if (!connection->pq->PQconsumeInput(connection->live))
+        loss_keep_wording(connection);
+    return true;
 }
 
 /* Returns false if there is nothing to read, or nothing yet. */
@@ -233,7 +246,7 @@ HOT static bool read_next(struct connection *connection)
              pq->PQstatus(connection->live) == CONNECTION_BAD)
         receive(connection, command);
     else
-        return false;
+        return catch_up_on_input(connection);
     return true;
 }
 

@@ -13,8 +13,6 @@
 #include "query/replay_script.h"
 #include "session/plan_build.h"
 
-#include <string.h>
-
 enum {
     MOST_HEALS_IN_A_BATCH = 8,
     /* A fallback to a standby lasts this long, and ten times the search that led to it. */
@@ -300,17 +298,6 @@ bool recovery_move(struct connection *connection)
     return true;
 }
 
-static bool needs_old_backend(const struct connection *connection, const struct request *request)
-{
-    const struct prepared *prepared =
-        request && request->kind == REQUEST_EXECUTE
-            ? prepared_find(&connection->session.prepared, request->name)
-            : NULL;
-    const char *sql = prepared ? prepared->body : request ? request->sql : NULL;
-    return connection->may_have_currval && sql &&
-           (strcasestr(sql, "currval") || strcasestr(sql, "lastval"));
-}
-
 /* Two processes on one link would get each other's answers. An epoll set may be shared with the
  * parent, so a number that one watches has to stay as it is. */
 void recovery_leave_parents_link(struct connection *connection, const struct request *request)
@@ -318,7 +305,7 @@ void recovery_leave_parents_link(struct connection *connection, const struct req
     int number = descriptor_number(&connection->descriptor);
     connection->stays_inherited =
         connection->state != LINK_UP || connection->session.transaction.in_block ||
-        connection->pipeline.open || needs_old_backend(connection, request) ||
+        connection->pipeline.open || situation_needs_currval(connection, request) ||
         (number >= 0 && epoll_watches(number)) || !recovery_move(connection);
 }
 

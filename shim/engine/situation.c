@@ -5,6 +5,8 @@
 #include "query/recording.h"
 #include "session/plan_build.h"
 
+#include <string.h>
+
 static bool has_work(const struct connection *connection)
 {
     const struct command *statement = connection->batch.statement;
@@ -152,6 +154,16 @@ bool situation_shows_commit(const struct connection *connection)
            connection->loss.farewell == FAREWELL_TERMINATED;
 }
 
+/* The server ended the backend before it had answered a request within a transaction block, so it
+ * ran nothing that the pipeline has behind that. */
+static bool was_stopped_within_block(const struct connection *connection)
+{
+    const struct command *next = queue_next_to_answer(&connection->queue);
+    return connection->loss.farewell == FAREWELL_TERMINATED && connection->loss.follows_answers &&
+           connection->session.transaction.in_block && !connection->queue.answered.first && next &&
+           next->kind == COMMAND_STATEMENT && !next->has_control && !next->progress.results;
+}
+
 static bool is_uncommitted(const struct connection *connection, const struct outline *outline)
 {
     const struct batch *batch = &connection->batch;
@@ -160,6 +172,8 @@ static bool is_uncommitted(const struct connection *connection, const struct out
     if (batch->statement)
         return is_lone_plain_write(connection) && !batch->statement->progress.completed &&
                connection->loss.farewell == FAREWELL_TERMINATED;
+    if (connection->policy->retry == RETRY_EXACT && was_stopped_within_block(connection))
+        return true;
     /* Only a Sync would commit these. */
     return !connection->queue.sent_syncs && !connection->queue.answered.first &&
            connection->pipeline.open != OPEN_OTHER && !outline->endings &&
@@ -282,6 +296,17 @@ bool situation_would_heal(struct connection *connection, bool sent)
     struct decision decision = decide(&situation);
     return decision.verdict == VERDICT_ASK ||
            (decision.verdict != VERDICT_REPORT && !situation_obstacle(connection, decision));
+}
+
+bool situation_needs_currval(const struct connection *connection, const struct request *request)
+{
+    const struct prepared *prepared =
+        request && request->kind == REQUEST_EXECUTE
+            ? prepared_find(&connection->session.prepared, request->name)
+            : NULL;
+    const char *sql = prepared ? prepared->body : request ? request->sql : NULL;
+    return connection->may_have_currval && sql &&
+           (strcasestr(sql, "currval") || strcasestr(sql, "lastval"));
 }
 
 bool situation_accepts_standby(const struct connection *connection)

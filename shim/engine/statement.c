@@ -16,6 +16,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    FRAMING = 64 /* bytes of protocol around a request, roughly */
+};
+
 static bool is_cancellable(const struct plan *plan)
 {
     enum statement_class class = decision_class(&plan->outline);
@@ -78,6 +82,10 @@ static void note_pipelined(struct connection *connection, struct command *comman
     enum open_batch open = open_batch_of(plan);
     pipeline->open = open > pipeline->open ? open : pipeline->open;
     command->has_control = open == OPEN_OTHER;
+    command->may_write = open == OPEN_WRITES;
+    if (command == connection->queue.sent.first)
+        connection->queue.sent_size = 0;
+    connection->queue.sent_size += connection->batch.size + FRAMING;
     command->is_plain_read =
         !(plan->outline.kinds & ~KINDS_READING) && !(plan->outline.traits & SQL_READS_READ_ONLY);
     if (monitor_wants_coverage() && !command->rerun)

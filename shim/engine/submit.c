@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hot.h"
+#include "engine/departure.h"
 #include "engine/engine.h"
 #include "engine/fetch.h"
 #include "engine/flow.h"
@@ -18,10 +19,7 @@
 #include "session/result.h"
 
 enum {
-    /* How long a send or a flush waits for what pgheal holds back. Behind a full pool, a longer
-     * wait would deadlock a program that has several connections. */
-    DEPARTURE_PATIENCE = 100, /* ms */
-    NO_SIMPLE_QUERIES_SINCE = 150000,
+    NO_SIMPLE_QUERIES_SINCE = 150000
 };
 
 /* For a refused write that could not take the session along, such as one after a read. */
@@ -192,26 +190,6 @@ HOT bool submit_finds_idle(struct connection *connection, const char *complaint)
     return !is_news;
 }
 
-static bool awaits_departure_or_heal(const struct connection *connection)
-{
-    return poll_awaits_departure(connection) &&
-           (connection->state == LINK_UP || connection->batch.waited < POLL_HEAL_GRACE);
-}
-
-/* A program in blocking mode may turn to other work, and expects its statement to be running. */
-static void see_off(struct connection *connection)
-{
-    struct batch *batch = &connection->batch;
-    poll_engine(connection, PACE_SEND);
-    if (!flow_holds_back(connection))
-        return;
-    if (!batch->leave_by)
-        batch->leave_by = clock_now() + DEPARTURE_PATIENCE;
-    if (!connection->client.nonblocking && poll_awaits_departure(connection) &&
-        clock_now() < batch->leave_by)
-        poll_engine_while(connection, PACE_FLUSH, awaits_departure_or_heal, batch->leave_by);
-}
-
 /* For a batch that has ended within its send. Only the server's own words are worth a result. */
 static int judge_send(struct connection *connection)
 {
@@ -235,9 +213,11 @@ int submit_pipelined(struct connection *connection, struct command *command)
         stage_drill(connection);
     if (is_first)
         begin(connection, command->request);
+    if (!flow_holds_back(connection))
+        connection->batch.leave_by = 0;
     command_append(&queue->waiting, command);
     queue->syncs += command->kind == COMMAND_SYNC;
-    see_off(connection);
+    departure_see_off(connection);
     return connection->pipeline.mode != PIPELINE_BROKEN || judge_send(connection);
 }
 
@@ -292,32 +272,9 @@ HOT int engine_send(struct connection *connection, const struct request *request
     const struct command *statement = connection->batch.statement;
     if (connection->batch.run.phase != PHASE_RUNNING || statement->is_rejected ||
         connection->state != LINK_UP)
-        see_off(connection);
+        departure_see_off(connection);
     keep_request(connection);
     return connection->batch.statement || judge_send(connection);
-}
-
-HOT int engine_flush(struct connection *connection)
-{
-    const struct libpq *pq = connection->pq;
-    if (connection->state == LINK_DOWN)
-        return pq->PQflush(connection->live);
-    if (connection->state == LINK_UP && poll_awaits_departure(connection)) {
-        /* During a move, the program could not wait for its descriptor to be writable. */
-        bool waits = !connection->client.nonblocking || connection->recovery.phase;
-        fetch_take_up(connection);
-        if (!connection->batch.leave_by)
-            connection->batch.leave_by = clock_now() + DEPARTURE_PATIENCE;
-        poll_engine_while(connection, PACE_FLUSH, awaits_departure_or_heal,
-                          waits ? connection->batch.leave_by : 1);
-    }
-    /* A loss is left for the next read to find, where it can be healed. */
-    if (connection->state != LINK_UP || connection->recovery.phase)
-        return 0;
-    int unflushed = pq->PQflush(connection->live);
-    if (unflushed)
-        return unflushed > 0;
-    return poll_awaits_departure(connection) && clock_now() < connection->batch.leave_by;
 }
 
 bool engine_begin_function_call(struct connection *connection, PGconn **conn)

@@ -307,3 +307,15 @@ TEST(trace_shows_only_the_programs_own_traffic, BOTH_FACES)
     assert_null(strstr(trace.text, "pg_catalog"));
     assert_null(strstr(trace.text, "current_database"));
 }
+
+TEST(write_that_needs_its_own_backend_commits_though_nobody_reads_it, ASYNC | PIPELINED)
+{
+    struct scene scene = scene_after("RETRY=exact", "CREATE SEQUENCE s\nSELECT nextval('s')");
+    PGconn *conn = scene.client->conn;
+    assert_true(!scene.client->is_pipelined || PQenterPipelineMode(conn));
+    queue(conn, "INSERT INTO t VALUES (currval('s')) RETURNING v");
+    assert_true(!scene.client->is_pipelined || PQpipelineSync(conn));
+    AWAIT(PQflush(conn) == 0);
+    server_await(scene.server, "SELECT count(*) = 1 FROM t");
+    assert_rows(client_collect(scene.client, 1), "1");
+}
