@@ -47,6 +47,7 @@ enum preparing_stage {
     PREPARING_SETTINGS,
     PREPARING_STATEMENT,
     PREPARING_DESCRIPTION,
+    PREPARING_WAY_BACK, /* for the unnamed statement */
     PREPARING_SETTINGS_BACK,
 };
 

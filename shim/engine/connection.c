@@ -73,7 +73,7 @@ void connection_adopt(struct connection *connection, struct backend backend)
 
     backend_free(&connection->backend);
     connection->backend = backend;
-    prepared_change_backend(&connection->session.prepared);
+    session_change_backend(&connection->session);
     connection->unnamed = UNNAMED_OURS;
     connection->failed_to_restore = false;
     connection->last_refusal = REASON_NONE;

@@ -6,6 +6,10 @@
 #include "engine/wire.h"
 #include "session/result.h"
 
+/* Any other query would destroy the unnamed statement that was just prepared, so the settings are
+ * changed back by a statement of this name, which deallocates itself. */
+#define WAY_BACK "pgheal_settings"
+
 static bool is_named(const struct prepared *prepared)
 {
     return *prepared->entry.key;
@@ -31,15 +35,26 @@ static enum step_outcome send_settings(struct connection *connection)
     const struct preparing *preparing = &connection->batch.run.preparing;
     bool is_local = connection_status(connection) != PQTRANS_IDLE || wire_is_pipelined(connection);
     struct buffer sql = {0};
-    if (preparing->stage == PREPARING_SETTINGS)
+    struct request request = {.kind = REQUEST_QUERY};
+    if (preparing->stage == PREPARING_SETTINGS) {
         dialect_add_visit(&sql, preparing->prepared->dialect, is_local);
-    else
+    } else if (preparing->stage == PREPARING_WAY_BACK) {
+        request = (struct request){REQUEST_PREPARE, .name = WAY_BACK};
+        buffer_add(&sql, "DO $$BEGIN PERFORM ");
         dialect_add_return(&sql, connection->pq, preparing->settings, is_local);
-    enum step_outcome outcome = step_send_buffer(connection, &sql);
-    if (outcome != STEP_PASSED)
-        return outcome;
-    refuse(connection, REASON_OUT_OF_MEMORY); /* rather than go on under the wrong ones */
-    return STEP_DIVERTED;
+        buffer_add(&sql, "; DEALLOCATE " WAY_BACK "; END$$");
+    } else if (is_named(preparing->prepared)) {
+        buffer_add(&sql, "SELECT ");
+        dialect_add_return(&sql, connection->pq, preparing->settings, is_local);
+    } else {
+        return step_send(connection, &(struct request){REQUEST_EXECUTE, .name = WAY_BACK});
+    }
+    request.sql = buffer_text(&sql);
+    enum step_outcome outcome = sql.failed ? STEP_DIVERTED : step_send(connection, &request);
+    if (sql.failed) /* rather than go on under the wrong settings */
+        refuse(connection, REASON_OUT_OF_MEMORY);
+    buffer_free(&sql);
+    return outcome;
 }
 
 static enum step_outcome send_definition(struct connection *connection)
@@ -67,8 +82,7 @@ enum step_outcome prepare_continue(struct connection *connection, struct prepare
     if (!preparing->stage) {
         preparing->prepared = absent;
         preparing->is_placeholder = is_placeholder || !absent->definition;
-        bool visits = !preparing->is_placeholder && is_named(absent) &&
-                      may_have_other_dialect(connection, absent);
+        bool visits = !preparing->is_placeholder && may_have_other_dialect(connection, absent);
         preparing->stage = visits ? PREPARING_SETTINGS : PREPARING_STATEMENT;
     }
     if (preparing->stage == PREPARING_STATEMENT)
@@ -90,9 +104,11 @@ static enum preparing_stage stage_after(const struct connection *connection, boo
     /* An error in a transaction has undone the change of settings. */
     bool is_undone =
         failed && (connection_status(connection) != PQTRANS_IDLE || wire_is_pipelined(connection));
-    return preparing->settings && preparing->stage != PREPARING_SETTINGS_BACK && !is_undone
+    if (!preparing->settings || preparing->stage == PREPARING_SETTINGS_BACK || is_undone)
+        return PREPARING_NOTHING;
+    return is_named(preparing->prepared) || preparing->stage == PREPARING_WAY_BACK
                ? PREPARING_SETTINGS_BACK
-               : PREPARING_NOTHING;
+               : PREPARING_WAY_BACK;
 }
 
 enum prepare_outcome prepare_finish(struct connection *connection, struct command *command)
@@ -106,7 +122,8 @@ enum prepare_outcome prepare_finish(struct connection *connection, struct comman
     if (stage == PREPARING_DESCRIPTION &&
         (failed || !describe(connection, preparing->prepared, command->answer)))
         return PREPARE_DIFFERS;
-    if (stage == PREPARING_SETTINGS_BACK && failed && connection_status(connection) == PQTRANS_IDLE)
+    if (stage >= PREPARING_WAY_BACK && failed &&
+        (!is_named(preparing->prepared) || connection_status(connection) == PQTRANS_IDLE))
         return PREPARE_DIFFERS;
     preparing->stage = stage_after(connection, failed);
     if (failed || stage == PREPARING_SETTINGS) {
@@ -144,19 +161,26 @@ static enum step_outcome start_prepare(struct connection *connection)
 {
     const struct outline *outline = &connection->batch.plan.outline;
     const struct preparing *preparing = &connection->batch.run.preparing;
+    struct transaction *transaction = &connection->session.transaction;
     /* A plan that was made behind unanswered requests may name a statement that they replace. */
     bool is_plan_sure = connection->batch.statement || !connection->queue.newest_sent;
     struct prepared *absent = preparing->stage || !is_plan_sure ? NULL : next_absent(connection);
-    if (absent && (!absent->definition ||
-                   (!is_named(absent) && absent->dialect && !connection->pipeline.parsing &&
-                    may_have_other_dialect(connection, absent)))) {
-        refuse(connection,
-               absent->definition ? REASON_UNKNOWN_PREPARED : REASON_STATEMENT_TOO_LARGE);
+    enum reason reason = absent && !absent->definition ? REASON_STATEMENT_TOO_LARGE : REASON_NONE;
+    bool minds_snapshot = plan_sets_characteristics(&connection->batch.plan);
+    if (minds_snapshot && transaction->snapshot == SNAPSHOT_IN_DOUBT)
+        reason = REASON_TRANSACTION_LOST;
+    if (reason) {
+        refuse(connection, reason);
         return STEP_DIVERTED;
     }
+    /* Parsing may take a snapshot that the request itself would not. */
+    if (absent && is_named(absent) && !minds_snapshot && !(outline->kinds & KINDS_WORKING) &&
+        transaction->snapshot != SNAPSHOT_TAKEN)
+        transaction->snapshot = SNAPSHOT_IN_DOUBT;
     return prepare_continue(connection, absent,
                             step_subject(connection)->request_kind != REQUEST_EXECUTE &&
-                                outline->kinds == KIND(SQL_DEALLOCATE));
+                                outline->kinds == KIND(SQL_DEALLOCATE) &&
+                                !(outline->traits & SQL_RUNS_PREPARED));
 }
 
 /* What made it fail now would have made its use fail on the old backend. That is not so for a mere

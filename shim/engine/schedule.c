@@ -79,6 +79,7 @@ static bool may_need_preparing(const struct connection *connection, const struct
 {
     const struct prepared_set *set = &connection->session.prepared;
     if (request->kind == REQUEST_PREPARE ||
+        connection->session.transaction.snapshot == SNAPSHOT_IN_DOUBT ||
         (request_uses_unnamed(request) &&
          (connection->unnamed || (set->unnamed && prepared_is_absent(set, set->unnamed)))))
         return true;

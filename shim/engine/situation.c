@@ -251,6 +251,10 @@ struct situation situation_of(struct connection *connection, bool sent)
     situation.rolls_back = starts_with_rollback(connection, &outline);
     situation.stop = reason_to_stop(connection, situation.rolls_back);
     situation.class = is_cursor_reopened(connection) ? CLASS_SESSION : decision_class(&outline);
+    /* Outside a block it is an error, and within the read-only block it would be none. */
+    if (situation.class == CLASS_READ && outline.kinds & KINDS_SAVEPOINT &&
+        !outline_leaves_block(&outline, connection->session.transaction.in_block))
+        situation.class = CLASS_WRITE;
     situation.hides_commit = outline.traits & SQL_MAY_COMMIT;
     situation.stays_in_block =
         is_revocable && !outline.endings &&

@@ -174,6 +174,9 @@ static void apply_effect(struct session *session, const struct plan *plan,
         session->released |= effect->releases;
         break;
     case EFFECT_DEFINE:
+        if (!session->transaction.snapshot &&
+            (!plan->outline.kinds || *effect->prepared->entry.key))
+            session->transaction.snapshot = SNAPSHOT_BY_PARSE;
         if (!failed || plan->outline.kinds) /* a bare prepare has nothing else that could fail */
             apply_definition(session, effect->prepared, failed);
         break;
@@ -222,6 +225,8 @@ HOT void session_apply(struct session *session, const struct plan *plan, unsigne
         names_suspect_again(&session->names);
     if (plan->replaces_unnamed)
         prepared_forget(&session->prepared, "");
+    if (plan->outline.kinds & KINDS_WORKING && !failed)
+        transaction->snapshot = SNAPSHOT_TAKEN;
     PLAN_EACH(effect, plan)
     {
         if (plan->strings.failed || effect->statement >= completed + failed)

@@ -115,7 +115,7 @@ void dialect_add_visit(struct buffer *sql, const struct dialect *to, bool local)
 void dialect_add_return(struct buffer *sql, const struct libpq *pq, const PGresult *row, bool local)
 {
     for (int i = 0; i < NAME_COUNT; i++) {
-        buffer_add(sql, i ? ", " : "SELECT ");
+        buffer_add(sql, i ? ", " : "");
         add_set_config(sql, names[i], pq->PQgetvalue(row, 0, i), local);
     }
 }

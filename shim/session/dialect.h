@@ -31,7 +31,7 @@ struct sql_lexer dialect_lexer(const struct libpq *pq, PGconn *conn, const char 
 /* Adds one statement that changes to a dialect, and returns a row of what each setting was. */
 void dialect_add_visit(struct buffer *sql, const struct dialect *to, bool local);
 
-/* Adds one statement that changes back to the settings of that row. */
+/* Adds a select list that changes back to the settings of that row. */
 void dialect_add_return(struct buffer *sql, const struct libpq *pq, const PGresult *row,
                         bool local);
 

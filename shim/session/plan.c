@@ -2,6 +2,8 @@
 
 #include "base/hot.h"
 
+#include <string.h>
+
 void plan_add(struct plan *plan, struct effect effect)
 {
     effect.statement = plan->outline.statements;
@@ -34,6 +36,26 @@ struct prepared *plan_prepared(const struct plan *plan, enum effect_kind kind)
             return effect->prepared;
     }
     return NULL;
+}
+
+bool plan_sets_characteristics(const struct plan *plan)
+{
+    if (!(plan->outline.kinds & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION))))
+        return false;
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind != EFFECT_STATEMENT)
+            continue;
+        if (KIND(effect->sql_kind) & KINDS_ENDING)
+            return false;
+        const char *text = plan_string(plan, effect->text);
+        if (effect->sql_kind == SQL_SET_TRANSACTION ||
+            (effect->sql_kind == SQL_BEGIN &&
+             (strcasestr(text, "isolation") || strcasestr(text, "write") ||
+              strcasestr(text, "deferrable"))))
+            return true;
+    }
+    return false;
 }
 
 HOT void plan_clear(struct plan *plan)

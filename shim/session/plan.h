@@ -82,5 +82,8 @@ struct prepared *plan_first_absent(const struct plan *plan, const struct prepare
 /* The prepared statement of its first effect of this kind, or NULL. */
 struct prepared *plan_prepared(const struct plan *plan, enum effect_kind kind);
 
+/* Whether it may give the transaction an isolation level or a mode, which a snapshot forbids. */
+bool plan_sets_characteristics(const struct plan *plan);
+
 void plan_clear(struct plan *plan);
 void plan_free(struct plan *plan);

@@ -96,6 +96,7 @@ HOT void session_end_transaction(struct session *session, bool committed, bool c
         journal_clear(&session->journal);
 
     transaction->in_block = chains;
+    transaction->snapshot = SNAPSHOT_NONE;
     transaction->aborted = transaction->lost = transaction->is_implicit = false;
     transaction->worked = chains && transaction->opener_stale;
     if (transaction->worked)
@@ -158,6 +159,13 @@ void session_lose_transaction(struct session *session, bool lost)
     bool was_in_block = session->transaction.in_block;
     session_end_transaction(session, false, lost && was_in_block);
     session->transaction.in_block = session->transaction.lost = lost;
+}
+
+void session_change_backend(struct session *session)
+{
+    prepared_change_backend(&session->prepared);
+    if (session->transaction.snapshot == SNAPSHOT_BY_PARSE)
+        session->transaction.snapshot = SNAPSHOT_IN_DOUBT;
 }
 
 enum transaction_state session_transaction(const struct session *session)

@@ -12,7 +12,16 @@ enum transaction_state {
     TRANSACTION_LOST, /* gone from the server, and not yet ended by the program */
 };
 
+/* Whether the transaction has its first snapshot, after which its characteristics are fixed. */
+enum snapshot {
+    SNAPSHOT_NONE,
+    SNAPSHOT_BY_PARSE, /* if the statement that was prepared needed one */
+    SNAPSHOT_IN_DOUBT, /* this backend has parsed other statements than the lost one had */
+    SNAPSHOT_TAKEN,
+};
+
 struct transaction {
+    enum snapshot snapshot;
     bool in_block;
     bool worked; /* also in the implicit transaction of a string or pipeline */
     bool aborted;
@@ -82,6 +91,9 @@ bool session_had_backslash_escapes(const struct session *session);
 
 /* What the status must be, given all that was applied. */
 PGTransactionStatusType session_status(const struct session *session);
+
+/* The next backend has none of the prepared statements. */
+void session_change_backend(struct session *session);
 
 /* The transaction is gone. With lost, the program still believes in one. */
 void session_lose_transaction(struct session *session, bool lost);

@@ -161,16 +161,24 @@ static void run_string(struct generator *generator)
     request(generator, line);
 }
 
-static void use_prepared(struct generator *generator)
+/* A name may still stand for an earlier statement, in which an id would become a plain number that
+ * differs from run to run. So a statement that takes an id has a name of its own. */
+static struct text name_for(unsigned slot, const char *pattern)
 {
     static const char *const names[STATEMENT_NAMES] = {"-", "p1", "p2", "p3"};
+    return pattern && strstr(pattern, "$id") ? text_of("id%zu", strlen(pattern))
+                                             : text_of("%s", names[slot]);
+}
+
+static void use_prepared(struct generator *generator)
+{
     unsigned slot = dice_roll(&generator->dice, STATEMENT_NAMES);
-    const char *name = names[slot];
     const char **pattern = &generator->prepared[slot];
     bool is_misuse = by_habit(generator, HABIT_CARELESS, 6);
     if (*pattern && !is_misuse && (slot == 0 ? !one_in(generator, 3) : one_in(generator, 8))) {
         if (slot > 0)
-            request(generator, text_of("{query DEALLOCATE~query DEALLOCATE~close} %s", name));
+            request(generator, text_of("{query DEALLOCATE~query DEALLOCATE~close} %s",
+                                       name_for(slot, *pattern).text));
         *pattern = NULL;
     }
     if (!*pattern != is_misuse) {
@@ -180,14 +188,14 @@ static void use_prepared(struct generator *generator)
             (generator->script->policy == POLICY_ALWAYS && strstr(chosen, "EXECUTE")))
             return;
         *pattern = chosen;
-        request(generator, text_of("prepare %s %.*s", name,
+        request(generator, text_of("prepare %s %.*s", name_for(slot, chosen).text,
                                    (int)(strlen(chosen) - strlen(values_of(chosen))), chosen));
     }
     if (one_in(generator, 5))
-        request(generator, text_of("describe %s", name));
+        request(generator, text_of("describe %s", name_for(slot, *pattern).text));
     /* Several in a row are what executemany sends. */
     for (unsigned uses = dice_roll(&generator->dice, 3); uses > 0; uses--)
-        request(generator, text_of("{~~~binary }execute %s%s", name,
+        request(generator, text_of("{~~~binary }execute %s%s", name_for(slot, *pattern).text,
                                    *pattern ? values_of(*pattern) : " | {#~tenant}"));
 }
 
