@@ -6,6 +6,7 @@
 #include "engine/loss.h"
 #include "engine/notice.h"
 #include "engine/poll.h"
+#include "engine/replay.h"
 #include "session/result.h"
 
 static bool has_begun(const struct connection *connection, unsigned traits)
@@ -88,6 +89,9 @@ int engine_put_copy_end(struct connection *connection, const char *failure)
     struct batch *batch = &connection->batch;
     struct observation *input = input_of(connection);
     int put = -1;
+    if (input && !failure && !replay_admit_copy(connection, &input->copied) &&
+        !(input = input_of(connection)))
+        return show_loss(connection, -1, -1);
     if (!input || !is_interrupted(connection)) {
         put = connection->pq->PQputCopyEnd(connection->live, failure);
         if (put != 1 && !(put < 0 && notice_loss(connection)))

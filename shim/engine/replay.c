@@ -127,21 +127,52 @@ static void finish_replay(struct connection *connection, struct command *command
 
 const struct step replay_step = {start_replay, take_replayed, finish_replay, .repeats = true};
 
+/* Returns whether the statement may go on. */
+static bool follow_verdict(struct connection *connection, enum time_verdict verdict)
+{
+    if (verdict == TIME_REFUSED) {
+        give_up(connection, REASON_GENERATED_VALUE, NULL);
+    } else if (verdict == TIME_NEEDS_REPLAY) {
+        /* Only a new link can start over in the middle of a pipeline or a COPY. */
+        connection->batch.is_replayed = false;
+        loss_collect(connection, NULL);
+    }
+    return verdict == TIME_ADMITTED;
+}
+
+bool replay_admit_copy(struct connection *connection, const struct copied *copied)
+{
+    return connection->state != LINK_UP || connection->owes_replay ||
+           follow_verdict(connection, first_time_admit_copy(&connection->session, copied));
+}
+
 static enum step_outcome start_first_time(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
+    struct session *session = &connection->session;
     const struct request *request = step_subject(connection)->request;
-    if (!request || !first_time_applies(&connection->session))
+    if (session->journal.owes_discard && !session->transaction.aborted) {
+        session->journal.owes_discard = false;
+        return step_send_text(connection, "DISCARD SEQUENCES");
+    }
+    /* An aborted transaction runs nothing until it is rolled back. */
+    if (!request || !first_time_applies(session) ||
+        (session->transaction.aborted && batch->plan.outline.statements == 1))
         return STEP_PASSED;
     struct request composed = *request;
     if (batch->text.length)
         composed.sql = batch->text.data;
-    enum reason reason = first_time_admit(&connection->session, connection->live, &composed,
-                                          &batch->plan, &batch->run.substitute);
-    if (!reason)
-        return STEP_PASSED;
-    give_up(connection, reason, NULL);
-    return STEP_DIVERTED;
+    struct timed_request timed = {&composed, plan_prepared(&batch->plan, EFFECT_USE),
+                                  batch->copy_input ? &batch->copy_input->copied : NULL};
+    return follow_verdict(connection, first_time_admit(session, connection->live, timed,
+                                                       &batch->run.substitute))
+               ? STEP_PASSED
+               : STEP_DIVERTED;
 }
 
-const struct step first_time_step = {.start = start_first_time};
+static void finish_discard(struct connection *connection, struct command *command)
+{
+    connection->session.journal.owes_discard = step_pass_on_error(connection, command);
+}
+
+const struct step first_time_step = {start_first_time, .finish = finish_discard, .repeats = true};

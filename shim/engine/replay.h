@@ -9,3 +9,6 @@ bool replay_awaits_copy_rows(const struct connection *connection, const struct c
 
 /* False if it has to wait. */
 bool replay_read_copy_row(struct connection *connection, struct command *command);
+
+/* Before the end of a COPY FROM STDIN is sent. False if the link has been given up instead. */
+bool replay_admit_copy(struct connection *connection, const struct copied *copied);

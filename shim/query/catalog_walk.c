@@ -12,6 +12,8 @@ static enum reason reason_for(const struct catalog_lookup *lookup, unsigned foun
 {
     if (found & STATE_OF_SESSION)
         return of_state ? of_state : lookup->origin ? REASON_HIDDEN_STATE : REASON_ROUTINE_STATE;
+    if (found & FINDING_CURSOR_USE)
+        return REASON_HELD_CURSOR;
     if (found & FINDING_UNLOGGED)
         return REASON_UNLOGGED_TABLE;
     if (found & (FINDING_COMMIT_SETTING | FINDING_WRITE))
@@ -117,6 +119,8 @@ static void note_call(struct catalog_lookup *lookup, const char *name)
     /* These would tell of numbers that the first run drew. */
     if (lookup->is_rerun && (strcmp(name, "currval") == 0 || strcmp(name, "lastval") == 0))
         walk_find(lookup, SQL_STATE_ANY, REASON_SEQUENCE_STATE);
+    if (strcmp(name, "cursor_to_xml") == 0)
+        walk_find(lookup, FINDING_CURSOR_USE, REASON_NONE);
 }
 
 void walk_follow_call(struct catalog_lookup *lookup, const char *name)
@@ -193,6 +197,8 @@ static void judge(struct catalog_lookup *lookup, const struct sql_statement *sum
         walk_find(lookup, states, REASON_NONE);
     if (summary->traits & SQL_IRREVOCABLE)
         walk_find(lookup, FINDING_IRREVOCABLE, REASON_NONE);
+    if (summary->traits & SQL_BODY_USES_CURSOR)
+        walk_find(lookup, FINDING_CURSOR_USE, REASON_NONE);
     if (summary->traits & SQL_DYNAMIC)
         walk_find(lookup, FINDING_VOLATILE, REASON_NONE);
     if (summary->traits & (SQL_UNREADABLE | SQL_COMPUTED))

@@ -11,6 +11,7 @@ enum finding {
     FINDING_VOLATILE = STATE_USED << 2,
     FINDING_COMMIT_SETTING = STATE_USED << 3, /* code that sets synchronous_commit, even locally */
     FINDING_WRITE = STATE_USED << 4,          /* behind what looks like a read */
+    FINDING_CURSOR_USE = STATE_USED << 5,     /* code that may move or close any cursor */
 };
 
 enum catalog_lookup_aim {

@@ -3,6 +3,7 @@
 #include "query/insert_text.h"
 #include "query/read_proof.h"
 #include "query/time_readers.h"
+#include "query/time_shown.h"
 #include "sql/moment.h"
 #include "sql/span.h"
 
@@ -11,8 +12,6 @@
 
 #define QUERY_WORDS "select insert update delete merge with values table ("
 
-#define RETURNING_WORDS "select with values table ( call declare"
-
 /* These run nothing but what their text names. */
 #define TRANSPARENT_WORDS                                                                          \
     QUERY_WORDS " call copy truncate declare execute explain prepare set notify lock"
@@ -20,36 +19,6 @@
 #define IDLE_WORDS                                                                                 \
     "begin start commit end rollback abort savepoint release show reset deallocate fetch move "    \
     "close listen unlisten"
-
-static unsigned uses_in(struct sql_lexer text)
-{
-    static const struct {
-        const char *words;
-        unsigned uses;
-    } verbs[] = {
-        {"insert copy merge default", TIME_USE_INSERT | TIME_USE_DEFAULT},
-        {"delete merge", TIME_USE_DELETE},
-        {"update merge", TIME_USE_UPDATE},
-        {"truncate", TIME_USE_TRUNCATE},
-    };
-    unsigned uses = TIME_USE_MENTION;
-    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
-        if (sql_has_word(text, verbs[i].words))
-            uses |= verbs[i].uses;
-    return uses;
-}
-
-static bool names_reader(const struct first_time *first, struct sql_lexer text, unsigned uses)
-{
-    char name[SQL_NAME_SIZE];
-    if (time_readers_uses(first, TIME_READER_UNNAMED))
-        return true;
-    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at))
-        if (at.symbol >= SYM_WORD &&
-            (!sql_name_of(at.token, text.dialect, name) || time_readers_uses(first, name) & uses))
-            return true;
-    return false;
-}
 
 static bool leaves_to_default(const struct sql_insert *insert, size_t place)
 {
@@ -121,54 +90,16 @@ static bool add_with_constants(const char *time, struct sql_lexer text, struct b
     return true;
 }
 
-static bool has_name(struct sql_lexer text, const char *wanted)
-{
-    char name[SQL_NAME_SIZE];
-    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at))
-        if (at.symbol >= SYM_WORD && sql_name_of(at.token, text.dialect, name) &&
-            strcmp(name, wanted) == 0)
-            return true;
-    return false;
-}
-
-static bool returns_default(const struct first_time *first, struct sql_lexer text)
-{
-    struct time_default found;
-    struct sql_cursor at = sql_cursor_at(text);
-    while (at.symbol != SYM_END_OF_TEXT && !sql_at(&at, "returning"))
-        sql_move(&at);
-    if (at.symbol == SYM_END_OF_TEXT || !(uses_in(text) & TIME_USE_DEFAULT))
-        return false;
-    bool returns_all = false;
-    for (struct sql_cursor item = at; item.symbol != SYM_END_OF_TEXT; sql_move(&item))
-        returns_all |= sql_at(&item, "*");
-    for (size_t offset = 0; time_readers_next_default(first, &offset, &found);)
-        if ((returns_all || has_name(at.lexer, found.column)) && has_name(text, found.table))
-            return true;
-    return false;
-}
-
-static bool may_return_time(const struct first_time *first, struct sql_lexer text)
-{
-    struct sql_cursor verb = sql_cursor_at(text);
-    struct sql_time_reading reading;
-    if (!sql_at(&verb, RETURNING_WORDS) && !sql_has_word(text, "returning stdout"))
-        return false;
-    return sql_next_time_reading(&(struct sql_time_scan){.rest = text}, &reading) ||
-           names_reader(first, text, TIME_USE_MENTION) || returns_default(first, text);
-}
-
 static bool add_statement(const struct first_time *first, struct sql_lexer text, struct buffer *sql)
 {
     struct sql_cursor verb = sql_cursor_at(text);
     struct sql_insert insert;
     if (sql_at(&verb, IDLE_WORDS))
         return buffer_append(sql, text.at, sql_span_length(text));
-    if (first->rule == FIRST_TIME_HIDDEN)
-        return !may_return_time(first, text) && buffer_append(sql, text.at, sql_span_length(text));
     bool is_insert = sql_read_insert(text, &insert) && !sql_has_word(insert.tail, "default");
-    unsigned uses = uses_in(text) & ~(is_insert ? (unsigned)TIME_USE_DEFAULT : 0);
-    if (!sql_at(&verb, TRANSPARENT_WORDS) || names_reader(first, text, uses))
+    unsigned uses = time_uses_in(text) & ~(is_insert ? (unsigned)TIME_USE_DEFAULT : 0);
+    if (!sql_at(&verb, TRANSPARENT_WORDS) || time_readers_are_named(first, text, uses) ||
+        (sql_at(&verb, "copy") && !sql_has_word(text, "stdin to")))
         return false;
 
     struct buffer written = {0};
@@ -181,6 +112,12 @@ static bool add_statement(const struct first_time *first, struct sql_lexer text,
     return is_added;
 }
 
+static struct sql_lexer body_of(const struct prepared *prepared, struct sql_dialect dialect)
+{
+    return (struct sql_lexer){prepared->body, prepared->body + strlen(prepared->body),
+                              prepared->dialect ? prepared->dialect->lexing : dialect};
+}
+
 /* What SQL's EXECUTE runs can be neither told in a longer string, nor changed. */
 static bool may_execute(const struct first_time *first, const struct prepared *prepared,
                         struct sql_dialect dialect)
@@ -188,10 +125,8 @@ static bool may_execute(const struct first_time *first, const struct prepared *p
     struct buffer sql = {0};
     if (!prepared || !prepared->body)
         return false;
-    struct sql_lexer body = {prepared->body, prepared->body + strlen(prepared->body),
-                             prepared->dialect ? prepared->dialect->lexing : dialect};
-    bool is_unchanged =
-        add_statement(first, body, &sql) && strcmp(buffer_text(&sql), prepared->body) == 0;
+    bool is_unchanged = add_statement(first, body_of(prepared, dialect), &sql) &&
+                        strcmp(buffer_text(&sql), prepared->body) == 0;
     buffer_free(&sql);
     return is_unchanged;
 }
@@ -219,34 +154,95 @@ static bool add_string(struct first_time *first, struct sql_lexer text,
     return !sql->failed;
 }
 
-enum reason first_time_adapt(struct session *session, PGconn *conn, const struct request *request,
-                             const struct prepared *prepared, struct request **substitute)
+/* Whether it runs SQL that is not at hand. */
+static bool is_unreadable(const struct request *request, const struct prepared *prepared)
+{
+    return !request || (request->kind == REQUEST_EXECUTE && prepared);
+}
+
+static bool copy_may_say_now(const struct copied *copied)
+{
+    return copied && (copied->is_too_large || copied->data.failed ||
+                      sql_data_says_now(buffer_text(&copied->data), copied->data.length));
+}
+
+bool first_time_write(struct session *session, PGconn *conn, struct timed_request timed,
+                      struct request **substitute)
 {
     struct first_time *first = &session->journal.first_time;
     struct source source;
     struct buffer sql = {0};
     *substitute = NULL;
-    if (!source_find(&source, session->pq, conn, request, prepared))
-        return !request || (request->kind == REQUEST_EXECUTE && prepared) ? REASON_GENERATED_VALUE
-                                                                          : REASON_NONE;
+    if (!source_find(&source, session->pq, conn, timed.request, timed.prepared))
+        return !is_unreadable(timed.request, timed.prepared);
     /* In such an encoding, the server and pgheal would find other words in a name. */
-    bool is_clear =
-        source.text.dialect.encoding == SQL_ENCODING_ASCII_SAFE && !request_passes_now(request);
-    bool can_run = (is_clear || first->rule == FIRST_TIME_HIDDEN) &&
-                   add_string(first, source.text, source.prepared ? NULL : prepared, &sql);
+    bool can_run = source.text.dialect.encoding == SQL_ENCODING_ASCII_SAFE &&
+                   !request_passes_now(timed.request) && !copy_may_say_now(timed.copied) &&
+                   add_string(first, source.text, source.prepared ? NULL : timed.prepared, &sql);
     if (can_run && strcmp(buffer_text(&sql), source.text.at) != 0)
         can_run = source_can_be_sent(&source, session, conn) &&
                   (*substitute = source_with_text(&source, sql.data));
+    first->is_written |= *substitute != NULL;
     buffer_free(&sql);
-    return can_run ? REASON_NONE : REASON_GENERATED_VALUE;
+    return can_run;
 }
 
-enum reason first_time_admit(struct session *session, PGconn *conn, const struct request *request,
-                             const struct plan *plan, struct request **substitute)
+static bool execution_may_show(const struct first_time *first, const struct prepared *prepared,
+                               struct sql_dialect dialect)
+{
+    return !prepared || !prepared->body ||
+           time_may_be_shown(first, body_of(prepared, dialect), false);
+}
+
+bool first_time_may_show(const struct session *session, PGconn *conn, struct timed_request timed)
+{
+    const struct first_time *first = &session->journal.first_time;
+    struct source source;
+    struct sql_statement statement;
+    if (!source_find(&source, session->pq, conn, timed.request, timed.prepared))
+        return is_unreadable(timed.request, timed.prepared);
+    const struct prepared *executed = source.prepared ? NULL : timed.prepared;
+    bool is_passed = request_passes_now(timed.request);
+    for (struct sql_lexer rest = source.text;
+         sql_next_statement(&rest, &(struct sql_visitor){0}, &statement) &&
+         !(KIND(statement.kind) & KINDS_ENDING);
+         executed = NULL) {
+        struct sql_lexer one = {statement.start, statement.start + statement.length, rest.dialect};
+        if (time_may_be_shown(first, one, is_passed) ||
+            (statement.traits & SQL_RUNS_PREPARED &&
+             execution_may_show(first, executed, rest.dialect)))
+            return true;
+    }
+    return false;
+}
+
+/* The program has seen no time, so the whole transaction can still go over to the new one. */
+static enum time_verdict give_up_first_time(struct journal *journal)
+{
+    if (journal->first_time.rule == FIRST_TIME_HELD)
+        return TIME_REFUSED;
+    journal->needs_new_time = true;
+    if (journal->first_time.is_written)
+        return TIME_NEEDS_REPLAY;
+    journal->first_time.rule = FIRST_TIME_HIDDEN;
+    return TIME_ADMITTED;
+}
+
+enum time_verdict first_time_admit(struct session *session, PGconn *conn,
+                                   struct timed_request timed, struct request **substitute)
 {
     *substitute = NULL;
-    /* An aborted transaction runs nothing until it is rolled back. */
-    if (session->transaction.aborted && plan->outline.statements == 1)
-        return REASON_NONE;
-    return first_time_adapt(session, conn, request, plan_prepared(plan, EFFECT_USE), substitute);
+    if (session->journal.first_time.rule != FIRST_TIME_HELD &&
+        first_time_may_show(session, conn, timed))
+        return TIME_REFUSED;
+    return !first_time_is_stored(session) || first_time_write(session, conn, timed, substitute)
+               ? TIME_ADMITTED
+               : give_up_first_time(&session->journal);
+}
+
+enum time_verdict first_time_admit_copy(struct session *session, const struct copied *copied)
+{
+    return first_time_is_stored(session) && copy_may_say_now(copied)
+               ? give_up_first_time(&session->journal)
+               : TIME_ADMITTED;
 }

@@ -129,6 +129,55 @@ static bool ignores_earlier_draws(const struct kept_values *kept)
     return kept->has_failure && !kept->has_other_writes;
 }
 
+static struct timed_request timed_request_of(const struct journal_entry *entry)
+{
+    return (struct timed_request){entry->request, first_use(entry),
+                                  entry->details ? &entry->details->copied : NULL};
+}
+
+/* Checks the entries before end. Those before index have already run with another time. */
+static enum kept_step check_first_time(struct kept_values *kept, size_t index, size_t end)
+{
+    struct session *session = kept->questions.session;
+    enum kept_step step = KEPT_RUN;
+    for (size_t i = 0; i < end && step != KEPT_REFUSE; i++) {
+        const struct journal_entry *entry = journal_at(&session->journal, i);
+        struct request *substitute = NULL;
+        if (!entry->is_own &&
+            !first_time_write(session, kept->questions.conn, timed_request_of(entry), &substitute))
+            step = KEPT_REFUSE;
+        else if (substitute && i < index)
+            step = session->journal.forgets_unseen ? KEPT_REFUSE : KEPT_START_OVER;
+        free(substitute);
+    }
+    return step;
+}
+
+static enum kept_step hold_time(struct kept_values *kept, size_t index, const char *time)
+{
+    if (journal_of(kept)->first_time.rule == FIRST_TIME_HELD)
+        return KEPT_RUN;
+    return time_readers_learn_held(&kept->questions, time) ? check_first_time(kept, index, index)
+                                                           : KEPT_ASK;
+}
+
+/* For a kept value that tells no time. The transaction is dated back wholly or not at all. */
+static enum kept_step date_back(struct kept_values *kept, size_t index)
+{
+    struct journal *journal = &kept->questions.session->journal;
+    if (kept->is_on_same_backend || journal->first_time.rule || journal->needs_new_time ||
+        !journal->began_by)
+        return KEPT_RUN;
+    if (!time_readers_learn_dated(&kept->questions))
+        return KEPT_ASK;
+    enum kept_step step = check_first_time(kept, index, journal_length(journal));
+    if (step != KEPT_REFUSE)
+        return step;
+    journal->needs_new_time = true;
+    journal_forget_first_time(journal);
+    return KEPT_RUN;
+}
+
 static enum kept_step keep_nextval(struct kept_values *kept, size_t index,
                                    const struct sequence_read *read)
 {
@@ -140,6 +189,9 @@ static enum kept_step keep_nextval(struct kept_values *kept, size_t index,
     if (!sequence_keeps_numbers(&sequence, journal_at(journal_of(kept), index)->survival) ||
         (sequence.is_drawn && !ignores_earlier_draws(kept)))
         return KEPT_RUN;
+    enum kept_step step = date_back(kept, index);
+    if (step != KEPT_RUN)
+        return step;
     if (!discard(kept))
         return KEPT_ASK;
     for (size_t row = 0; row < read->rows->row_count; row++)
@@ -163,26 +215,6 @@ static enum kept_step keep_currval(struct kept_values *kept, size_t index)
     return accounts_for(&kept->last, &shown) ? KEPT_SKIP : KEPT_RUN;
 }
 
-static enum kept_step learn_first_time(struct kept_values *kept, size_t index,
-                                       const struct plain_value *time)
-{
-    struct session *session = kept->questions.session;
-    enum kept_step step = KEPT_RUN;
-    if (!time_readers_learn(&kept->questions, FIRST_TIME_HELD, time->text))
-        return KEPT_ASK;
-    for (size_t i = 0; i < index && step != KEPT_REFUSE; i++) {
-        const struct journal_entry *entry = journal_at(&session->journal, i);
-        struct request *substitute = NULL;
-        if (!entry->is_own && first_time_adapt(session, kept->questions.conn, entry->request,
-                                               first_use(entry), &substitute))
-            step = KEPT_REFUSE;
-        else if (substitute)
-            step = session->journal.forgets_unseen ? KEPT_REFUSE : KEPT_START_OVER;
-        free(substitute);
-    }
-    return step;
-}
-
 static struct request *splice(const struct sole_statement *sole, const struct buffer *statement)
 {
     struct buffer sql = {.failed = statement->failed};
@@ -197,12 +229,14 @@ static struct request *splice(const struct sole_statement *sole, const struct bu
 static enum kept_step use_insert(struct kept_values *kept, size_t index,
                                  const struct kept_insert *insert)
 {
-    if (insert->keeps_clock && !first_time_applies(kept->questions.session)) {
-        enum kept_step step = learn_first_time(kept, index, &insert->transaction_time);
-        if (step != KEPT_RUN)
-            return step;
-    }
-    kept->has_kept |= insert->sql.length != 0;
+    if (!insert->sql.length)
+        return KEPT_RUN;
+    enum kept_step step = insert->keeps_clock
+                              ? hold_time(kept, index, insert->transaction_time.text)
+                              : date_back(kept, index);
+    if (step != KEPT_RUN)
+        return step;
+    kept->has_kept = true;
     if (!insert->keeps_numbers)
         return KEPT_RUN;
     if (!discard(kept))
@@ -276,18 +310,19 @@ enum kept_step kept_values_step(struct kept_values *kept, size_t index, struct r
         return step;
     kept->has_failure |= entry->failed;
     kept->has_other_writes |= entry->may_write && !entry->failed && !kept->owes_discard;
-    if (entry->is_own || session->journal.first_time.rule != FIRST_TIME_HELD)
+    if (entry->is_own || !first_time_is_stored(session))
         return KEPT_RUN;
 
-    struct request *timed = NULL;
-    enum reason reason =
-        first_time_adapt(session, kept->questions.conn, *substitute ? *substitute : entry->request,
-                         *substitute ? NULL : first_use(entry), &timed);
-    if (timed || reason) {
+    struct timed_request timed = timed_request_of(entry);
+    struct request *written = NULL;
+    if (*substitute)
+        timed = (struct timed_request){.request = *substitute};
+    bool can_run = first_time_write(session, kept->questions.conn, timed, &written);
+    if (written || !can_run) {
         free(*substitute);
-        *substitute = timed;
+        *substitute = written;
     }
-    return reason ? KEPT_REFUSE : KEPT_RUN;
+    return can_run ? KEPT_RUN : KEPT_REFUSE;
 }
 
 void kept_values_pass(struct kept_values *kept, size_t index)
@@ -296,6 +331,30 @@ void kept_values_pass(struct kept_values *kept, size_t index)
     questions_forget(&kept->questions, ANSWER_FOR_STATEMENT);
     if (!entry->is_plain)
         questions_forget(&kept->questions, ANSWER_FOR_SCHEMA);
+}
+
+/* False while it waits for an answer. */
+static bool hide_new_time(struct kept_values *kept)
+{
+    struct session *session = kept->questions.session;
+    struct journal *journal = &session->journal;
+    if (first_time_applies(session))
+        return true;
+    if (!time_readers_learn_hidden(&kept->questions))
+        return false;
+    for (size_t i = 0; i < journal_length(journal); i++)
+        journal->first_time.may_be_in_a_cursor |= first_time_may_show(
+            session, kept->questions.conn, timed_request_of(journal_at(journal, i)));
+    return true;
+}
+
+/* A number that the program had not read is drawn anew, so currval and lastval must forget it. */
+static bool hide_new_values(struct kept_values *kept)
+{
+    struct journal *journal = &kept->questions.session->journal;
+    const struct journal_entry *last = journal_at(journal, journal_length(journal) - 1);
+    journal->owes_discard = last->failed && last->may_write;
+    return hide_new_time(kept) && discard(kept);
 }
 
 enum kept_step kept_values_confirm(struct kept_values *kept)
@@ -308,9 +367,7 @@ enum kept_step kept_values_confirm(struct kept_values *kept)
         return KEPT_ASK;
     if (has_drawn)
         return KEPT_REFUSE;
-    if (kept->has_kept && !kept->is_on_same_backend &&
-        !first_time_applies(kept->questions.session) &&
-        !time_readers_learn(&kept->questions, FIRST_TIME_HIDDEN, ""))
+    if (kept->has_kept && !kept->is_on_same_backend && !hide_new_values(kept))
         return KEPT_ASK;
     if (!settle_discard(kept, journal_length(journal_of(kept))) ||
         !kept_numbers_confirm(&kept->numbers, &kept->questions, &kept->is_confirmed))

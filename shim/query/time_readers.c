@@ -3,7 +3,9 @@
 #include "session/literal.h"
 #include "sql/characters.h"
 #include "sql/moment.h"
+#include "sql/span.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -24,17 +26,22 @@ enum {
 
 struct time_reader {
     struct entry entry;
-    unsigned uses;
+    unsigned uses; /* or, for "table.column", its enum time_in_column */
 };
+
+/* Stands for the operators, casts and aggregates, whose functions no statement has to name. */
+#define UNNAMED "pg_operator"
 
 /* clang-format off */
 #define WORD "'[a-z0-9_]+'"
 #define READS_TIME " ~ '" SQL_TRANSACTION_TIME_PATTERN "'"
 #define LOWER(text) "lower((" text ")::text COLLATE \"C\")"
 #define FIRST_WORD(name) "coalesce(substring(" LOWER(name) " FROM " WORD "), '')"
+#define IN_UTC(time) "to_char(" time " AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US') || '+00'"
 #define SAYS(words) "(text ~ '[[:<:]](" words ")[[:>:]]')::int"
 
-#define RELATIONS "r AS (SELECT oid, relname, relnamespace, relkind, " \
+#define RELATIONS "r AS (SELECT oid, relname, relnamespace, relkind, relhasrules, " \
+    "relhassubclass, " \
     "count(*) OVER (PARTITION BY relname) AS namesakes FROM pg_class WHERE oid >= 16384 AND " \
     "relkind IN ('r', 'p', 'v', 'f'))"
 
@@ -69,7 +76,7 @@ struct time_reader {
     "ON confrelid = r.oid JOIN r c ON c.oid = conrelid " \
     "UNION ALL SELECT r.relname, 60, 60, c.relname FROM r JOIN pg_inherits ON inhparent = r.oid " \
     "JOIN r c ON c.oid = inhrelid " \
-    "UNION ALL SELECT '" TIME_READER_UNNAMED "', 1, 1, proname::text FROM pg_proc WHERE " \
+    "UNION ALL SELECT '" UNNAMED "', 1, 1, proname::text FROM pg_proc WHERE " \
     "oid >= 16384 AND oid IN (SELECT oprcode::oid FROM pg_operator UNION SELECT castfunc FROM " \
     "pg_cast UNION SELECT unnest(ARRAY[aggtransfn, aggfinalfn])::oid FROM pg_aggregate) " \
     "UNION ALL SELECT relname, 128, 1, text FROM defaults)"
@@ -90,6 +97,35 @@ struct time_reader {
     " UNION SELECT w.name, CASE w.uses WHEN 128 THEN 4 ELSE w.uses END FROM readers x " \
     "JOIN words w ON w.word = x.name AND w.passed & x.uses <> 0)"
 
+/* The columns that a BEFORE ROW trigger which reads the time may assign. '' stands for all. */
+#define STAMPS \
+    "stamps AS MATERIALIZED (SELECT relid, word FROM pg_trigger JOIN (SELECT oid, proname, " \
+    "prolang, " LOWER("prosrc") " AS text FROM pg_proc) p ON p.oid = tgfoid " \
+    "JOIN pg_language l ON l.oid = prolang, LATERAL (SELECT tgrelid UNION " \
+    "SELECT pg_partition_ancestors(tgrelid)::oid) t (relid), LATERAL (SELECT m[1] FROM " \
+    "regexp_matches(text, 'new[.]\"?([a-z0-9_]+)\"?(?:[.[][^;=]*)?[[:space:]]*:?=', 'g') m " \
+    "UNION SELECT '' WHERE lanname <> 'plpgsql' OR text ~ '[[:<:]](new[[:space:]]*:?=|" \
+    "into[[:space:]][^;]*[[:<:]]new[[:>:]]|alias[[:>:]]|" \
+    "return[[:>:]](?![[:space:]]*(new|old|null)[[:space:]]*;))') w (word) " \
+    "WHERE tgtype & 3 = 3 AND " FIRST_WORD("proname") " IN (SELECT name FROM readers))"
+
+/* "table.column" and its enum time_in_column, where all tables of that name agree. */
+#define TIMELESS \
+    "SELECT relname::text COLLATE \"C\" || '.' || attname, 1 + bool_and(is_key)::int, NULL, " \
+    "NULL, NULL, NULL, NULL FROM (SELECT relname, attname, namesakes, typcategory <> 'D' AND " \
+    "(attidentity <> '' OR coalesce(text, '') LIKE 'nextval(%' OR EXISTS (SELECT FROM pg_index " \
+    "WHERE indrelid = r.oid AND indisprimary AND attnum = ANY (indkey))) AS is_key " \
+    "FROM r JOIN pg_attribute ON attrelid = r.oid JOIN pg_type t ON t.oid = atttypid " \
+    "LEFT JOIN (SELECT attrelid AS relid, attname AS name, " LOWER("text") " AS text " \
+    "FROM defaults) f ON relid = r.oid AND name = attname " \
+    "WHERE attnum > 0 AND attname ~ '^[A-Za-z0-9_]+$' AND NOT attisdropped AND " \
+    "attgenerated = '' AND NOT relhasrules AND (relkind = 'p' OR NOT relhassubclass) AND " \
+    "(text IS NULL OR text !~ '" SQL_TRANSACTION_TIME_PATTERN "' AND " \
+    "text ~ '^(nextval[(][^(]*|[a-z_.]*uuid[a-z0-9_]*[(][)]|[^(]*)$') AND " \
+    "(r.oid, '') NOT IN (TABLE stamps) AND (r.oid, " LOWER("attname") ") NOT IN (TABLE stamps)) c " \
+    "WHERE is_key OR " FIRST_WORD("relname") " IN (SELECT name FROM readers) " \
+    "GROUP BY relname, attname, namesakes HAVING count(*) = namesakes"
+
 /* A default that all tables of that name share is given once, with no schema. One that the role may
  * not write out counts as a trigger would. */
 #define ANSWER \
@@ -107,11 +143,22 @@ struct time_reader {
 static const struct answer *ask_for_time(struct questions *questions, const char *time)
 {
     struct buffer sql = {0};
+    buffer_format(
+        &sql,
+        "SELECT " IN_UTC(
+            "t") " FROM (SELECT nullif('%s', '')::timestamptz) v (t) WHERE "
+                 "(t + interval '2h')::timestamp - (t - interval '2h')::timestamp = interval '4h'",
+        time);
+    return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
+}
+
+static const struct answer *ask_for_beginning(struct questions *questions)
+{
+    struct buffer sql = {0};
     buffer_format(&sql,
-                  "SELECT to_char(t AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US') || '+00' "
-                  "FROM (SELECT nullif('%s', '')::timestamptz) v (t) WHERE "
-                  "(t + interval '2h')::timestamp - (t - interval '2h')::timestamp = interval '4h'",
-                  time);
+                  "SELECT " IN_UTC("least(now(), '2000-01-01 UTC'::timestamptz + "
+                                   "'%" PRId64 " microseconds')"),
+                  questions->session->journal.began_by);
     return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
 }
 
@@ -120,8 +167,8 @@ static const struct answer *ask_for_readers(struct questions *questions)
     const struct libpq *pq = questions->session->pq;
     bool has_sql_bodies = pq->PQserverVersion(questions->conn) >= SQL_BODIES_SINCE;
     struct buffer sql = {0};
-    const struct answer *path = questions_ask_text(questions, ANSWER_FOR_STATEMENT,
-                                                   "SELECT pg_catalog.current_schemas(true)");
+    const struct answer *path =
+        questions_ask_text(questions, ANSWER_FOR_SCHEMA, "SELECT pg_catalog.current_schemas(true)");
     if (!path)
         return NULL;
     buffer_add(&sql, "WITH RECURSIVE path (name, place) AS (SELECT * FROM unnest((");
@@ -129,8 +176,9 @@ static const struct answer *ask_for_readers(struct questions *questions)
     buffer_format(&sql,
                   ")::name[]) WITH ORDINALITY), " RELATIONS ", " DEFAULTS ", " DEFINITIONS ", ",
                   has_sql_bodies ? "pg_get_function_sqlbody(p.oid)" : "''");
-    buffer_add(&sql, TEXTS ", " READERS " " ANSWER);
-    return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
+    buffer_add(&sql, TEXTS ", " READERS ", " STAMPS " ");
+    buffer_add(&sql, ANSWER " UNION ALL " TIMELESS);
+    return questions_ask_catalog(questions, ANSWER_FOR_SCHEMA, &sql);
 }
 
 static void first_word(const char *name, char word[SQL_NAME_SIZE])
@@ -147,8 +195,11 @@ static bool take_row(struct first_time *first, const struct answer *answer, int 
 {
     static const enum column parts[] = {NAME, COLUMN, ORDINAL, EXPRESSION, SCHEMA, IS_VISIBLE};
     char word[SQL_NAME_SIZE];
-    first_word(answer_text(answer, row, NAME), word);
-    struct time_reader *reader = table_obtain(&first->readers, word, sizeof *reader);
+    const char *name = answer_text(answer, row, NAME);
+    bool is_column = strchr(name, '.') && !*answer_text(answer, row, COLUMN);
+    first_word(name, word);
+    struct time_reader *reader =
+        table_obtain(&first->readers, is_column ? name : word, sizeof *reader);
     if (!reader)
         return false;
     reader->uses |= (unsigned)answer_number(answer, row, USES);
@@ -159,26 +210,82 @@ static bool take_row(struct first_time *first, const struct answer *answer, int 
     return !first->defaults.failed;
 }
 
-bool time_readers_learn(struct questions *questions, enum first_time_rule rule, const char *time)
+static bool learn(struct questions *questions, enum first_time_rule rule, const char *time)
 {
-    struct first_time *first = &questions->session->journal.first_time;
-    const struct answer *exact = ask_for_time(questions, time);
-    const struct answer *readers = exact ? ask_for_readers(questions) : NULL;
+    struct journal *journal = &questions->session->journal;
+    const struct answer *readers = ask_for_readers(questions);
     if (!readers)
         return false;
-    first->rule = rule;
-    (void)snprintf(first->text, sizeof first->text, "%s", answer_text(exact, 0, 0));
+    journal_forget_first_time(journal);
+    journal->first_time.rule = rule;
+    (void)snprintf(journal->first_time.text, sizeof journal->first_time.text, "%s", time);
     for (int row = 0; row < readers->rows; row++)
-        questions->is_out_of_memory |= !take_row(first, readers, row);
+        questions->is_out_of_memory |= !take_row(&journal->first_time, readers, row);
     return true;
 }
 
-unsigned time_readers_uses(const struct first_time *first, const char *name)
+bool time_readers_learn_held(struct questions *questions, const char *time)
+{
+    const struct answer *exact = ask_for_time(questions, time);
+    return exact && learn(questions, FIRST_TIME_HELD, answer_text(exact, 0, 0));
+}
+
+bool time_readers_learn_dated(struct questions *questions)
+{
+    const struct answer *beginning = ask_for_beginning(questions);
+    return beginning && learn(questions, FIRST_TIME_DATED, answer_text(beginning, 0, 0));
+}
+
+bool time_readers_learn_hidden(struct questions *questions)
+{
+    return learn(questions, FIRST_TIME_HIDDEN, "");
+}
+
+unsigned time_uses_in(struct sql_lexer text)
+{
+    static const struct {
+        const char *words;
+        unsigned uses;
+    } verbs[] = {
+        {"insert copy merge default", TIME_USE_INSERT | TIME_USE_DEFAULT},
+        {"delete merge", TIME_USE_DELETE},
+        {"update merge", TIME_USE_UPDATE},
+        {"truncate", TIME_USE_TRUNCATE},
+    };
+    unsigned uses = TIME_USE_MENTION;
+    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+        if (sql_has_word(text, verbs[i].words))
+            uses |= verbs[i].uses;
+    return uses;
+}
+
+static unsigned uses_of(const struct first_time *first, const char *name)
 {
     char word[SQL_NAME_SIZE];
     first_word(name, word);
     const struct time_reader *reader = table_find(&first->readers, word);
     return reader ? reader->uses : 0;
+}
+
+bool time_readers_are_named(const struct first_time *first, struct sql_lexer text, unsigned uses)
+{
+    char name[SQL_NAME_SIZE];
+    if (uses_of(first, UNNAMED))
+        return true;
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at))
+        if (at.symbol >= SYM_WORD &&
+            (!sql_name_of(at.token, text.dialect, name) || uses_of(first, name) & uses))
+            return true;
+    return false;
+}
+
+enum time_in_column time_in_column(const struct first_time *first, const char *table,
+                                   const char *column)
+{
+    char key[2 * SQL_NAME_SIZE];
+    (void)snprintf(key, sizeof key, "%s.%s", table, column);
+    const struct time_reader *found = table_find(&first->readers, key);
+    return found ? (enum time_in_column)found->uses : TIME_IN_COLUMN_UNKNOWN;
 }
 
 bool time_readers_next_default(const struct first_time *first, size_t *offset,

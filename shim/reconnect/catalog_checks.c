@@ -35,11 +35,13 @@ static void start_state_lookup(struct candidate *candidate)
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     const struct identity *lost = &needs->lost->identity, *found = &candidate->backend.identity;
     catalog_lookup_start(lookup, LOOKUP_STATE, needs->session);
+    bool has_cursors = needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
     bool was_quiet = found->first_xid == lost->first_xid && !found->lost_unlogged_tables;
     if (needs->goal != SEARCH_RESET && identity_shares_cluster(lost, found) && !was_quiet)
         lookup->first_xid = lost->first_xid;
     catalog_lookup_add_session(
         lookup, (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
+                    (has_cursors ? FINDING_CURSOR_USE : 0) |
                     (found->may_lack_unseen_commit ? FINDING_WRITE : 0) |
                     (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
     if (needs->replays)

@@ -135,5 +135,6 @@ void journal_clear(struct journal *journal)
 {
     free_entries(journal);
     journal_forget_first_time(journal);
-    *journal = (struct journal){.own_writes = journal->own_writes};
+    *journal =
+        (struct journal){.own_writes = journal->own_writes, .owes_discard = journal->owes_discard};
 }

@@ -30,16 +30,19 @@ struct journal_entry {
 
 enum first_time_rule {
     FIRST_TIME_FREE,   /* no replay has kept a value */
-    FIRST_TIME_HIDDEN, /* only numbers or UUIDs were kept: the new time may be stored, not shown */
-    FIRST_TIME_HELD,   /* a time was kept: the new one may be neither */
+    FIRST_TIME_DATED,  /* only numbers or UUIDs were kept: began_by is stored, and nothing shown */
+    FIRST_TIME_HIDDEN, /* the same, but some statement stores the new time, and so all do */
+    FIRST_TIME_HELD,   /* a time was kept: it is stored and shown, and the new one is neither */
 };
 
 /* The transaction's first time, and what could read it. query/first_time.h fills it in. */
 struct first_time {
     enum first_time_rule rule;
-    char text[48];        /* empty if the kept values do not tell it */
-    bool is_path_unsure;  /* a setting has changed since the first write */
-    struct table readers; /* of blocks for free() */
+    char text[48];           /* empty if it is not known */
+    bool is_path_unsure;     /* a setting has changed since the first write */
+    bool is_written;         /* into some statement */
+    bool may_be_in_a_cursor; /* the new time */
+    struct table readers;    /* of blocks for free() */
     struct buffer defaults;
 };
 
@@ -55,6 +58,9 @@ struct journal {
     bool forgets_unseen; /* it removes prepared statements that are not among its uses */
     uint32_t oldest_xid; /* older ones had ended before its first entry; 0 if unknown */
     uint64_t own_writes; /* this connection's share of process_writes, never cleared */
+    bool owes_discard;   /* a failed statement of a replay may have drawn anew; never cleared */
+    bool needs_new_time; /* some statement cannot be given the first */
+    int64_t began_by;    /* the server's clock was no further when it began; 0 if unknown */
     struct first_time first_time;
 };
 

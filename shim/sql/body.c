@@ -15,6 +15,8 @@ void sql_merge(struct sql_statement *summary, const struct sql_statement *part)
     summary->traits |= part->traits & ~(unreadable | SQL_CHAINS | SQL_FORM_TRAITS);
     if (part->traits & unreadable)
         summary->traits |= SQL_UNREADABLE;
+    if (part->traits & SQL_USES_CURSOR)
+        summary->traits |= SQL_BODY_USES_CURSOR;
     summary->acquires |= part->acquires;
     summary->releases |= part->releases;
 }

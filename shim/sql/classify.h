@@ -62,6 +62,7 @@ enum sql_trait {
     SQL_USES_CURSOR = 1 << 18,    /* FETCH, MOVE or CLOSE */
     SQL_COMPUTED = 1 << 19,       /* dynamic SQL takes in unquoted text, which may call anything */
     SQL_STARTS_WITH_WITH = 1 << 20,
+    SQL_BODY_USES_CURSOR = 1 << 21, /* a body has FETCH, MOVE or CLOSE */
     /* These describe a statement itself, and not one that holds or explains it. */
     SQL_FORM_TRAITS = SQL_STARTS_WITH_WITH | SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN |
                       SQL_DECLARES | SQL_DECLARES_READ | SQL_USES_CURSOR,

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    LONGEST_DATE = 48,
+    MOST_OTHER_WORDS = 3, /* in a date, as in 'today at 4 PM UTC' */
+    LONGEST_ESCAPED = 128,
     DEEPEST = 63,
 };
 
@@ -28,27 +29,66 @@ static bool is_letter(char c)
     return sql_lower(c) >= 'a' && sql_lower(c) <= 'z';
 }
 
+/* A zone's name, such as America/New_York, is one word. */
+static const char *end_of_word(const char *at, const char *end)
+{
+    while (at < end && (is_letter(*at) || *at == '/' || *at == '_'))
+        at++;
+    return at;
+}
+
+static bool starts_with_now(const char *at, const char *end)
+{
+    struct sql_cursor word = {.token.start = at};
+    while (at + word.token.length < end && is_letter(at[word.token.length]))
+        word.token.length++;
+    return sql_at(&word, "now today tomorrow yesterday");
+}
+
+/* Any other character ends an element of an array, a range, a row or a line of COPY. */
+static bool may_be_in_date(char c)
+{
+    return (c >= '0' && c <= '9') || (c && strchr(" :.+-", c));
+}
+
+static bool has_now_among(const char *at, size_t length, size_t most_other_words)
+{
+    size_t other_words = 0;
+    bool has_now = false;
+    for (const char *end = at + length; at < end;) {
+        if (is_letter(*at)) {
+            bool is_now = starts_with_now(at, end);
+            has_now |= is_now;
+            other_words += !is_now;
+            at = end_of_word(at, end);
+        } else if (!may_be_in_date(*at++)) {
+            if (has_now && other_words <= most_other_words)
+                return true;
+            has_now = false;
+            other_words = 0;
+        }
+    }
+    return has_now && other_words <= most_other_words;
+}
+
 bool sql_value_means_now(const char *value, size_t length)
 {
-    struct sql_cursor word = {.token.start = value};
-    const char *end = value + length;
-    while (length <= LONGEST_DATE && word.token.start < end) {
-        while (word.token.start + word.token.length < end &&
-               is_letter(word.token.start[word.token.length]))
-            word.token.length++;
-        if (word.token.length)
-            return sql_at(&word, "now today tomorrow yesterday");
-        word.token.start++;
-    }
-    return false;
+    return has_now_among(value, length, MOST_OTHER_WORDS);
+}
+
+bool sql_data_says_now(const char *data, size_t length)
+{
+    return has_now_among(data, length, length);
 }
 
 static bool string_means_now(const struct sql_cursor *cursor)
 {
-    char value[LONGEST_DATE + 1];
-    return cursor->symbol == SYM_STRING &&
-           sql_string_of(cursor->token, cursor->lexer.dialect, value, sizeof value) &&
-           sql_value_means_now(value, strlen(value));
+    char value[LONGEST_ESCAPED];
+    if (cursor->symbol != SYM_STRING)
+        return false;
+    return sql_string_of(cursor->token, cursor->lexer.dialect, value, sizeof value)
+               ? sql_value_means_now(value, strlen(value))
+               : sql_value_means_now(cursor->token.start, cursor->token.length);
 }
 
 /* Quotes change nothing about the name of a built-in. */

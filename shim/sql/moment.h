@@ -25,8 +25,12 @@ struct sql_time_scan {
 /* Start with one statement in rest, and all else zero. */
 bool sql_next_time_reading(struct sql_time_scan *scan, struct sql_time_reading *reading);
 
-/* Whether a date or time that is made from this value would be the transaction's, as 'now' is. */
+/* Whether a date or time that is made from this value, or from an element of it, may be the
+ * transaction's, as 'now' is. */
 bool sql_value_means_now(const char *value, size_t length);
+
+/* The same for the data of a COPY, in which anything may part the values. */
+bool sql_data_says_now(const char *data, size_t length);
 
 /* Whether it may read the transaction's time, id or snapshot, or which backend this is, or may
  * leave a setting or the like in it. */

@@ -176,6 +176,27 @@ TEST_ROWS(lastval_never_tells_of_an_older_draw, BOTH_FACES, later_reads)
     assert_logged("reason=sequence_state", 1);
 }
 
+static const struct {
+    const char *name;
+    const char *before;
+    const char *after;
+} unread_draws[] = {
+    {"same_sequence", KEEP("a") "\n" ADD("b"), "SELECT 1"},
+    {"other_sequence", KEEP("a") "\nINSERT INTO o (n) VALUES (1)", "COMMIT"},
+    {"after_a_kept_time", "INSERT INTO o (n) VALUES (1) RETURNING at", "SELECT 1"},
+    {"failed_insert", KEEP("a") "\nSAVEPOINT s\n!" ADD("a"), "ROLLBACK TO s"},
+};
+
+TEST_ROWS(lastval_never_tells_of_a_number_that_was_drawn_anew, ALL_FACES, unread_draws)
+{
+    struct scene scene = orders_begin("");
+    assert_script(scene.client, row->before);
+    scene_terminate(scene);
+    assert_runs(scene.client, row->after);
+    assert_lost(scene.client, "SELECT lastval()");
+    assert_logged("reason=sequence_state", 1);
+}
+
 TEST(number_is_kept_while_the_transaction_is_aborted, BOTH_FACES)
 {
     struct scene scene = orders_begin("");

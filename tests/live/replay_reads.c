@@ -164,14 +164,32 @@ TEST_ROWS(held_cursor_that_cannot_be_the_same_is_refused, BLOCKING, unknowns)
     assert_int_equal(log_count("reason=held_cursor") + log_count("reason=stream_differs"), 1);
 }
 
-TEST(held_cursor_that_a_stable_function_moved_is_refused, BLOCKING)
+static const struct {
+    const char *name;
+    const char *setup;
+    const char *read;
+    bool moves;
+} hidden_reads[] = {
+    {"function", "", "SELECT take('c')", true},
+    {"view", "CREATE VIEW w AS SELECT take('c')", "TABLE w", true},
+    {"operator", "CREATE OPERATOR ### (rightarg = refcursor, function = take)",
+     "SELECT ### 'c'::refcursor", true},
+    {"built_in", "CREATE VIEW w AS SELECT cursor_to_xml('c', 1, true, true, '')", "TABLE w", true},
+    {"harmless_view", "CREATE VIEW w AS SELECT v FROM t FETCH FIRST ROW ONLY", "TABLE w", false},
+};
+
+TEST_ROWS(held_cursor_that_a_read_may_have_moved_is_refused, BLOCKING, hidden_reads)
 {
-    server_query(server_shared(),
-                 "CREATE FUNCTION take(c refcursor, OUT v int) STABLE LANGUAGE plpgsql AS "
-                 "$$BEGIN FETCH c INTO v; END$$");
     struct scene scene = scene_with_rows(DECLARE_HELD);
-    assert_yields(scene.client, "SELECT take('c')", "1");
+    server_query(scene.server, "CREATE FUNCTION take(c refcursor, OUT v int) STABLE LANGUAGE "
+                               "plpgsql AS $$BEGIN FETCH c INTO v; END$$");
+    server_query(scene.server, row->setup);
+    assert_runs(scene.client, row->read);
     scene_terminate(scene);
+    if (!row->moves) {
+        assert_yields(scene.client, "FETCH c", "1");
+        return;
+    }
     assert_lost(scene.client, "FETCH c");
     assert_logged("reason=held_cursor", 1);
 }

@@ -61,6 +61,11 @@ static const struct {
      "SET LOCAL search_path = s; INSERT INTO c DEFAULT VALUES"},
     {.name = "selected", "", "SELECT now()"},
     {.name = "literal", "", "INSERT INTO c VALUES ('now')"},
+    {.name = "literal_with_an_hour", "", "INSERT INTO c VALUES ('4:05 PM today')"},
+    {.name = "literal_in_an_array",
+     "",
+     "INSERT INTO c SELECT unnest('{-infinity,2001-01-01 00:00:00,2002-02-02 00:00:00,now}'"
+     "::timestamptz[])"},
     {.name = "update_to_default", "", "UPDATE b SET at = DEFAULT"},
     {.name = "insert_under_with", "", "WITH x AS (INSERT INTO b VALUES (1)) SELECT"},
     {.name = "block", "", "DO $$BEGIN INSERT INTO c VALUES (now()); END$$"},
@@ -127,37 +132,184 @@ TEST_ROWS(replayed_statement_has_the_first_time_or_is_refused, BOTH_FACES, repla
     assert_ends_as_expected(scene, client_query(scene.client, "SELECT 1"), row->same);
 }
 
+static struct reply copy_in(struct scene scene, const char *table, const char *data, bool is_cut)
+{
+    PGconn *conn = scene.client->conn;
+    assert_runs(scene.client, text_of("COPY %s FROM STDIN", table).text);
+    for (; *data; data++)
+        PQputCopyData(conn, data, 1);
+    if (is_cut)
+        proxy_arm(scene.proxy, (struct fault){TO_SERVER, CUT_BEFORE, .type = 'c'});
+    PQputCopyEnd(conn, NULL);
+    return client_collect(scene.client, true);
+}
+
+static const struct {
+    const char *name;
+    enum {
+        BEFORE_THE_LOSS,
+        AT_THE_LOSS,
+        AFTER_THE_LOSS
+    } moment;
+} copies[] = {{"replayed", BEFORE_THE_LOSS}, {"resent", AT_THE_LOSS}, {"later", AFTER_THE_LOSS}};
+
+static struct reply copy_now(struct scene scene, const __typeof__(copies[0]) *row)
+{
+    if (row->moment == AFTER_THE_LOSS)
+        scene_terminate(scene);
+    struct reply reply = copy_in(scene, "c", "\\N\nNow\n", row->moment == AT_THE_LOSS);
+    if (row->moment != BEFORE_THE_LOSS)
+        return reply;
+    scene_terminate(scene);
+    return client_query(scene.client, "SELECT 1");
+}
+
+TEST_ROWS(now_in_copy_data_is_refused_after_a_kept_time, BOTH_FACES, copies)
+{
+    struct scene scene = begin("");
+    assert_runs(scene.client, KEEP);
+    assert_ends_as_expected(scene, copy_now(scene, row), NULL);
+}
+
+TEST(now_as_a_parameter_is_told_from_prose, BLOCKING)
+{
+    struct scene scene = begin("");
+    assert_runs(scene.client, KEEP);
+    scene_terminate(scene);
+    assert_ok(client_query_with(scene.client, "SELECT $1::text",
+                                PARAMETERS("Today we know that it is snowing")));
+    assert_ends_as_expected(
+        scene,
+        client_query_with(scene.client, "INSERT INTO c VALUES ($1)", PARAMETERS("4 PM tomorrow")),
+        NULL);
+}
+
+#define KEEP_A_NUMBER "INSERT INTO n DEFAULT VALUES RETURNING id"
+
+/* s is stamped by a trigger, and a trigger on t writes to b. */
+static struct scene begin_with_numbers(void)
+{
+    return begin("CREATE TABLE n (id serial, at timestamptz DEFAULT now());"
+                 "CREATE VIEW w AS SELECT now();"
+                 "CREATE TABLE s (id int PRIMARY KEY, v int, at timestamptz);" FUNCTION(
+                     "stamp", "trigger",
+                     "NEW.at := now(); RETURN NEW") "CREATE TRIGGER stamp BEFORE INSERT OR UPDATE "
+                                                    "ON s FOR EACH ROW "
+                                                    "EXECUTE FUNCTION stamp();" TRIGGER(
+                                                        "UPDATE", "t", "INSERT INTO b VALUES (1)"));
+}
+
+enum stored_time {
+    REFUSED,
+    FIRST,
+    NEW,
+};
+
+/* The transaction has one time, and never one from before its BEGIN. */
+static void assert_stores(struct scene scene, enum stored_time time, struct text before_begin,
+                          struct text before_loss)
+{
+    assert_script(scene.client, "COMMIT\nSELECT now()");
+    assert_server(
+        scene.server,
+        text_of("SELECT count(DISTINCT at), min(at) > '%s', min(at) < '%s' FROM (SELECT "
+                "at FROM n UNION SELECT at FROM b UNION SELECT at FROM s UNION TABLE c) x",
+                before_begin.text, before_loss.text)
+            .text,
+        time == FIRST ? "1|t|t" : "1|t|f");
+    assert_server(scene.server, "SELECT min(id) FROM n", "1");
+}
+
 static const struct {
     const char *name;
     const char *statement;
-    bool runs;
+    enum stored_time time;
+    const char *parameter;
 } after_a_number[] = {
-    {"stored_by_default", "INSERT INTO n DEFAULT VALUES RETURNING id", true},
-    {"stored_by_a_call", "UPDATE n SET at = now()", true},
-    {"stored_by_a_block", "DO $$BEGIN INSERT INTO n (at) VALUES (now()); END$$", true},
-    {"selected", "SELECT now()", false},
-    {"selected_from_a_view", "TABLE w", false},
-    {"copied", "COPY (SELECT now()) TO STDOUT", false},
-    {"returned_call", "UPDATE n SET at = now() RETURNING at", false},
-    {"returned_default", "INSERT INTO n DEFAULT VALUES RETURNING id, at", false},
-    {"returned_row", "INSERT INTO n DEFAULT VALUES RETURNING *", false},
+    {.name = "stored_by_default", KEEP_A_NUMBER, FIRST},
+    {.name = "stored_by_a_call", "UPDATE n SET at = now()", FIRST},
+    {.name = "stored_beside_a_key", "INSERT INTO n (at) VALUES (now()) RETURNING n.id AS i", FIRST},
+    {.name = "stored_by_a_block", "DO $$BEGIN INSERT INTO c VALUES (now()); END$$", NEW},
+    {.name = "stored_by_an_audit", "UPDATE t SET v = 2 RETURNING v", NEW},
+    {.name = "stored_by_a_stamp", "INSERT INTO s VALUES (1) RETURNING id, v", NEW},
+    {.name = "stored_from_a_parameter", "INSERT INTO n (at) VALUES ($1) RETURNING id", NEW, "now"},
+    {.name = "selected", "SELECT now()"},
+    {.name = "selected_from_a_view", "TABLE w"},
+    {.name = "selected_from_a_parameter", "SELECT $1::timestamptz", REFUSED, "now"},
+    {.name = "copied", "COPY (SELECT now()) TO STDOUT"},
+    {.name = "returned_call", "UPDATE n SET at = now() RETURNING at"},
+    {.name = "returned_parameter", "INSERT INTO c VALUES ($1) RETURNING at", REFUSED, "today"},
+    {.name = "returned_default", "INSERT INTO n DEFAULT VALUES RETURNING id, at"},
+    {.name = "returned_stamp", "INSERT INTO s VALUES (1) RETURNING at"},
+    {.name = "returned_row", "INSERT INTO n DEFAULT VALUES RETURNING *"},
+    {.name = "returned_whole", "INSERT INTO s VALUES (1) RETURNING to_json(s)"},
+    {.name = "new_view", "CREATE VIEW x AS SELECT now()"},
 };
 
-TEST_ROWS(new_time_is_not_returned_after_a_kept_number, BLOCKING, after_a_number)
+/* Leaves room for what pgheal does not know of the server's clock. */
+static struct text time_after_a_pause(struct scene scene, enum stored_time time)
 {
-    struct scene scene = begin(
-        "CREATE TABLE n (id serial, at timestamptz DEFAULT now()); CREATE VIEW w AS SELECT now()");
-    assert_runs(scene.client, "INSERT INTO n DEFAULT VALUES RETURNING id");
+    sleep_ms(time == FIRST ? 300 : 0);
+    return server_query(scene.server, "SELECT now()");
+}
+
+TEST_ROWS(time_is_one_and_unseen_after_a_kept_number, BLOCKING, after_a_number)
+{
+    struct text before_begin = server_query(server_shared(), "SELECT now()");
+    struct scene scene = begin_with_numbers();
+    assert_runs(scene.client, KEEP_A_NUMBER);
+    struct text before_loss = time_after_a_pause(scene, row->time);
     scene_terminate(scene);
-    struct reply reply = client_query(scene.client, row->statement);
-    if (!row->runs) {
+    struct reply reply =
+        row->parameter ? client_query_with(scene.client, row->statement, PARAMETERS(row->parameter))
+                       : client_query(scene.client, row->statement);
+    if (row->time == REFUSED) {
         assert_loss(reply);
         assert_logged("event=refused reason=generated_value", 1);
         return;
     }
     assert_ok(reply);
-    assert_script(scene.client, "COMMIT\nSELECT now()");
-    assert_server(scene.server, "SELECT min(id), count(DISTINCT at) FROM n", "1|1");
+    assert_stores(scene, row->time, before_begin, before_loss);
+}
+
+static const struct {
+    const char *name;
+    const char *script;
+    enum stored_time time;
+} beside_a_number[] = {
+    {"default_before", "INSERT INTO b VALUES (1)\n" KEEP_A_NUMBER, FIRST},
+    {"nextval", "SELECT nextval('n_id_seq')\nINSERT INTO n VALUES (1)", FIRST},
+    {"time_after", KEEP_A_NUMBER "\nINSERT INTO b VALUES (1) RETURNING at", FIRST},
+    {"audit_before", "UPDATE t SET v = 2\n" KEEP_A_NUMBER, NEW},
+    {"audit_after", KEEP_A_NUMBER "\nUPDATE t SET v = 2", NEW},
+};
+
+TEST_ROWS(replay_that_keeps_a_number_stores_one_time, BLOCKING, beside_a_number)
+{
+    struct text before_begin = server_query(server_shared(), "SELECT now()");
+    struct scene scene = begin_with_numbers();
+    assert_script(scene.client, row->script);
+    struct text before_loss = time_after_a_pause(scene, row->time);
+    scene_terminate(scene);
+    assert_stores(scene, row->time, before_begin, before_loss);
+}
+
+TEST_ROWS(now_in_copy_data_agrees_with_the_rest_after_a_kept_number, BOTH_FACES, copies)
+{
+    struct text before = server_query(server_shared(), "SELECT now()");
+    struct scene scene = begin_with_numbers();
+    assert_runs(scene.client, KEEP_A_NUMBER);
+    assert_ok(copy_now(scene, row));
+    assert_stores(scene, NEW, before, before);
+    assert_server(scene.server, "SELECT count(*) FROM c", "2");
+}
+
+TEST(replayed_cursor_never_shows_the_new_time, BLOCKING)
+{
+    struct scene scene = begin_with_numbers();
+    assert_script(scene.client, "DECLARE c CURSOR FOR SELECT now()\n" KEEP_A_NUMBER);
+    scene_terminate(scene);
+    assert_ends_as_expected(scene, client_query(scene.client, "FETCH c"), NULL);
 }
 
 TEST(operator_that_reads_the_time_is_never_run, BLOCKING)
