@@ -3,16 +3,23 @@
 #include "base/registry.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 struct registration {
     int set;
     struct epoll_event event;
+};
+
+struct scan {
+    DIR *descriptors;
+    int unwatched; /* is in no set, which only a set will say */
 };
 
 static struct registry own_sets;
@@ -30,12 +37,25 @@ void epoll_note_own(int set, bool is_own)
         registry_remove(&own_sets, key_of(set));
 }
 
-static bool is_epoll_set(DIR *descriptors, const char *name)
+static struct scan scan_open(void)
 {
-    static const char expected[] = "anon_inode:[eventpoll]";
-    char target[sizeof expected];
-    return readlinkat(dirfd(descriptors), name, target, sizeof target) == sizeof expected - 1 &&
-           memcmp(target, expected, sizeof expected - 1) == 0;
+    DIR *descriptors = opendir("/proc/self/fd");
+    return (struct scan){descriptors, eventfd(0, EFD_CLOEXEC)};
+}
+
+static void scan_close(struct scan scan)
+{
+    if (scan.descriptors)
+        closedir(scan.descriptors);
+    if (scan.unwatched >= 0)
+        close(scan.unwatched);
+}
+
+/* Each heal of a crowd asks this of every descriptor, and readlink would take seven times as long.
+ */
+static bool is_epoll_set(struct scan scan, int number)
+{
+    return epoll_ctl(number, EPOLL_CTL_DEL, scan.unwatched, NULL) != 0 && errno == ENOENT;
 }
 
 static unsigned long long field(const char *line, const char *name, int base)
@@ -59,21 +79,20 @@ static bool find_entry(int set, int descriptor, struct epoll_event *event)
     return found;
 }
 
-static bool find_next(DIR *descriptors, int descriptor, struct registration *found)
+static bool find_next(struct scan scan, int descriptor, struct registration *found)
 {
-    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+    for (const struct dirent *entry; scan.descriptors && (entry = readdir(scan.descriptors));) {
         found->set = (int)strtol(entry->d_name, NULL, 10);
-        if (!registry_find(&own_sets, key_of(found->set)) &&
-            is_epoll_set(descriptors, entry->d_name) &&
-            find_entry(found->set, descriptor, &found->event))
+        if (*entry->d_name != '.' && !registry_find(&own_sets, key_of(found->set)) &&
+            is_epoll_set(scan, found->set) && find_entry(found->set, descriptor, &found->event))
             return true;
     }
     return false;
 }
 
-static bool withdraw_next(DIR *descriptors, int descriptor, struct registration *found)
+static bool withdraw_next(struct scan scan, int descriptor, struct registration *found)
 {
-    while (find_next(descriptors, descriptor, found))
+    while (find_next(scan, descriptor, found))
         if (epoll_ctl(found->set, EPOLL_CTL_DEL, descriptor, NULL) == 0)
             return true;
     return false;
@@ -81,19 +100,18 @@ static bool withdraw_next(DIR *descriptors, int descriptor, struct registration 
 
 bool epoll_watches(int descriptor)
 {
-    DIR *descriptors = opendir("/proc/self/fd");
-    bool is_watched = find_next(descriptors, descriptor, &(struct registration){0});
-    if (descriptors)
-        closedir(descriptors);
+    struct scan scan = scan_open();
+    bool is_watched = find_next(scan, descriptor, &(struct registration){0});
+    scan_close(scan);
     return is_watched;
 }
 
 /* The registrations wait on the stack, since one that was lost would leave its waiter asleep. */
-static void replace_in_remaining_sets(DIR *descriptors, int source, int descriptor)
+static void replace_in_remaining_sets(struct scan scan, int source, int descriptor)
 {
     struct registration found;
-    if (withdraw_next(descriptors, descriptor, &found)) {
-        replace_in_remaining_sets(descriptors, source, descriptor);
+    if (withdraw_next(scan, descriptor, &found)) {
+        replace_in_remaining_sets(scan, source, descriptor);
         epoll_ctl(found.set, EPOLL_CTL_ADD, descriptor, &found.event);
     } else {
         dup3(source, descriptor, O_CLOEXEC);
@@ -102,8 +120,7 @@ static void replace_in_remaining_sets(DIR *descriptors, int source, int descript
 
 void epoll_replace(int source, int descriptor)
 {
-    DIR *descriptors = opendir("/proc/self/fd");
-    replace_in_remaining_sets(descriptors, source, descriptor);
-    if (descriptors)
-        closedir(descriptors);
+    struct scan scan = scan_open();
+    replace_in_remaining_sets(scan, source, descriptor);
+    scan_close(scan);
 }
