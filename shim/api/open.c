@@ -9,7 +9,8 @@ static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at, bo
 {
     KEEP_ERRNO;
     (is_polled ? connect_begin : connect_complete)(pq, conn, started_at);
-    engine_open(pq, conn, started_at);
+    if (conn)
+        engine_open(pq, conn, started_at);
 }
 
 #define X(type, name, parameters, arguments)                                                       \
@@ -20,8 +21,11 @@ static void take_up(const struct libpq *pq, PGconn *conn, int64_t started_at, bo
             return NULL;                                                                           \
         int64_t started_at = clock_now();                                                          \
         libpq_enter(pq);                                                                           \
+        bool is_programs = !libpq_is_calling(pq, CALLER);                                          \
+        if (is_programs)                                                                           \
+            connect_prepare(pq);                                                                   \
         PGconn *conn = pq->name arguments;                                                         \
-        if (conn && !libpq_is_calling(pq, CALLER))                                                 \
+        if (is_programs)                                                                           \
             take_up(pq, conn, started_at, strstr(#name, "Start") != NULL);                         \
         return conn;                                                                               \
     }

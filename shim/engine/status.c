@@ -48,6 +48,8 @@ char *engine_message(const struct connection *connection)
     static char none[] = "";
     if (connection->state == LINK_RESETTING || (hides_loss(connection) && !connection->message))
         return none;
+    if (connection->state == LINK_CONNECTING && connect_message(connection->handle))
+        return connect_message(connection->handle);
     char *real = connection->pq->PQerrorMessage(connection->live);
     return connection->message && hash_text(HASH_START, real) == connection->replaced_message
                ? connection->message

@@ -19,10 +19,11 @@ enum {
     PAUSE_PER_COST = 100
 };
 
-enum admission backoff_enter(struct backoff *backoff)
+enum admission backoff_enter(struct backoff *backoff, int64_t denied_at)
 {
     int64_t now = clock_now(), held_until = backoff->held_until;
-    if (!backoff->pause && backoff->opened_at && now - backoff->opened_at < OPEN_FOR)
+    int64_t opened_at = backoff->opened_at;
+    if (!backoff->pause && opened_at && opened_at >= clock_earlier(now - OPEN_FOR, denied_at))
         return ADMISSION_FREE;
     bool is_alone = now >= held_until && now >= backoff->closed_until &&
                     atomic_compare_exchange_strong(&backoff->held_until, &held_until, now + LEASE);
@@ -47,12 +48,18 @@ void backoff_open(struct backoff *backoff)
     sleepers_wake_all(&backoff->sleepers);
 }
 
+bool backoff_is_current(const struct backoff *backoff)
+{
+    return backoff->pause &&
+           clock_now() - clock_later(backoff->closed_until, backoff->held_until) <= STALE_AFTER;
+}
+
 void backoff_close(struct backoff *backoff, int64_t cost)
 {
     int64_t now = clock_now(), pause = 2 * backoff->pause;
     int64_t longest =
         clock_earlier(clock_later(USUAL_PAUSE, cost * PAUSE_PER_COST / 1000), LONGEST_PAUSE);
-    if (!pause || now - clock_later(backoff->closed_until, backoff->held_until) > STALE_AFTER) {
+    if (!pause || !backoff_is_current(backoff)) {
         pause = SHORTEST_PAUSE;
         backoff->closed_since = now;
     }

@@ -26,7 +26,9 @@ enum admission {
     ADMISSION_FREE,  /* the server has just come back */
 };
 
-enum admission backoff_enter(struct backoff *backoff);
+/* denied_at is when the caller was last denied, or 0. However late it comes back, a success since
+ * then lets it in. */
+enum admission backoff_enter(struct backoff *backoff, int64_t denied_at);
 void backoff_hold(struct backoff *backoff);
 void backoff_leave(struct backoff *backoff);
 
@@ -40,6 +42,9 @@ static inline bool backoff_is_closed(const struct backoff *backoff)
 {
     return backoff->pause != 0;
 }
+
+/* Whether it is closed, and a probe is under way or has only just failed. */
+bool backoff_is_current(const struct backoff *backoff);
 
 bool backoff_is_held(const struct backoff *backoff);
 

@@ -5,6 +5,7 @@
 #include "base/registry.h"
 #include "reconnect/interrupt.h"
 #include "reconnect/opening.h"
+#include "reconnect/withhold.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,8 +39,8 @@ void connect_forget(const struct libpq *pq, const PGconn *handle)
     struct connect *connect = registry_remove(&connects, handle);
     if (!connect)
         return;
-    close_own_socket(connect);
     opening_free(&connect->opening);
+    close_own_socket(connect);
     free(connect);
 }
 
@@ -64,7 +65,8 @@ static bool is_over(const struct opening *opening)
 static void complete(struct connect *connect)
 {
     struct opening *opening = &connect->opening;
-    opening_end_first_try(opening);
+    if (opening->phase == OPENING_FIRST_TRY)
+        opening_end_first_try(opening);
     if (is_over(opening))
         return;
     struct interrupt_watch watch = interrupt_watch();
@@ -107,7 +109,8 @@ static void begin(struct connect *connect)
     struct opening *opening = &connect->opening;
     if (opening->pq->PQstatus(opening->handle) != CONNECTION_BAD)
         return;
-    opening_end_first_try(opening);
+    if (opening->phase == OPENING_FIRST_TRY)
+        opening_end_first_try(opening);
     if (!is_over(opening) && !show(connect, socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0))) {
         opening_stop(opening, REASON_LIMIT_REACHED);
         close_own_socket(connect);
@@ -118,55 +121,77 @@ static PostgresPollingStatusType go_on(struct connect *connect)
 {
     struct opening *opening = &connect->opening;
     struct wait wait;
+    turn_wake_up(&opening->turn);
     close_own_socket(connect);
     while (opening_poll(opening, &wait) == POLL_WAITING) {
         connect->socket = wait.fd;
-        bool has_dead_socket =
-            opening->phase == OPENING_AWAITS_TURN && opening->pq->PQsocket(opening->handle) >= 0;
-        if (wait.fd >= 0 && !has_dead_socket)
+        if (wait.fd >= 0)
             return wait.events & POLLOUT ? PGRES_POLLING_WRITING : PGRES_POLLING_READING;
-        int alarm = wait.fd >= 0 ? fcntl(wait.fd, F_DUPFD_CLOEXEC, 0) : alarm_open(wait.deadline);
-        if (show(connect, alarm))
+        if (show(connect, alarm_open(wait.deadline))) {
+            turn_lend_alarm(&opening->turn, connect->socket);
             return PGRES_POLLING_READING;
+        }
         close_own_socket(connect);
         opening_stop(opening, REASON_LIMIT_REACHED);
     }
     return opening->phase == OPENING_IS_UP ? PGRES_POLLING_OK : PGRES_POLLING_FAILED;
 }
 
-/* Runs one of the above for a new connect, and keeps the errno that libpq has left. */
-static void take_up(struct opening opening, void (*start)(struct connect *))
+void connect_prepare(const struct libpq *pq)
 {
+    if (last_failure_is_recent_anywhere())
+        withhold_begin(pq);
+}
+
+/* Takes a connect over from libpq's first call, and keeps the errno that libpq has left. */
+static void take_up(struct opening opening, bool is_polled)
+{
+    const struct libpq *pq = opening.pq;
+    bool was_withheld = withhold_end();
+    if (!opening.handle)
+        return;
     int saved_errno = errno;
-    connect_forget(opening.pq, opening.handle);
+    opening.turn.alarm_source = is_polled ? ALARM_LENT : ALARM_OWN;
+    connect_forget(pq, opening.handle);
     struct connect *connect = create(opening);
+    if (was_withheld && !(connect && opening_join_waiters(&connect->opening))) {
+        if (is_polled)
+            pq->PQresetStart(opening.handle);
+        else
+            pq->PQreset(opening.handle);
+        saved_errno = errno;
+    }
     if (connect)
-        start(connect);
+        (is_polled ? begin : complete)(connect);
     errno = saved_errno;
 }
 
 void connect_complete(const struct libpq *pq, PGconn *handle, int64_t started_at)
 {
-    take_up((struct opening){pq, handle, started_at, .is_reset = false}, complete);
+    take_up((struct opening){pq, handle, started_at, .is_reset = false}, false);
 }
 
 void connect_begin(const struct libpq *pq, PGconn *handle, int64_t started_at)
 {
-    take_up((struct opening){pq, handle, started_at, .is_reset = false}, begin);
+    take_up((struct opening){pq, handle, started_at, .is_reset = false}, true);
 }
 
 void connect_reset(const struct libpq *pq, PGconn *handle)
 {
     int64_t started_at = clock_now();
+    connect_forget(pq, handle);
+    connect_prepare(pq);
     pq->PQreset(handle);
-    take_up((struct opening){pq, handle, started_at, .is_reset = true}, complete);
+    take_up((struct opening){pq, handle, started_at, .is_reset = true}, false);
 }
 
 int connect_reset_start(const struct libpq *pq, PGconn *handle)
 {
     int64_t started_at = clock_now();
+    connect_forget(pq, handle);
+    connect_prepare(pq);
     pq->PQresetStart(handle);
-    take_up((struct opening){pq, handle, started_at, .is_reset = true}, begin);
+    take_up((struct opening){pq, handle, started_at, .is_reset = true}, true);
     return connect_status(pq, handle) != CONNECTION_BAD;
 }
 
@@ -209,6 +234,12 @@ ConnStatusType connect_status(const struct libpq *pq, const PGconn *handle)
     if (connect && is_over(&connect->opening))
         return connect->opening.phase == OPENING_IS_UP ? CONNECTION_OK : CONNECTION_BAD;
     return pq->PQstatus(handle);
+}
+
+char *connect_message(const PGconn *handle)
+{
+    const struct connect *connect = registry_find(&connects, handle);
+    return connect ? connect->opening.message : NULL;
 }
 
 struct backend connect_take_backend(const struct libpq *pq, PGconn *handle, int64_t started_at)

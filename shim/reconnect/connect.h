@@ -4,6 +4,9 @@
 
 #include "reconnect/backend.h"
 
+/* Just before libpq makes a handle. One of the next two must follow, also for NULL. */
+void connect_prepare(const struct libpq *pq);
+
 /* For a new handle, from a blocking connect and from PQconnectStart. */
 void connect_complete(const struct libpq *pq, PGconn *handle, int64_t started_at);
 void connect_begin(const struct libpq *pq, PGconn *handle, int64_t started_at);
@@ -15,6 +18,9 @@ int connect_socket(const struct libpq *pq, const PGconn *handle);
 
 /* The handle is up when this says so. libpq may have it on a standby while a primary is awaited. */
 ConnStatusType connect_status(const struct libpq *pq, const PGconn *handle);
+
+/* What stands in for libpq's message, or NULL. */
+char *connect_message(const PGconn *handle);
 
 void connect_reset(const struct libpq *pq, PGconn *handle);
 int connect_reset_start(const struct libpq *pq, PGconn *handle);

@@ -112,6 +112,8 @@ void endpoint_note_reached(struct endpoint *endpoint, const PQconninfoOption *op
 {
     struct destination *destination = endpoint_destination(endpoint, options, true);
     endpoint->is_known = true;
+    if (destination)
+        destination->is_known = true;
     if (destination && atomic_exchange(&destination->was_standby, !is_primary) && !is_primary)
         return;
     endpoint->was_primary = is_primary;

@@ -5,6 +5,7 @@
 
 #include "libpq/copy.h"
 #include "reconnect/backoff.h"
+#include "reconnect/last_failure.h"
 
 struct serving_host {
     _Atomic unsigned index;
@@ -26,6 +27,9 @@ struct endpoint {
 /* One role and database at an endpoint. A pooler may send each to another server. Never freed. */
 struct destination {
     struct backoff room;
+    struct last_failure last_failure;
+    struct serving_host serving;
+    _Atomic bool is_known;
     _Atomic bool was_standby;
     _Atomic uint64_t cluster; /* 0 until a connection has asked */
 };

@@ -231,6 +231,13 @@ bool failure_concerns_host(const struct libpq *pq, const PGconn *conn)
     return *pq->PQhostaddr(conn) || mentions(pq->PQerrorMessage(conn), pq->PQhost(conn));
 }
 
+bool failure_met_every_host(const struct libpq *pq, const PGconn *conn)
+{
+    const char *message = pq->PQerrorMessage(conn);
+    return !strstr(message, "\n\t") && !strstr(message, SEVERITY_END) &&
+           !strstr(message, "timeout expired") && !strstr(message, "could not translate");
+}
+
 static void erase(char *message, const char *from, const char *to)
 {
     memmove(message + (from - message), to, strlen(to) + 1);

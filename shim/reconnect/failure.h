@@ -24,5 +24,8 @@ enum failure failure_in(const char *message, const char *const *login_names);
 /* Whether libpq got as far as looking for the host, and so took no offence at the options. */
 bool failure_concerns_host(const struct libpq *pq, const PGconn *conn);
 
+/* Whether each host let the login complete. One that does not leaves a hint or its own error. */
+bool failure_met_every_host(const struct libpq *pq, const PGconn *conn);
+
 /* Takes out of a message, in place, what PQERRORS_VERBOSE has added. */
 void failure_make_plain(char *message);

@@ -130,6 +130,11 @@ void login_cut(const struct libpq *pq, PGconn *conn)
     }
 }
 
+bool login_reached_primary(const struct libpq *pq, const PGconn *conn)
+{
+    return pq->PQparameterStatus(conn, "in_hot_standby") && !login_reached_standby(pq, conn);
+}
+
 bool login_reached_standby(const struct libpq *pq, const PGconn *conn)
 {
     const char *in_hot_standby = pq->PQparameterStatus(conn, "in_hot_standby");

@@ -35,5 +35,6 @@ void login_finish(struct login *login);
 /* Makes libpq find a connection closed, whether it is up, connecting or has failed. */
 void login_cut(const struct libpq *pq, PGconn *conn);
 
-/* False also for a server before version 14, which does not say. */
+/* Both are false for a server before version 14, which does not say. */
+bool login_reached_primary(const struct libpq *pq, const PGconn *conn);
 bool login_reached_standby(const struct libpq *pq, const PGconn *conn);

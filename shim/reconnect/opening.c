@@ -7,6 +7,8 @@
 #include "reconnect/hosts.h"
 #include "reconnect/patience.h"
 
+#include <stdlib.h>
+
 enum {
     SHORTEST_TRY = 2000 /* ms, unless connect_timeout ends it sooner */
 };
@@ -31,6 +33,8 @@ static void conclude(struct opening *opening, enum reason failure)
 {
     opening->phase = failure ? OPENING_HAS_FAILED : OPENING_IS_UP;
     turn_leave(&opening->turn);
+    if (failure && !opening->attempts)
+        opening->message = turn_shared_message(&opening->turn);
     if (opening->is_waiting)
         monitor_connect_waited(opening->pq, opening->handle, failure, opening->attempts,
                                clock_now() - opening->started_at, opening->patience);
@@ -56,14 +60,19 @@ static void accept_server(struct opening *opening)
     conclude(opening, REASON_NONE);
 }
 
+static bool may_await_primary(const struct opening *opening)
+{
+    const struct endpoint *endpoint = opening->turn.endpoint;
+    return endpoint_wants_primary(endpoint, opening->options) &&
+           !backoff_is_exhausted(&endpoint->kind, 0) &&
+           !endpoint_has_waited_for_primary(endpoint, policy_get()->timeout);
+}
+
 static bool passes_over_standby(const struct opening *opening)
 {
     const struct endpoint *endpoint = opening->turn.endpoint;
     if (!endpoint || opening->is_last_try || clock_now() >= deadline_of(opening) ||
-        !login_reached_standby(opening->pq, opening->handle) ||
-        !endpoint_wants_primary(endpoint, opening->options) ||
-        backoff_is_exhausted(&endpoint->kind, 0) ||
-        endpoint_has_waited_for_primary(endpoint, policy_get()->timeout))
+        !login_reached_standby(opening->pq, opening->handle) || !may_await_primary(opening))
         return false;
     /* libpq goes on to a later host of the list only after the primary's has failed. */
     return endpoint_is_in_outage(endpoint, policy_get()->timeout) ||
@@ -79,7 +88,8 @@ static void mind_kind(struct opening *opening)
 static void give_up(struct opening *opening)
 {
     turn_give_up(&opening->turn, opening->patience, policy_get()->timeout);
-    conclude(opening, opening->turn.last == HINDRANCE_KIND ? REASON_NO_PRIMARY : REASON_TIMEOUT);
+    enum hindrance last = opening->attempts ? opening->turn.last : turn_hindrance(&opening->turn);
+    conclude(opening, last == HINDRANCE_KIND ? REASON_NO_PRIMARY : REASON_TIMEOUT);
 }
 
 static bool start_redirect(struct opening *opening)
@@ -94,12 +104,13 @@ static bool start_redirect(struct opening *opening)
     return opening->redirect != NULL;
 }
 
-static void wait_out(struct opening *opening, enum hindrance hindrance)
+static void wait_out(struct opening *opening, enum hindrance hindrance, enum failure failure)
 {
     mind_kind(opening);
     turn_end(&opening->turn, hindrance);
     if (!opening->is_last_try && start_redirect(opening))
         return;
+    turn_share_failure(&opening->turn, failure, opening->pq->PQerrorMessage(opening->handle));
     bool fails_fast = !opening->is_waiting && turn_is_exhausted(&opening->turn, 0);
     opening->is_waiting = true;
     opening->phase = OPENING_AWAITS_TURN;
@@ -126,6 +137,27 @@ static bool is_worth_waiting_out(const struct opening *opening, enum failure fai
     return policy->connect == CONNECT_ALWAYS && failure_concerns_host(opening->pq, opening->handle);
 }
 
+/* target_session_attrs=read-write turns down a role or a database that is read-only by default in
+ * the same words as a standby, and no wait would mend that. */
+static bool is_read_only_by_default(const struct opening *opening)
+{
+    const struct libpq *pq = opening->pq;
+    const struct policy *policy = policy_get();
+    const struct endpoint *endpoint = opening->turn.endpoint;
+    const struct destination *destination = destination_of(opening);
+    bool has_written = destination && destination->is_known;
+    bool is_in_outage = endpoint && endpoint_is_in_outage(endpoint, policy->timeout);
+    if (!options_is(opening->options, "target_session_attrs", "read-write"))
+        return false;
+    if (login_reached_primary(pq, opening->handle))
+        return !has_written || !is_in_outage;
+    /* Only the last host can be asked what it is. */
+    bool may_hide_primary =
+        options_name_several_hosts(opening->options) || !login_reached_standby(pq, opening->handle);
+    return may_hide_primary && !has_written && !is_in_outage && policy->connect != CONNECT_ALWAYS &&
+           failure_met_every_host(pq, opening->handle);
+}
+
 static enum hindrance hindrance_of(const struct opening *opening, enum failure failure)
 {
     if (failure == FAILURE_FULL)
@@ -140,8 +172,10 @@ static void judge_failure(struct opening *opening, enum failure failure)
 {
     struct turn *turn = &opening->turn;
     /* Only a first try lacks the SQLSTATE. */
-    if (failure == FAILURE_UNEXPLAINED && opening->attempts > 1)
+    if (failure == FAILURE_UNEXPLAINED && (opening->attempts > 1 || opening->is_waiting))
         failure = FAILURE_NO_ANSWER;
+    if (failure == FAILURE_WRONG_KIND && is_read_only_by_default(opening))
+        failure = FAILURE_REFUSED;
     if (!is_worth_waiting_out(opening, failure) ||
         (!turn->endpoint && !(turn->endpoint = endpoint_find(opening->options, true)))) {
         bool is_refused = failure == FAILURE_REFUSED || failure == FAILURE_DISTRUST;
@@ -149,7 +183,7 @@ static void judge_failure(struct opening *opening, enum failure failure)
                           : failure == FAILURE_NO_TLS ? REASON_WEAKER_ENCRYPTION
                                                       : REASON_TIMEOUT);
     } else if (failure != FAILURE_UNEXPLAINED) {
-        wait_out(opening, hindrance_of(opening, failure));
+        wait_out(opening, hindrance_of(opening, failure), failure);
     } else if (turn_is_exhausted(turn, 0)) {
         conclude(opening, REASON_STILL_DOWN);
     } else {
@@ -161,10 +195,37 @@ static void judge_success(struct opening *opening)
 {
     if (passes_over_standby(opening)) {
         endpoint_note_passed_over(opening->turn.endpoint);
-        wait_out(opening, HINDRANCE_KIND);
+        wait_out(opening, HINDRANCE_KIND, FAILURE_WRONG_KIND);
     } else {
         accept_server(opening);
     }
+}
+
+static bool read_options(struct opening *opening)
+{
+    if (!opening->options)
+        opening->turn.options = opening->options = opening->pq->PQconninfo(opening->handle);
+    if (!opening->options)
+        return false;
+    opening->patience = patience_of_connect(policy_get(), opening->options);
+    opening->turn.endpoint = endpoint_find(opening->options, is_connected(opening));
+    return true;
+}
+
+bool opening_join_waiters(struct opening *opening)
+{
+    struct turn *turn = &opening->turn;
+    if (!read_options(opening) || !turn->endpoint)
+        return false;
+    turn->minds_kind = !options_accept_any_server(opening->options) || may_await_primary(opening);
+    const struct last_failure *failure = turn_shared_failure(turn);
+    if (!failure || !is_worth_waiting_out(opening, failure->kind))
+        return false;
+    if (!start_redirect(opening)) {
+        opening->is_waiting = true;
+        opening->phase = OPENING_AWAITS_TURN;
+    }
+    return true;
 }
 
 void opening_end_first_try(struct opening *opening)
@@ -175,13 +236,10 @@ void opening_end_first_try(struct opening *opening)
         login_cut(pq, opening->handle);
     opening->attempts = 1;
     opening->tried_at = opening->started_at;
-    opening->turn.options = opening->options = pq->PQconninfo(opening->handle);
-    if (!opening->options) {
+    if (!read_options(opening)) {
         conclude(opening, is_connected(opening) ? REASON_NONE : REASON_OUT_OF_MEMORY);
         return;
     }
-    opening->patience = patience_of_connect(policy_get(), opening->options);
-    opening->turn.endpoint = endpoint_find(opening->options, is_connected(opening));
     if (is_connected(opening))
         judge_success(opening);
     else
@@ -211,19 +269,20 @@ static bool await_turn(struct opening *opening, struct wait *wait)
 {
     struct turn *turn = &opening->turn;
     mind_kind(opening);
-    if (clock_now() >= deadline_of(opening)) {
-        bool may_get_standby =
-            turn_hindrance(turn) == HINDRANCE_KIND && options_accept_any_server(opening->options);
-        if (may_get_standby || is_connected(opening))
-            start_last_try(opening);
-        else
-            give_up(opening);
-    } else if (turn_take(turn)) {
+    bool is_late = clock_now() >= deadline_of(opening);
+    enum hindrance hindrance = turn_hindrance(turn);
+    bool may_get_server =
+        hindrance == HINDRANCE_NONE || is_connected(opening) ||
+        (hindrance == HINDRANCE_KIND && options_accept_any_server(opening->options));
+    if (is_late && may_get_server)
+        start_last_try(opening);
+    else if ((!is_late || !opening->attempts) && turn_take(turn))
         start_retry(opening);
-    }
+    else if (is_late)
+        give_up(opening);
     if (opening->phase != OPENING_AWAITS_TURN)
         return false;
-    *wait = turn_await(turn, deadline_of(opening), true);
+    *wait = turn_await(turn, deadline_of(opening));
     return true;
 }
 
@@ -314,5 +373,6 @@ void opening_free(struct opening *opening)
 {
     turn_leave(&opening->turn);
     drop_redirect(opening);
+    free(opening->message);
     opening->pq->PQconninfoFree(opening->options);
 }

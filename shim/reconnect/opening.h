@@ -1,6 +1,6 @@
 /* A connect of the program's. The first try is libpq's alone, so that nothing changes while the
  * server is well. After a failure that can pass, the same handle tries again, in turn with the
- * process's other connections. */
+ * process's other connections. One that comes while they wait joins them with no try of its own. */
 #pragma once
 
 #include "reconnect/login.h"
@@ -32,10 +32,14 @@ struct opening {
     int64_t tried_at;
     bool is_waiting; /* it has met a failure that is worth waiting out */
     bool is_last_try;
+    char *message; /* another connection's, if this one has failed without a try */
 };
 
 /* libpq has ended the first try, either way. */
 void opening_end_first_try(struct opening *opening);
+
+/* In place of that, for a first try that was withheld. False if it has to be made after all. */
+bool opening_join_waiters(struct opening *opening);
 
 /* For any later phase. Safe to call early. */
 enum poll_status opening_poll(struct opening *opening, struct wait *wait);

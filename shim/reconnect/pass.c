@@ -161,11 +161,22 @@ static bool next_target(struct pass *pass)
     return hosts_next(&pass->hosts);
 }
 
+/* When the host last let in another connection during this attempt, or 0. */
+static int64_t served_another_at(const struct pass *pass)
+{
+    const struct serving_host *serving = pass->serving;
+    int64_t at = serving && serving->index == pass->hosts.current.index ? serving->served_at : 0;
+    return at > pass->attempt.started_at ? at : 0;
+}
+
+/* A host that is working through a crowd is not silent. To start again would only add to its work.
+ */
 static int64_t attempt_deadline(const struct pass *pass)
 {
     if (attempt_is_identified(&pass->attempt))
         return pass->deadline;
-    return clock_earlier(pass->deadline, pass->attempt.started_at + pass->host_timeout);
+    int64_t heard_at = clock_later(pass->attempt.started_at, served_another_at(pass));
+    return clock_earlier(pass->deadline, heard_at + pass->host_timeout);
 }
 
 enum poll_status pass_poll(struct pass *pass, struct wait *wait)
@@ -186,6 +197,10 @@ enum poll_status pass_poll(struct pass *pass, struct wait *wait)
             if (clock_now() < attempt_deadline(pass))
                 return status;
             pass->met_slow_host = true;
+            if (clock_now() < served_another_at(pass) + pass->host_timeout) {
+                pass->met_server = true;
+                pass->hindrance = HINDRANCE_SESSION;
+            }
             buffer_add(&pass->errors, "timeout expired\n");
             candidate_reject(&attempt->candidate, CANDIDATE_NOT_NOW, REASON_TIMEOUT);
         }

@@ -27,6 +27,7 @@ struct pass {
     int64_t deadline;
     bool lingers; /* see struct login */
     enum primary_wish reset_wish;
+    struct serving_host *serving; /* the last to let in this role, or NULL */
 
     unsigned first_host;
     enum hindrance hindrance; /* the furthest that any attempt got, of those that can pass */
@@ -34,7 +35,7 @@ struct pass {
     bool saw_standby;
     bool met_slow_host;
     bool may_recover;       /* some host failed in a way that can pass */
-    bool met_server;        /* some candidate was the right server */
+    bool met_server;        /* the right server was up, if only for others */
     bool met_server_before; /* in the pass before, as the deadline may cut this one short */
     struct buffer errors;   /* libpq's messages */
     struct connection_attempt attempt;

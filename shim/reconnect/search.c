@@ -43,6 +43,7 @@ struct search {
     bool is_hurried;          /* an earlier call has waited in vain */
     bool has_told_others;     /* that the server of this pass is up */
     bool settles_for_standby;
+    bool skips_first_pass;
     struct search_report report;
 };
 
@@ -110,6 +111,7 @@ struct search *search_start(const struct search_needs *needs)
         return NULL;
     }
     search->turn.options = pass->options;
+    search->turn.alarm_source = resets(search) ? ALARM_NONE : ALARM_OWN;
     search->hindrance = HINDRANCE_NONE;
     search->settles_for_standby =
         resets(search) &&
@@ -184,6 +186,9 @@ static void start_pass(struct search *search)
     set_pass_deadline(search);
     pass->lingers = search->turn.held != NULL;
     pass->reset_wish = reset_wish(search);
+    struct destination *destination =
+        endpoint_destination(search->turn.endpoint, pass->options, true);
+    pass->serving = destination ? &destination->serving : NULL;
     search->passes++;
     search->has_told_others = false;
     search->poll_due_at = 0;
@@ -202,13 +207,19 @@ static void settle_hurry(struct search *search)
     search->hindrance = hindrance;
 }
 
-/* A reset never fails untried, since libpq's would not. */
+/* A reset tries at once, as libpq's would, unless others are finding out the same for it. */
 static bool may_try(struct search *search)
 {
     settle_hurry(search);
     if (turn_take(&search->turn))
         return true;
-    return !search->passes && (resets(search) || (!search->patience && !search->is_hurried));
+    if (search->passes)
+        return false;
+    if (!resets(search))
+        return !search->patience && !search->is_hurried;
+    search->skips_first_pass |=
+        search->patience && !search->is_hurried && turn_shared_failure(&search->turn);
+    return !search->skips_first_pass;
 }
 
 static bool is_over(const struct search *search)
@@ -220,6 +231,14 @@ static bool is_over(const struct search *search)
            clock_now() >= search->started_at + BACKOFF_WHEN_EXHAUSTED;
 }
 
+static void borrow_errors(struct search *search)
+{
+    char *message = turn_shared_message(&search->turn);
+    if (message)
+        buffer_add(&search->pass.errors, message);
+    free(message);
+}
+
 static void give_up(struct search *search)
 {
     const struct pass *pass = &search->pass;
@@ -229,6 +248,8 @@ static void give_up(struct search *search)
         start_pass(search);
         return;
     }
+    if (!search->passes && resets(search))
+        borrow_errors(search);
     bool is_cut_short = !resets(search) && search->patience && search->patience < policy->timeout;
     bool has_waited = search->patience || (!resets(search) && !pass->needs.tries_once);
     if (has_waited && !search->is_hurried && !pass->met_server && !pass->met_server_before)
@@ -239,6 +260,12 @@ static void give_up(struct search *search)
         conclude(search, REASON_STILL_DOWN);
     else
         conclude(search, pass->reason ? pass->reason : REASON_TIMEOUT);
+}
+
+static void note_serving(struct serving_host *serving, const struct pass *pass)
+{
+    serving->index = pass->hosts.current.index;
+    serving->served_at = clock_now();
 }
 
 /* The others need not wait while this session is restored. */
@@ -257,8 +284,9 @@ static void tell_others(struct search *search)
         endpoint->failed_at = clock_now();
         return;
     }
-    serving_host(search)->index = pass->hosts.current.index;
-    serving_host(search)->served_at = clock_now();
+    note_serving(serving_host(search), pass);
+    if (pass->serving)
+        note_serving(pass->serving, pass);
     if (is_primary || resets(search))
         endpoint_note_reached(endpoint, pass->options, is_primary, pass->hosts.current.index);
 }
@@ -277,6 +305,9 @@ static void end_failed_pass(struct search *search)
             endpoint_note_passed_over(search->turn.endpoint);
         search->turn.minds_kind = minds_kind(search);
         turn_end(&search->turn, pass->hindrance);
+        bool is_common = pass->reason == REASON_TIMEOUT || pass->reason == REASON_NO_PRIMARY;
+        turn_share_failure(&search->turn, FAILURE_NO_ANSWER,
+                           is_common ? buffer_text(&pass->errors) : NULL);
         settle_hurry(search);
     }
 }
@@ -330,7 +361,7 @@ enum poll_status search_poll(struct search *search, struct wait *wait)
     }
     int64_t end =
         search->is_hurried ? search->started_at + BACKOFF_WHEN_EXHAUSTED : search->deadline;
-    *wait = turn_await(&search->turn, end, !resets(search));
+    *wait = turn_await(&search->turn, end);
     return POLL_WAITING;
 }
 

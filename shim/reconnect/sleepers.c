@@ -13,7 +13,7 @@ static void lock_list(struct sleepers *sleepers)
     process_lock_take(&lock);
     if (sleepers->process != self) {
         sleepers->process = self;
-        sleepers->latest = NULL;
+        sleepers->earliest = sleepers->latest = NULL;
         sleepers->count = 0;
     }
 }
@@ -22,10 +22,16 @@ void sleepers_add(struct sleepers *sleepers, struct sleeper *sleeper, int alarm)
 {
     lock_list(sleepers);
     *sleeper = (struct sleeper){sleepers, sleepers->latest, .process = sleepers->process, alarm};
-    if (sleeper->earlier)
-        sleeper->earlier->later = sleeper;
+    *(sleeper->earlier ? &sleeper->earlier->later : &sleepers->earliest) = sleeper;
     sleepers->latest = sleeper;
     sleepers->count++;
+    process_lock_release(&lock);
+}
+
+void sleepers_give_alarm(struct sleeper *sleeper, int alarm)
+{
+    lock_list(sleeper->list);
+    sleeper->alarm = alarm;
     process_lock_release(&lock);
 }
 
@@ -36,8 +42,7 @@ bool sleepers_remove(struct sleeper *sleeper)
         return false;
     lock_list(sleepers);
     if (sleeper->process == sleepers->process) {
-        if (sleeper->earlier)
-            sleeper->earlier->later = sleeper->later;
+        *(sleeper->earlier ? &sleeper->earlier->later : &sleepers->earliest) = sleeper->later;
         *(sleeper->later ? &sleeper->later->earlier : &sleepers->latest) = sleeper->earlier;
         sleepers->count--;
     }
@@ -46,19 +51,22 @@ bool sleepers_remove(struct sleeper *sleeper)
     return sleeper->is_woken;
 }
 
-static void wake(struct sleepers *sleepers, unsigned count)
+static unsigned wake(struct sleepers *sleepers, unsigned most)
 {
+    unsigned count = 0;
     if (!sleepers->count)
-        return;
+        return count;
     lock_list(sleepers);
-    for (struct sleeper *sleeper = sleepers->latest; sleeper && count; sleeper = sleeper->earlier) {
+    for (struct sleeper *sleeper = sleepers->earliest; sleeper && count < most;
+         sleeper = sleeper->later) {
         if (sleeper->alarm < 0 || sleeper->is_woken)
             continue;
         sleeper->is_woken = true;
         alarm_set_off(sleeper->alarm);
-        count--;
+        count++;
     }
     process_lock_release(&lock);
+    return count;
 }
 
 void sleepers_wake_all(struct sleepers *sleepers)
@@ -66,7 +74,7 @@ void sleepers_wake_all(struct sleepers *sleepers)
     wake(sleepers, UINT_MAX);
 }
 
-void sleepers_wake_one(struct sleepers *sleepers)
+bool sleepers_wake_one(struct sleepers *sleepers)
 {
-    wake(sleepers, 1);
+    return wake(sleepers, 1) > 0;
 }

@@ -11,6 +11,7 @@
  * more there are, the longer each sleeps, so that all together take little CPU. */
 enum {
     RENEWAL = 200,
+    LONGEST_STINT = 500,
     SLEEP_PER_SLEEPER = 4,
     LONGEST_SLEEP = 2000,
     WITH_ALARM_FACTOR = 16,
@@ -61,20 +62,23 @@ static struct backoff *governing_backoff(const struct turn *turn)
     return backoff_for(turn, hindrance == HINDRANCE_NONE ? HINDRANCE_SERVER : hindrance);
 }
 
-static void wake_up(struct turn *turn)
+void turn_wake_up(struct turn *turn)
 {
     if (!turn->sleeper.list)
         return;
     turn->is_next = sleepers_remove(&turn->sleeper);
-    if (turn->sleeper.alarm >= 0)
+    turn->awake_since = clock_now();
+    if (turn->alarm_source == ALARM_OWN && turn->sleeper.alarm >= 0)
         close(turn->sleeper.alarm);
 }
 
 bool turn_take(struct turn *turn)
 {
-    wake_up(turn);
+    turn_wake_up(turn);
     struct backoff *backoff = governing_backoff(turn);
-    enum admission admission = backoff_enter(backoff);
+    int64_t now = clock_now();
+    enum admission admission = backoff_enter(backoff, turn->denied_at);
+    turn->denied_at = admission == ADMISSION_DENIED ? now : 0;
     turn->held = admission == ADMISSION_ALONE ? backoff : NULL;
     /* Another connection has probed since, and goes on doing so. */
     if (turn->next_at && turn->next_at != backoff->closed_until)
@@ -93,11 +97,30 @@ static int open_alarm(int64_t deadline)
     return -1;
 }
 
-struct wait turn_await(struct turn *turn, int64_t deadline, bool may_use_alarm)
+/* The prober may be failing for a reason of its own, so the others get their turn too. */
+static void hand_over(struct turn *turn, struct backoff *backoff)
 {
-    wake_up(turn);
+    if (!turn->awake_since)
+        turn->awake_since = clock_now();
+    if (turn->is_next && clock_now() - turn->awake_since >= LONGEST_STINT)
+        turn->is_next = !sleepers_wake_one(&backoff->sleepers);
+}
+
+/* The backoff may have been opened between the denial and the alarm's entry in the list. */
+static void catch_up(const struct turn *turn)
+{
+    const struct backoff *backoff = governing_backoff(turn);
+    bool has_moved = turn->sleeper.list != &backoff->sleepers;
+    if (has_moved || (!backoff_is_closed(backoff) && !backoff_is_held(backoff)))
+        alarm_set_off(turn->sleeper.alarm);
+}
+
+struct wait turn_await(struct turn *turn, int64_t deadline)
+{
+    turn_wake_up(turn);
     struct backoff *backoff = governing_backoff(turn);
     int64_t now = clock_now(), soonest = backoff_next_chance(backoff);
+    hand_over(turn, backoff);
     if (turn->is_next) {
         turn->next_at = backoff->closed_until;
         return (struct wait){-1, 0, clock_earlier(soonest, deadline)};
@@ -105,14 +128,21 @@ struct wait turn_await(struct turn *turn, int64_t deadline, bool may_use_alarm)
     int64_t sleep = SLEEP_PER_SLEEPER * (1 + (int64_t)backoff->sleepers.count);
     int64_t end = now + clock_earlier(WITH_ALARM_FACTOR * sleep, LONGEST_SLEEP_WITH_ALARM);
     end = clock_earlier(clock_later(end, soonest), deadline);
-    int alarm = may_use_alarm ? open_alarm(end) : -1;
-    if (alarm < 0)
+    int alarm = turn->alarm_source == ALARM_OWN ? open_alarm(end) : -1;
+    if (alarm < 0 && turn->alarm_source != ALARM_LENT)
         end = clock_earlier(soonest + clock_earlier(sleep, LONGEST_SLEEP), deadline);
     sleepers_add(&backoff->sleepers, &turn->sleeper, alarm);
-    /* It may have been opened since this connection was denied. */
-    if (alarm >= 0 && !backoff_is_closed(backoff) && !backoff_is_held(backoff))
-        alarm_set_off(alarm);
+    if (alarm >= 0)
+        catch_up(turn);
     return (struct wait){alarm, POLLIN, end};
+}
+
+void turn_lend_alarm(struct turn *turn, int alarm)
+{
+    if (!turn->sleeper.list)
+        return;
+    sleepers_give_alarm(&turn->sleeper, alarm);
+    catch_up(turn);
 }
 
 static void release(struct turn *turn)
@@ -144,6 +174,7 @@ static void open_up_to(struct turn *turn, enum hindrance limit)
 static void back_off(struct turn *turn)
 {
     struct endpoint *endpoint = turn->endpoint;
+    turn->denied_at = clock_now();
     if (turn->last <= HINDRANCE_KIND)
         endpoint->failed_at = clock_now();
     struct backoff *backoff = turn->last < HINDRANCE_SESSION ? backoff_for(turn, turn->last) : NULL;
@@ -169,6 +200,36 @@ void turn_end(struct turn *turn, enum hindrance hindrance)
     release(turn);
 }
 
+void turn_share_failure(struct turn *turn, enum failure kind, const char *message)
+{
+    struct destination *destination = endpoint_destination(turn->endpoint, turn->options, true);
+    if (!destination)
+        return;
+    if (message && *message && turn->last <= HINDRANCE_KIND &&
+        !backoff_is_exhausted(governing_backoff(turn), 0))
+        last_failure_note(&destination->last_failure, kind, message);
+    else
+        destination->last_failure.noted_at = 0;
+}
+
+const struct last_failure *turn_shared_failure(const struct turn *turn)
+{
+    const struct destination *destination =
+        endpoint_destination(turn->endpoint, turn->options, false);
+    const struct backoff *backoff = governing_backoff(turn);
+    bool holds = destination && turn_hindrance(turn) <= HINDRANCE_KIND &&
+                 backoff_is_current(backoff) && !backoff_is_exhausted(backoff, 0) &&
+                 destination->last_failure.noted_at >= backoff->closed_since;
+    return holds ? &destination->last_failure : NULL;
+}
+
+char *turn_shared_message(const struct turn *turn)
+{
+    const struct destination *destination =
+        endpoint_destination(turn->endpoint, turn->options, false);
+    return destination ? last_failure_message(&destination->last_failure) : NULL;
+}
+
 void turn_pass_login(struct turn *turn)
 {
     open_up_to(turn, HINDRANCE_SESSION);
@@ -177,7 +238,7 @@ void turn_pass_login(struct turn *turn)
 
 void turn_leave(struct turn *turn)
 {
-    wake_up(turn);
+    turn_wake_up(turn);
     if (turn->held || turn->is_next) {
         struct backoff *backoff = turn->held ? turn->held : governing_backoff(turn);
         release(turn);

@@ -6,7 +6,6 @@
 #include <libpq-events.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -333,6 +332,33 @@ static bool is_asleep(struct polled polled)
            poll(&awaited, 1, 0) == 0;
 }
 
+TEST(sleepers_that_come_back_late_do_not_go_one_at_a_time, ASYNC)
+{
+    enum {
+        CROWD = 4,
+        LATE_MS = 1100
+    };
+    struct polled crowd[CROWD];
+    struct pollfd awaited[CROWD];
+    set_policy("TIMEOUT=1min CONNECT=always");
+    struct proxy *proxy = proxy_start(0);
+    for (size_t i = 0; i < CROWD; i++) {
+        crowd[i] = (struct polled){PQconnectStart(proxy_conninfo(proxy)), PGRES_POLLING_WRITING};
+        while (!is_asleep(crowd[i]))
+            poll_all(&crowd[i], awaited, 1);
+    }
+    proxy_retarget(proxy, server_shared()->port);
+    client_of(try_connect(proxy_conninfo(proxy)));
+    sleep_ms(LATE_MS);
+
+    unsigned before = connections(proxy);
+    proxy_arm(proxy, (struct fault){TO_CLIENT, HOLD, 'R', .during_login = true, .may_miss = true});
+    assert_int_equal(poll_all(crowd, awaited, CROWD), CROWD);
+    AWAIT(connections(proxy) == before + CROWD);
+    for (size_t i = 0; i < CROWD; i++)
+        PQfinish(crowd[i].conn);
+}
+
 TEST(first_connect_that_gets_through_wakes_the_others, ASYNC)
 {
     enum {
@@ -360,40 +386,4 @@ TEST(first_connect_that_gets_through_wakes_the_others, ASYNC)
     assert_in_range(asleep, 0, 3);
     for (size_t i = 0; i < CROWD; i++)
         PQfinish(crowd[i].conn);
-}
-
-TEST(thousand_waiting_connects_probe_like_one, ASYNC)
-{
-    enum {
-        CROWD = 1000,
-        WATCH_MS = 600,
-        SHORTEST_PAUSE_MS = 40
-    };
-    static struct polled crowd[CROWD];
-    static struct pollfd awaited[CROWD];
-    struct rlimit files;
-    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
-    files.rlim_cur = files.rlim_max;
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
-    set_policy("TIMEOUT=2min CONNECT=always");
-    struct proxy *proxy = proxy_start(0);
-    struct text conninfo = text_of("%s gssencmode=disable", proxy_conninfo(proxy));
-    for (size_t i = 0; i < CROWD; i++) {
-        crowd[i] = (struct polled){PQconnectStart(conninfo.text), PGRES_POLLING_WRITING};
-        do
-            poll_all(&crowd[i], awaited, 1);
-        while (crowd[i].status != PGRES_POLLING_READING ||
-               PQstatus(crowd[i].conn) != CONNECTION_STARTED);
-    }
-    poll_all(crowd, awaited, CROWD);
-
-    unsigned before = connections(proxy);
-    int64_t start = now_ms();
-    while (now_ms() < start + WATCH_MS)
-        poll_all(crowd, awaited, CROWD);
-    assert_in_range(connections(proxy) - before, 0, 5 + (now_ms() - start) / SHORTEST_PAUSE_MS);
-    for (size_t i = 0; i < CROWD; i++) {
-        assert_int_not_equal(PQstatus(crowd[i].conn), CONNECTION_BAD);
-        PQfinish(crowd[i].conn);
-    }
 }

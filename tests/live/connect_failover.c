@@ -81,6 +81,25 @@ TEST(deadline_gives_the_standby_and_ends_the_outage, BOTH_FACES)
     assert_yields(old, IS_STANDBY, "t");
 }
 
+TEST(read_only_role_is_told_from_a_failover, BOTH_FACES)
+{
+    set_policy("TIMEOUT=1min");
+    struct cluster cluster = cluster_new();
+    server_query(cluster.primary, "ALTER ROLE tenant SET default_transaction_read_only = on");
+    struct text writable = text_of("%s target_session_attrs=read-write", cluster.both.text);
+    client_finish(client_connect("%s", writable.text));
+    PGconn *conn = try_connect(text_of("%s user=tenant", writable.text).text);
+    assert_non_null(strstr(PQerrorMessage(conn), "session is read-only"));
+    assert_logged("event=connect_", 0);
+
+    server_stop(cluster.primary);
+    struct connecting *newcomer =
+        connecting_start(text_of("%s dbname=template1", writable.text).text);
+    connecting_await_retries(newcomer, cluster.to_standby);
+    server_promote(cluster.standby);
+    assert_yields(client_of(connecting_end(newcomer)), IS_STANDBY, "f");
+}
+
 TEST(pinned_host_is_not_waited_for_and_its_heal_is_short, BOTH_FACES)
 {
     set_policy("TIMEOUT=1min");

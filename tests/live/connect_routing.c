@@ -127,3 +127,60 @@ TEST(standby_is_hinted_at_only_for_a_read, BLOCKING)
     assert_lost(clients[1], "TABLE t");
     assert_logged("event=refused reason=no_primary hint=PGHEAL_STANDBY", 1);
 }
+
+TEST(outage_elsewhere_leaves_the_first_try_as_it_is, BOTH_FACES)
+{
+    set_policy("TIMEOUT=1min");
+    struct proxy *down = known_proxy(server_shared());
+    struct proxy *well = proxy_start(server_shared()->port), *unknown = proxy_start(0);
+    PGconn *before = try_connect(proxy_conninfo(unknown));
+    proxy_retarget(down, 0);
+    struct connecting *waiter = connecting_start(proxy_conninfo(down));
+    connecting_await_retries(waiter, down);
+
+    PGconn *during = try_connect(proxy_conninfo(unknown));
+    assert_string_equal(PQerrorMessage(during), PQerrorMessage(before));
+    assert_connections(unknown, 2);
+    struct client *client = client_of(try_connect(proxy_conninfo(well)));
+    assert_string_equal(PQerrorMessage(client->conn), "");
+    assert_runs(client, "SELECT 1");
+    assert_connections(well, 1);
+    assert_fails(text_of("%s sslmode=none", proxy_conninfo(down)).text);
+    assert_fails(text_of("%s replication=database", proxy_conninfo(down)).text);
+    assert_logged("event=connect_", 0);
+    proxy_retarget(down, server_shared()->port);
+    client_of(connecting_end(waiter));
+}
+
+TEST(connection_that_fails_for_its_own_reason_holds_up_no_other, BOTH_FACES)
+{
+    set_policy("TIMEOUT=1min");
+    struct proxy *proxy = known_proxy(server_shared());
+    proxy_arm(proxy, (struct fault){TO_CLIENT, CUT_BEFORE, .text = "unlucky", .during_login = true,
+                                    .times = 1000000, .may_miss = true});
+    struct connecting *unlucky =
+        connecting_start(text_of("%s application_name=unlucky", proxy_conninfo(proxy)).text);
+    connecting_await_retries(unlucky, proxy);
+    int64_t start = now_ms();
+    client_of(try_connect(proxy_conninfo(proxy)));
+    assert_true(now_ms() - start < PROMPTLY_MS);
+    proxy_disarm(proxy);
+    client_of(connecting_end(unlucky));
+}
+
+TEST(read_only_role_fails_at_once_where_a_writable_session_is_demanded, BOTH_FACES)
+{
+    set_policy("TIMEOUT=1min");
+    struct server *server = server_shared();
+    server_query(server, "DROP ROLE IF EXISTS reader");
+    server_query(server, "CREATE ROLE reader LOGIN");
+    server_query(server, "ALTER ROLE reader SET default_transaction_read_only = on");
+    struct text one = text_of("%s target_session_attrs=read-write", server->conninfo);
+    struct text two = text_of("%s host=127.0.0.1,127.0.0.1", one.text);
+    const char *conninfos[] = {one.text, two.text};
+    for (size_t i = 0; i < COUNT_OF(conninfos); i++) {
+        client_finish(client_connect("%s", conninfos[i]));
+        assert_fails(text_of("%s user=reader", conninfos[i]).text);
+    }
+    assert_logged("event=connect_", 0);
+}

@@ -98,6 +98,42 @@ TEST(crowd_on_one_thread_waits_out_the_timeout_only_once, BOTH_FACES)
     }
 }
 
+TEST(server_is_not_taken_for_down_when_the_deadline_cuts_the_last_pass_short, BLOCKING)
+{
+    struct scene scene = scene_after("TIMEOUT=1500ms", "SET app.tenant = 'blue'");
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, CUT_BEFORE, .text = "app.tenant"});
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, HOLD, 'R', .during_login = true, .skip = 1});
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT 1");
+    assert_logged("reason=timeout", 1);
+
+    /* A call that fails fast makes one pass at most. */
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_BEFORE, 'R', .during_login = true});
+    assert_yields(scene.client, "SHOW app.tenant", "blue");
+}
+
+static void reset_until_the_fault_is_over(void *argument)
+{
+    const struct scene *scene = argument;
+    AWAIT(proxy_counts(scene->proxy).held == 1);
+    for (int64_t end = now_ms() + 2500; now_ms() < end; sleep_ms(100))
+        assert_true(client_reset(scene->client));
+    proxy_release(scene->proxy);
+}
+
+TEST(login_that_queues_while_others_get_in_is_not_started_again, BLOCKING)
+{
+    struct scene scene = scene_after("TIMEOUT=1min LOG_LEVEL=debug", "SELECT 1");
+    struct scene other = {scene.server, scene.proxy,
+                          client_connect("%s", proxy_conninfo(scene.proxy))};
+    proxy_cut(scene.proxy);
+    proxy_arm(scene.proxy, (struct fault){TO_CLIENT, HOLD, 'R', .during_login = true});
+    struct task *task = task_start(reset_until_the_fault_is_over, &other);
+    assert_yields(scene.client, "SELECT 1", "1");
+    task_join(task);
+    assert_logged("event=attempt", 0);
+}
+
 static void start_server(void *server)
 {
     server_start(server);

@@ -1,0 +1,45 @@
+#include "reconnect/last_failure.h"
+
+#include "base/clock.h"
+#include "libpq/lock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MESSAGE_SIZE = 4096,
+    RECENT = 5000, /* ms: longer than a probe of a silent host and the pause after it */
+};
+
+static process_lock lock;
+static _Atomic int64_t latest_at;
+
+void last_failure_note(struct last_failure *last, enum failure kind, const char *message)
+{
+    char *room = last->message ? NULL : calloc(1, MESSAGE_SIZE);
+    if (room && !atomic_compare_exchange_strong(&last->message, &(char *){NULL}, room))
+        free(room);
+    if (!last->message)
+        return;
+    process_lock_take(&lock);
+    strncpy(last->message, message, MESSAGE_SIZE - 1);
+    process_lock_release(&lock);
+    last->kind = kind;
+    latest_at = last->noted_at = clock_now();
+}
+
+char *last_failure_message(const struct last_failure *last)
+{
+    char *copy = last->message ? malloc(MESSAGE_SIZE) : NULL;
+    if (!copy)
+        return NULL;
+    process_lock_take(&lock);
+    memcpy(copy, last->message, MESSAGE_SIZE);
+    process_lock_release(&lock);
+    return copy;
+}
+
+bool last_failure_is_recent_anywhere(void)
+{
+    return latest_at && clock_now() - latest_at < RECENT;
+}
