@@ -109,6 +109,7 @@ HOT int engine_consume(struct connection *connection)
 HOT int engine_is_busy(struct connection *connection)
 {
     notice_deliver_deferred(connection);
+    connection->results.owes_null = false;
     if (!connection_is_busy(connection))
         return connection->state == LINK_UP && connection->pq->PQisBusy(connection->live);
     fetch_take_up(connection);
@@ -121,6 +122,7 @@ HOT int engine_is_busy(struct connection *connection)
 HOT PGresult *engine_result(struct connection *connection)
 {
     notice_deliver_deferred(connection);
+    connection->results.owes_null = false;
     if (!connection_is_busy(connection))
         return connection->state == LINK_UP ? connection->pq->PQgetResult(connection->live) : NULL;
     if (!connection->results.released) {
@@ -128,12 +130,17 @@ HOT PGresult *engine_result(struct connection *connection)
         connection->batch.face = FACE_ASYNC;
         poll_engine(connection, PACE_WAIT);
     }
-    return fetch_next(connection);
+    PGresult *result = fetch_next(connection);
+    connection->results.owes_null = result && !connection->pipeline.mode &&
+                                    !connection_is_busy(connection) &&
+                                    connection->state != LINK_DOWN;
+    return result;
 }
 
 HOT PGnotify *engine_notification(struct connection *connection)
 {
     notice_deliver_deferred(connection);
+    connection->results.owes_null = false;
     return client_next_notification(&connection->client, connection->live);
 }
 

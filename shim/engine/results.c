@@ -54,5 +54,6 @@ void results_drop_held(struct results *results, const struct libpq *pq)
 void results_free(struct results *results, const struct libpq *pq)
 {
     results->released = 0;
+    results->owes_null = false;
     results_drop_held(results, pq);
 }

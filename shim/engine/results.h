@@ -15,6 +15,7 @@ struct results {
     unsigned count;
     unsigned released; /* the oldest this many may be fetched */
     unsigned capacity; /* of more; a power of two */
+    bool owes_null;    /* libpq would be busy until it next parses its input */
     PGresult **more;   /* NULL while they fit in items */
     PGresult *items[RESULTS_INLINE];
 };

@@ -36,7 +36,8 @@ HOT ConnStatusType engine_status(const struct connection *connection)
 
 HOT PGTransactionStatusType engine_transaction_status(const struct connection *connection)
 {
-    if (connection->state != LINK_DOWN && connection_is_busy(connection))
+    if (connection->state != LINK_DOWN &&
+        (connection_is_busy(connection) || connection->results.owes_null))
         return PQTRANS_ACTIVE;
     if (connection->state == LINK_LOST || (connection->state == LINK_UP && connection->owes_replay))
         return session_status(&connection->session);

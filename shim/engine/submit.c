@@ -67,7 +67,7 @@ HOT static void submit_plain(struct connection *connection, const struct request
     command_append(&connection->queue.waiting, statement);
     batch->statement = statement;
     batch->face = face;
-    connection->owes_end_of_rows = false;
+    connection->owes_end_of_rows = connection->results.owes_null = false;
     if (!request) {
         batch_enter_phase(batch, PHASE_FITTING);
         return;
@@ -175,10 +175,12 @@ HOT PGresult *engine_execute(struct connection *connection, const struct request
 
 HOT bool submit_finds_idle(struct connection *connection, const char *complaint)
 {
+    if (connection->results.owes_null && connection->state != LINK_DOWN)
+        return refuse_call(connection, complaint);
     if (!connection_is_busy(connection))
         return true;
     fetch_take_up(connection);
-    /* libpq takes a request once the last result is fetched, though pgheal may still be asking. */
+    /* libpq takes a request once the results have ended, though pgheal may still be asking. */
     if (connection->pq->PQstatus(connection->live) == CONNECTION_BAD)
         poll_engine(connection, PACE_CONSUME);
     bool is_lost = connection->loss.stage == LOSS_REPORTED;

@@ -303,6 +303,39 @@ HOT static void read_execution(struct planner *planner, const char *name, struct
         planner->plan->outlines = NULL; /* the plan holds no reference to it */
 }
 
+/* The server looks at the statement that an EXECUTE names even to parse or describe it. And a
+ * pipeline may run this text before the session has it on record to look into. */
+__attribute__((noinline)) static void use_those_named_in(struct planner *planner, const char *sql)
+{
+    struct session *session = planner->session;
+    size_t before = planner->plan->effects.length;
+    for (int depth = 0; sql && session->prepared.named.count && depth < DEEPEST_EXECUTE; depth++) {
+        struct sql_lexer lexer = dialect_lexer(session->pq, planner->conn, sql);
+        struct sql_statement statement;
+        char name[SQL_NAME_SIZE];
+        if (!sql_next_statement(&lexer, &(struct sql_visitor){0}, &statement))
+            break;
+        if (statement.traits & SQL_READS_PREPARED)
+            use_all(planner);
+        bool runs = statement.traits & SQL_RUNS_PREPARED;
+        bool has_name = (runs || KIND(statement.kind) & KINDS_PREPARING) &&
+                        statement.name.kind != SQL_TOKEN_END &&
+                        sql_name_of(statement.name, lexer.dialect, name) && *name;
+        const struct prepared *named = has_name ? use(planner, name) : NULL;
+        sql = named && runs ? named->body : NULL;
+    }
+    /* As for a listing, an error in preparing them again is not this request's. */
+    if (planner->plan->effects.length > before)
+        planner->plan->outline.traits |= SQL_READS_PREPARED;
+}
+
+static void read_description(struct planner *planner, const char *name)
+{
+    const struct prepared *prepared = prepared_find(&planner->session->prepared, name);
+    use_those_named_in(planner, prepared ? prepared->body : NULL);
+    use(planner, name);
+}
+
 HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
                     const struct request *request, struct prepared *pending)
 {
@@ -325,6 +358,7 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
     case REQUEST_PREPARE:
         if (*name)
             use(&planner, name); /* so that a duplicate is still refused */
+        use_those_named_in(&planner, request->sql);
         define(&planner, name, &definition, 0);
         break;
     case REQUEST_EXECUTE:
@@ -332,7 +366,7 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
         break;
     case REQUEST_DESCRIBE:
         if (!pending)
-            use(&planner, name);
+            read_description(&planner, name);
         break;
     case REQUEST_CLOSE:
         planner_add(&planner,
