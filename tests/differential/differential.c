@@ -19,6 +19,7 @@ static const char usage[] =
     "  --findings=N    stop after this many; default: 1\n"
     "  --seconds=N     stop after this time\n"
     "  --patience=N    the seconds after which a program has hung; default: 30\n"
+    "  --odd           give each program a few kinds of SQL, the rare as often as the common\n"
     "  --fresh         start a backend for every connection, which is several times slower\n"
     "  --restarts      restart or crash the server in place of ending one backend, also slower\n"
     "  --without=TEXT  delete each step that holds the text, to see past a known finding; "
@@ -49,6 +50,7 @@ static struct {
     bool shows;
     bool restarts;
     bool is_control;
+    enum mix mix;
 } options = {.policy = -1, .most_findings = 1, .give_up = INT64_MAX};
 
 static struct {
@@ -76,19 +78,13 @@ static unsigned number_of(const char *text, unsigned most)
 static void read_options(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"policy", required_argument, NULL, 'p'},
-        {"findings", required_argument, NULL, 'n'},
-        {"seconds", required_argument, NULL, 't'},
-        {"patience", required_argument, NULL, 'w'},
-        {"fresh", no_argument, NULL, 'f'},
-        {"run", no_argument, NULL, 'r'},
-        {"sweep", no_argument, NULL, 'e'},
-        {"show", no_argument, NULL, 's'},
-        {"control", no_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},
-        {"restarts", no_argument, NULL, 'o'},
-        {"without", required_argument, NULL, 'x'},
-        {NULL, 0, NULL, 0},
+        {"policy", required_argument, NULL, 'p'},  {"findings", required_argument, NULL, 'n'},
+        {"seconds", required_argument, NULL, 't'}, {"patience", required_argument, NULL, 'w'},
+        {"odd", no_argument, NULL, 'd'},           {"fresh", no_argument, NULL, 'f'},
+        {"run", no_argument, NULL, 'r'},           {"sweep", no_argument, NULL, 'e'},
+        {"show", no_argument, NULL, 's'},          {"control", no_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},          {"restarts", no_argument, NULL, 'o'},
+        {"without", required_argument, NULL, 'x'}, {NULL, 0, NULL, 0},
     };
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'p')
@@ -103,6 +99,8 @@ static void read_options(int argc, char **argv)
             reject(optarg);
         if (option == 'x')
             options.unwanted[options.unwanted_count++] = optarg;
+        if (option == 'd')
+            options.mix = MIX_ODD;
         stage_options.has_fresh_backends |= option == 'f';
         options.runs_files |= option == 'r';
         options.sweeps |= option == 'e';
@@ -247,7 +245,7 @@ static void run_generated(struct board *board, unsigned count, unsigned first_se
 {
     for (unsigned seed = first_seed; seed - first_seed < count && goes_on(); seed++) {
         enum policy policy = options.policy >= 0 ? (unsigned)options.policy : seed % POLICY_COUNT;
-        generate(&board->script, seed, options.is_control ? POLICY_SAFE : policy);
+        generate(&board->script, seed, options.is_control ? POLICY_SAFE : policy, options.mix);
         if (options.is_control)
             board->script.policy = POLICY_ALWAYS;
         delete_unwanted_steps(&board->script);

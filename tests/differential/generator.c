@@ -310,7 +310,7 @@ static unsigned choose_place(struct generator *generator)
     return place;
 }
 
-static void choose_character(struct generator *generator)
+static void choose_character(struct generator *generator, enum mix mix)
 {
     static const unsigned odds[TOPIC_COUNT] = {
         [TOPIC_READS] = 1,
@@ -334,6 +334,11 @@ static void choose_character(struct generator *generator)
     };
     for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
         generator->topics |= (unsigned)one_in(generator, odds[topic]) << topic;
+    if (mix == MIX_ODD) {
+        generator->topics = 1U << dice_roll(&generator->dice, TOPIC_COPY_OUT);
+        for (unsigned more = 1 + dice_roll(&generator->dice, 3); more > 0; more--)
+            generator->topics |= 1U << dice_roll(&generator->dice, TOPIC_COUNT);
+    }
     if (generator->script->policy == POLICY_ALWAYS)
         generator->topics =
             (generator->topics & ~TOPICS_NOT_IDEMPOTENT) | 1U << TOPIC_IDEMPOTENT_WRITES;
@@ -342,14 +347,14 @@ static void choose_character(struct generator *generator)
         generator->habits |= HABIT_BLOCKS;
 }
 
-void generate(struct script *script, unsigned seed, enum policy policy)
+void generate(struct script *script, unsigned seed, enum policy policy, enum mix mix)
 {
     /* Neighbouring seeds would otherwise begin with similar rolls. */
     struct generator generator = {script, dice_seeded(seed * 2654435761U, (unsigned short)seed),
                                   .numbers = 0};
     script->policy = policy;
     script->count = 0;
-    choose_character(&generator);
+    choose_character(&generator, mix);
     emit(&generator, "{blocking~polling~nonblocking}");
     for (unsigned length = 6 + dice_roll(&generator.dice, 30); script->count < length;)
         write_part(&generator, write_unit);
