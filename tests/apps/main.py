@@ -74,6 +74,12 @@ def parse_options() -> argparse.Namespace:
     add_number("--down", float, 1, "seconds that a single server stays down (1)")
     add_number("--calm", float, 1.5, "seconds between outages, on average (1.5)")
     add_number("--seed", int, 1, "for the requests and the pauses (1)")
+    parser.add_argument(
+        "--connect",
+        choices=("always", "known"),
+        default="always",
+        help="PGHEAL_CONNECT where workers are forked under load (always)",
+    )
     parser.add_argument("--synchronous", action="store_true", help="Patroni's synchronous_mode")
     parser.add_argument("--logs", type=Path, metavar="DIRECTORY", help="keep every log there")
     return parser.parse_args()
@@ -100,7 +106,11 @@ class Run:
     @contextmanager
     def running_apps(self, cluster: Cluster, route: Route) -> Iterator[list[App]]:
         with self.workspace.part() as part:
-            apps = [App(part, s, policy, route) for s in self.setups for policy in self.policies]
+            apps = [
+                App(part, setup, policy, route, self.options.connect)
+                for setup in self.setups
+                for policy in self.policies
+            ]
             audit.create_tables(cluster, apps)
             # A few at a time, or they would starve Patroni into giving up its lease.
             for setup in self.setups:

@@ -31,8 +31,12 @@ class Setup:
     packages: Sequence[str] = ()  # Debian's; none means that it runs on conda-forge's Python
     script: str = ""  # for FastCGI
     is_event_loop: bool = False
-    forks_under_load: bool = False
+    process_manager: str = "static"  # PHP-FPM's; the others fork workers under load
     workers: int = 4  # processes, threads or pooled connections
+
+    @property
+    def forks_under_load(self) -> bool:
+        return self.process_manager != "static"
 
     @property
     def uses_psycopg(self) -> bool:
@@ -42,7 +46,9 @@ class Setup:
 class App:
     """One running set-up. Its role and its schema have its name."""
 
-    def __init__(self, workspace: Workspace, setup: Setup, policy: str, route: Route) -> None:
+    def __init__(
+        self, workspace: Workspace, setup: Setup, policy: str, route: Route, connect: str
+    ) -> None:
         self.workspace = workspace
         self.setup = setup
         self.policy = policy
@@ -60,13 +66,13 @@ class App:
         if len(route.ports) > 1:
             self.variables["PGTARGETSESSIONATTRS"] = "read-write"
         if self.has_pgheal:
-            self.variables.update(self.pgheal_variables(route))
+            self.variables.update(self.pgheal_variables(route, connect))
 
     @property
     def has_pgheal(self) -> bool:
         return self.policy != "without"
 
-    def pgheal_variables(self, route: Route) -> dict[str, str]:
+    def pgheal_variables(self, route: Route, connect: str) -> dict[str, str]:
         variables = {
             "LD_PRELOAD": os.environ["LIBPGHEAL"],
             "PGHEAL_LOG": str(self.pgheal_log),
@@ -74,7 +80,7 @@ class App:
         }
         # A worker that is forked during an outage has never reached the server, nor has its parent.
         if self.setup.forks_under_load:
-            variables["PGHEAL_CONNECT"] = "always"
+            variables["PGHEAL_CONNECT"] = connect
         if route.timeout:
             variables["PGHEAL_TIMEOUT"] = route.timeout
         # psycopg walks a list of hosts by itself, and hands libpq one at a time.
@@ -118,10 +124,11 @@ def php_fpm(app: App) -> Command:
         f"error_log = {app.workspace.directory / app.name}.log",
         "[shop]",
         f"listen = {app.socket}",
-        f"pm = {'dynamic' if app.setup.forks_under_load else 'static'}",
+        f"pm = {app.setup.process_manager}",
         f"pm.max_children = {10 if app.setup.forks_under_load else app.setup.workers}",
         "pm.min_spare_servers = 2",
         "pm.max_spare_servers = 3",
+        "pm.process_idle_timeout = 1s",
         "catch_workers_output = yes",
         *(f'env[{name}] = "{app.variables[name]}"' for name in names),
     ]
@@ -182,13 +189,23 @@ SETUPS = [
         script="pdo_shop.php",
     ),
     Setup(
+        "pdo-ondemand",
+        "PHP-FPM with plain PDO, autocommit and pm=ondemand; see --connect",
+        php_fpm,
+        is_atomic=False,
+        packages=PHP,
+        script="pdo_shop.php",
+        process_manager="ondemand",
+        workers=1,
+    ),
+    Setup(
         "eloquent",
-        "Laravel's Eloquent, under PHP-FPM with pm=dynamic; sets PGHEAL_CONNECT=always",
+        "Laravel's Eloquent, under PHP-FPM with pm=dynamic; see --connect",
         php_fpm,
         is_atomic=True,
         packages=(*PHP, "php-illuminate-database"),
         script="eloquent_shop.php",
-        forks_under_load=True,
+        process_manager="dynamic",
         workers=2,
     ),
 ]
