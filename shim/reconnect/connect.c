@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_SLEEP = 250 /* ms for which a blocking connect may hold a signal back */
+    SLICE = 250 /* ms for which a blocking connect may hold a signal back, unless in a crowd */
 };
 
 struct connect {
@@ -72,7 +72,8 @@ static void complete(struct connect *connect)
     struct interrupt_watch watch = interrupt_watch();
     struct wait wait;
     while (opening_poll(opening, &wait) == POLL_WAITING) {
-        int64_t now = clock_now(), left = clock_earlier(wait.deadline, now + LONGEST_SLEEP) - now;
+        int64_t now = clock_now();
+        int64_t left = clock_earlier(wait.deadline, now + turn_slice(&opening->turn, SLICE)) - now;
         if (interrupt_poll(watch, (struct pollfd){wait.fd, wait.events, 0}, clock_later(left, 0)) ==
             WAKEUP_INTERRUPT)
             opening_stop(opening, REASON_INTERRUPTED);

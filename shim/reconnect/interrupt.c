@@ -48,7 +48,7 @@ static void let_other_signals_in(sigset_t mask)
 enum wakeup interrupt_poll(struct interrupt_watch watch, struct pollfd awaited,
                            int64_t milliseconds)
 {
-    struct timespec span = {.tv_nsec = milliseconds * 1000000};
+    struct timespec span = {milliseconds / 1000, milliseconds % 1000 * 1000000};
     if (!watch.holds_sigint)
         return ppoll(&awaited, 1, &span, NULL) > 0 ? WAKEUP_READY : WAKEUP_TIMEOUT;
 

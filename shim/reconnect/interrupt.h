@@ -22,6 +22,6 @@ enum wakeup {
     WAKEUP_INTERRUPT,
 };
 
-/* Waits for less than a second. Other signals may be held back until it returns. */
+/* Other signals may be held back until it returns. */
 enum wakeup interrupt_poll(struct interrupt_watch watch, struct pollfd awaited,
                            int64_t milliseconds);

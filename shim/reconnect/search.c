@@ -365,6 +365,11 @@ enum poll_status search_poll(struct search *search, struct wait *wait)
     return POLL_WAITING;
 }
 
+int64_t search_slice(const struct search *search, int64_t shortest)
+{
+    return turn_slice(&search->turn, shortest);
+}
+
 struct search_report search_report(const struct search *search)
 {
     const struct pass *pass = &search->pass;

@@ -24,6 +24,9 @@ void search_continue(struct search *search, const struct search_needs *needs);
 /* Safe to call early or spuriously. On a cancel or Ctrl-C the caller just frees the search. */
 enum poll_status search_poll(struct search *search, struct wait *wait);
 
+/* How long the caller may wait between looks for a cancel. It grows with the crowd. */
+int64_t search_slice(const struct search *search, int64_t shortest);
+
 struct search_report search_report(const struct search *search);
 
 /* The connection being made, or NULL. */

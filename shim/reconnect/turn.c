@@ -13,6 +13,7 @@ enum {
     RENEWAL = 200,
     LONGEST_STINT = 500,
     SLEEP_PER_SLEEPER = 4,
+    SLICE_PER_SLEEPER = 8,
     LONGEST_SLEEP = 2000,
     WITH_ALARM_FACTOR = 16,
     LONGEST_SLEEP_WITH_ALARM = 5000,
@@ -135,6 +136,13 @@ struct wait turn_await(struct turn *turn, int64_t deadline)
     if (alarm >= 0)
         catch_up(turn);
     return (struct wait){alarm, POLLIN, end};
+}
+
+int64_t turn_slice(const struct turn *turn, int64_t shortest)
+{
+    const struct sleepers *crowd = turn->sleeper.list;
+    int64_t slice = crowd ? SLICE_PER_SLEEPER * (int64_t)crowd->count : 0;
+    return clock_later(shortest, slice < LONGEST_SLEEP ? slice : LONGEST_SLEEP);
 }
 
 void turn_lend_alarm(struct turn *turn, int alarm)

@@ -46,6 +46,10 @@ bool turn_take(struct turn *turn);
  * a descriptor that becomes readable at either. That lasts until the next call for this turn. */
 struct wait turn_await(struct turn *turn, int64_t deadline);
 
+/* For a sleeper that also wakes to look for a cancel or a signal: how long it is to leave between
+ * looks, so that a crowd takes little CPU. At least the shortest. */
+int64_t turn_slice(const struct turn *turn, int64_t shortest);
+
 /* The alarm must stay open until turn_wake_up or turn_leave. */
 void turn_lend_alarm(struct turn *turn, int alarm);
 void turn_wake_up(struct turn *turn);
