@@ -12,7 +12,7 @@ enum {
     LARGEST_KEPT_CAPACITY = 256,
 };
 
-void *buffer_extend(struct buffer *buffer, size_t size)
+HOT void *buffer_extend(struct buffer *buffer, size_t size)
 {
     if (buffer->failed)
         return NULL;

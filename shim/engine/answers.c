@@ -16,7 +16,7 @@ enum {
     MOST_HELD_FOR_A_COMMIT = 10000,
 };
 
-HOT bool answers_hide_next(const struct batch *batch)
+bool answers_hide_next(const struct batch *batch)
 {
     const struct run *run = &batch->run;
     return run->next_hidden < BUFFER_COUNT(&batch->hidden, unsigned) &&
@@ -129,8 +129,8 @@ static bool should_hold(const struct connection *connection, const struct comman
     return is_final && connection->policy->conflict_retries && count < MOST_HELD_FOR_A_RETRY;
 }
 
-HOT static void take_visible(struct connection *connection, struct command *command,
-                             PGresult *result, bool is_final)
+static void take_visible(struct connection *connection, struct command *command, PGresult *result,
+                         bool is_final)
 {
     struct results *results = &connection->results;
     if (connection->batch.face == FACE_BLOCKING && results->count)
@@ -205,7 +205,7 @@ static enum copy_direction direction_of(int status)
     return status == PGRES_COPY_OUT ? COPY_TO_PROGRAM : COPY_NONE;
 }
 
-HOT void answers_take(struct connection *connection, struct command *command, PGresult *result)
+WARM void answers_take(struct connection *connection, struct command *command, PGresult *result)
 {
     const struct libpq *pq = connection->pq;
     struct batch *batch = &connection->batch;
@@ -319,7 +319,7 @@ static void note_standbys_refusal(struct connection *connection, const PGresult 
                                  result_has_sqlstate(connection->pq, error, "25006");
 }
 
-HOT void answers_finish(struct connection *connection, struct command *command)
+WARM void answers_finish(struct connection *connection, struct command *command)
 {
     command_append(&connection->queue.answered, command);
     if (command->progress.failed)

@@ -79,6 +79,8 @@ struct run {
     enum hold hold;
     enum commit_phase commit;
     enum copy_direction copy; /* while the data is with the program */
+    bool is_ordinary;         /* it is on the short way of ordinary.c */
+    bool owes_patience;       /* the socket's is yet to be chosen for it */
     bool is_checked;          /* the server has answered within this batch */
     bool is_draining;         /* the next request waits for the answers to earlier ones */
     bool is_pipelined; /* pgheal sends a plain statement in a pipeline, with commands of its own */

@@ -26,6 +26,7 @@ void connection_set_state(struct connection *connection, enum link_state state)
     if (state == LINK_DOWN)
         descriptor_silence(&connection->descriptor);
     connection->state = state;
+    connection->batch.run.is_ordinary = false;
 }
 
 static void count_fork(void)
@@ -139,7 +140,7 @@ bool connection_is_cancelled(const struct connection *connection)
            canceller_requests(connection->canceller) != connection->batch.cancels;
 }
 
-HOT void connection_set_patience(struct connection *connection, enum patience patience)
+void connection_set_patience(struct connection *connection, enum patience patience)
 {
     connection->patience_kinds = 0;
     if (patience != connection->keepalive.patience)

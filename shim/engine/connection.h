@@ -12,6 +12,10 @@
 
 #include <pthread.h>
 
+enum {
+    MOMENT = 10 /* microseconds */
+};
+
 enum link_state {
     LINK_PASSIVE,    /* only its libpq is remembered */
     LINK_CONNECTING, /* it has never been up */
@@ -121,7 +125,8 @@ struct connection {
     unsigned seen_forks; /* the same, of the last process to use it */
     enum pace pace;
     enum unnamed unnamed;
-    unsigned patience_kinds; /* of the ordinary statement that it was last chosen for, or 0 */
+    unsigned recorded_kinds; /* of plain work that the session took in last, with nothing else */
+    unsigned patience_kinds; /* of the plain work that it was last chosen for, or 0 */
     bool drops_notices;
     bool was_polled;       /* the program last asked for the socket during a connect or a reset */
     bool is_putting;       /* the present call gives data to a COPY */
@@ -189,6 +194,13 @@ void connection_sever(struct connection *connection);
 void connection_hang_up(struct connection *connection);
 
 bool connection_is_readable(const struct connection *connection);
+
+/* The same, unless the server was ready only microseconds before now. A loss is less likely to come
+ * within those than while a statement runs, so looking for one is not worth a system call. */
+static inline bool connection_has_news(const struct connection *connection, int64_t now)
+{
+    return now - connection->ready_at >= MOMENT && connection_is_readable(connection);
+}
 
 /* Whether the other end has closed the link, which libpq may not know yet. */
 bool connection_has_ended(const struct connection *connection);

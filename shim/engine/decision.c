@@ -1,8 +1,6 @@
 #include "engine/decision.h"
 
-#include "base/hot.h"
-
-HOT enum statement_class decision_class(const struct outline *outline)
+enum statement_class decision_class(const struct outline *outline)
 {
     unsigned rest = outline->kinds & ~(KINDS_SESSION | KINDS_SAVEPOINT | KIND(SQL_ROLLBACK));
     if (rest & KINDS_ENDING)

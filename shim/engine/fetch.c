@@ -50,7 +50,7 @@ static int consume_idle_loss(struct connection *connection)
     return 0;
 }
 
-static int consume_after_loss(struct connection *connection)
+COLD static int consume_after_loss(struct connection *connection)
 {
     const struct libpq *pq = connection->pq;
     if (!connection_is_busy(connection))
@@ -67,7 +67,7 @@ static int consume_after_loss(struct connection *connection)
 }
 
 /* What has come on an idle link of the parent's is most likely the parent's answer. */
-static bool keeps_off_parents_link(struct connection *connection)
+COLD static bool keeps_off_parents_link(struct connection *connection)
 {
     if (connection->stays_inherited || connection_is_busy(connection) ||
         connection->session.channels.length)

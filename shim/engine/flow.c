@@ -4,16 +4,14 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "engine/loss.h"
+#include "engine/patience.h"
 #include "engine/record.h"
 #include "engine/report.h"
-#include "engine/situation.h"
 #include "session/result.h"
 
-HOT void flow_begin(struct connection *connection)
+WARM void flow_begin(struct connection *connection)
 {
-    connection->batch.cancels = canceller_requests(connection->canceller);
-    if (!connection->session.transaction.in_block && !connection->pipeline.open)
-        connection->transaction_sent_at = clock_roughly_now();
+    flow_note_start(connection);
     if (connection->message || connection->is_dialect_stale) {
         connection_clear_message(connection);
         /* The server tells of settings that a ROLLBACK has undone only at the next Sync. */
@@ -69,14 +67,11 @@ static void become_idle(struct connection *connection)
     const struct libpq *pq = connection->pq;
     if (connection->pipeline.mode)
         pq->PQenterPipelineMode(connection->live);
-    /* A shorter patience can wait for the next statement, unless notifications are awaited. */
-    if (connection->session.channels.length ||
-        (connection->keepalive.patience != PATIENCE_LONG && !connection->patience_kinds))
-        situation_set_patience(connection, PATIENCE_SHORT, false);
+    patience_choose_for_idling(connection);
     report_idle(connection);
 }
 
-HOT void flow_end(struct connection *connection)
+WARM void flow_end(struct connection *connection)
 {
     const struct libpq *pq = connection->pq;
     struct batch *batch = &connection->batch;
@@ -97,18 +92,13 @@ HOT void flow_end(struct connection *connection)
     if (batch->run.sync)
         results_add(&connection->results, batch->run.sync);
     batch->run.sync = NULL;
-    connection->results.released = connection->results.count;
     bool was_healed = batch->heals;
-    batch_clear(batch, pq);
-    batch->cancels = canceller_requests(connection->canceller);
+    connection->recorded_kinds = 0;
+    flow_end_batch(connection, clock_roughly_now());
     if (connection->state != LINK_UP)
         return;
     if (was_healed && connection->loss.stage != LOSS_ANNOUNCED)
         loss_forget(connection);
-    connection->backend.answered_at = clock_roughly_now();
-    connection->ready_at = history_now();
-    if (!connection->session.transaction.in_block)
-        connection->transaction_sent_at = connection->backend.answered_at;
     if (pq->PQstatus(connection->live) == CONNECTION_BAD)
         loss_collect(connection, NULL);
     else if (!queue->waiting.first)

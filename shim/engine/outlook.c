@@ -31,7 +31,7 @@ static enum reason obstacle_of(const struct connection *connection, bool replays
                : reason;
 }
 
-HOT enum reason outlook_session_obstacle(const struct connection *connection)
+WARM enum reason outlook_session_obstacle(const struct connection *connection)
 {
     enum reason reason = obstacle_of(connection, false, false);
     enum reason deeper = reason == REASON_LISTEN ? obstacle_of(connection, false, true) : reason;

@@ -6,6 +6,8 @@
 #include "engine/commit.h"
 #include "engine/flow.h"
 #include "engine/loss.h"
+#include "engine/ordinary.h"
+#include "engine/patience.h"
 #include "engine/recovery.h"
 #include "engine/refusal.h"
 #include "engine/replay.h"
@@ -26,6 +28,13 @@ enum {
  * program that polls so seldom would else run out of time, with the server up all along. */
 enum {
     OWN_LOSS_PATIENCE = 1000
+};
+
+/* What the loop does next. */
+enum turn {
+    TURN_AGAIN,
+    TURN_RECEIVE,
+    TURN_STOP,
 };
 
 static bool is_in_pipeline(const struct connection *connection)
@@ -68,7 +77,7 @@ static void finish_own(struct connection *connection, struct command *command)
     queue_discard(&connection->queue, connection->pq, command);
 }
 
-HOT static void finish(struct connection *connection)
+static void finish(struct connection *connection)
 {
     struct command *command = command_take_first(&connection->queue.sent);
     if (connection->queue.sent.first || connection->client.trace)
@@ -93,7 +102,7 @@ static bool is_loss(struct connection *connection, const struct command *command
             pq->PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION));
 }
 
-HOT static void dispatch(struct connection *connection, struct command *command, PGresult *result)
+WARM static void dispatch(struct connection *connection, struct command *command, PGresult *result)
 {
     const struct libpq *pq = connection->pq;
     struct run *run = &connection->batch.run;
@@ -139,14 +148,20 @@ static void take_rejection(struct connection *connection, struct command *comman
         finish(connection);
 }
 
-HOT static void receive(struct connection *connection, struct command *command)
+static inline void receive(struct connection *connection)
 {
+    const struct run *run = &connection->batch.run;
+    struct command *command = connection->queue.sent.first;
+    if (run->owes_patience)
+        patience_await_answer(connection);
     bool hid_results = events_hide_results;
-    events_hide_results = command->kind == COMMAND_OWN ? command->step != &split_commit_step
-                                                       : answers_hide_next(&connection->batch);
+    events_hide_results =
+        !run->is_ordinary && (command->kind == COMMAND_OWN ? command->step != &split_commit_step
+                                                           : answers_hide_next(&connection->batch));
     PGresult *result = connection->pq->PQgetResult(connection->live);
     events_hide_results = hid_results;
-    dispatch(connection, command, result);
+    if (!run->is_ordinary || !ordinary_take(connection, result))
+        dispatch(connection, command, result);
 }
 
 /* Skips the rows of a COPY TO that the program has from an earlier run. False if it has to wait. */
@@ -217,59 +232,42 @@ static bool catch_up_on_input(struct connection *connection)
     return true;
 }
 
-/* Returns false if there is nothing to read, or nothing yet. */
-HOT static bool read_next(struct connection *connection)
+static inline bool has_input(const struct connection *connection)
+{
+    const struct libpq *pq = connection->pq;
+    return connection->pace >= PACE_COPY || !pq->PQisBusy(connection->live) ||
+           pq->PQstatus(connection->live) == CONNECTION_BAD;
+}
+
+static enum turn turn_of_reader(struct connection *connection)
 {
     const struct libpq *pq = connection->pq;
     struct command *command = connection->queue.sent.first;
     if (!command)
-        return false;
+        return TURN_STOP;
     if (command->is_rejected) {
         take_rejection(connection, command);
-        return true;
+        return TURN_AGAIN;
     }
     if (!may_read(connection))
-        return false;
+        return TURN_STOP;
     if (command->kind == COMMAND_OWN && replay_awaits_copy_rows(connection, command))
-        return replay_read_copy_row(connection, command);
+        return replay_read_copy_row(connection, command) ? TURN_AGAIN : TURN_STOP;
     if (connection->batch.run.copy && answers_are_repeating(&connection->batch))
-        return skip_copy_row(connection);
+        return skip_copy_row(connection) ? TURN_AGAIN : TURN_STOP;
     if (connection->batch.run.copy && connection->pace != PACE_WAIT)
-        return false;
+        return TURN_STOP;
     /* libpq forgets its own queue when the link closes, and would mix the results up. */
     if ((is_in_pipeline(connection) && pq->PQstatus(connection->live) == CONNECTION_BAD) ||
         (connection->batch.run.is_bounded && commit_has_expired(connection)))
         loss_collect(connection, NULL);
     else if (!results_make_room(&connection->results))
         refuse(connection, REASON_OUT_OF_MEMORY);
-    else if (connection->pace >= PACE_COPY || !pq->PQisBusy(connection->live) ||
-             pq->PQstatus(connection->live) == CONNECTION_BAD)
-        receive(connection, command);
-    else
-        return catch_up_on_input(connection);
-    return true;
-}
-
-/* Returns POLL_WAITING only for a heal. */
-HOT static enum poll_status advance(struct connection *connection, struct wait *wait)
-{
-    for (;;) {
-        bool has_work = !queue_is_empty(&connection->queue) || connection->batch.run.phase;
-        if (connection->state != LINK_UP || connection->recovery.phase) {
-            if ((!has_work && !connection->recovery.phase) ||
-                (connection->results.released && !connection->recovery.phase))
-                return POLL_DONE;
-            if (recovery_poll(connection, wait) == POLL_WAITING)
-                return POLL_WAITING;
-        } else if (!has_work) {
-            return POLL_DONE;
-        } else if (connection->batch.run.phase == PHASE_RUNNING || !schedule_advance(connection)) {
-            if (connection->has_unflushed)
-                flush_own_output(connection);
-            if (!read_next(connection))
-                return POLL_DONE;
-        }
-    }
+    else if (has_input(connection))
+        return TURN_RECEIVE;
+    else if (!catch_up_on_input(connection))
+        return TURN_STOP;
+    return TURN_AGAIN;
 }
 
 /* Only one of a crowd is told to sleep for long, and a crowd that woke often would use the CPU. */
@@ -306,44 +304,75 @@ static bool may_show_wait(const struct connection *connection)
            (!connection->was_polled || connection->loss.is_old || connection->pace == PACE_CONSUME);
 }
 
-/* Returns what to wait for, if the pace does not wait by itself. */
-HOT static struct wait run(struct connection *connection, enum pace pace)
+static enum turn turn_of_heal(struct connection *connection, struct wait *wait)
 {
-    struct wait wait;
+    if (recovery_poll(connection, wait) != POLL_WAITING)
+        return TURN_AGAIN;
+    if (connection->pace >= PACE_COPY) {
+        if (!poll_wait_out(connection, recovery_poll, wait))
+            recovery_fail(connection, REASON_INTERRUPTED);
+        return TURN_AGAIN;
+    }
+    int64_t now = clock_now();
+    if (connection->batch.was_left && connection->batch.waited < OWN_LOSS_PATIENCE) {
+        int64_t left = clock_earlier(wait->deadline, now + BLOCKING_SLICE) - now;
+        poll(&(struct pollfd){wait->fd, wait->events, 0}, 1, left > 0 ? (int)left : 0);
+        return TURN_AGAIN;
+    }
+    wait->deadline = clock_earlier(wait->deadline, now + POLLED_SLICE);
+    if (!may_show_wait(connection) || descriptor_wait(&connection->descriptor, *wait))
+        return TURN_STOP;
+    recovery_fail(connection, REASON_LIMIT_REACHED);
+    return TURN_AGAIN;
+}
+
+WARM static enum turn take_turn(struct connection *connection, struct wait *wait)
+{
+    if (connection->state != LINK_UP || connection->recovery.phase)
+        return connection->results.released && !connection->recovery.phase
+                   ? TURN_STOP
+                   : turn_of_heal(connection, wait);
+    if (connection->batch.run.phase != PHASE_RUNNING && schedule_advance(connection))
+        return TURN_AGAIN;
+    if (connection->has_unflushed)
+        flush_own_output(connection);
+    return turn_of_reader(connection);
+}
+
+static inline bool has_work(const struct connection *connection)
+{
+    return connection->batch.run.phase || connection->recovery.phase ||
+           !queue_is_empty(&connection->queue);
+}
+
+/* wait tells what a heal waits for, if the pace does not wait by itself. */
+HOT static void run(struct connection *connection, enum pace pace, struct wait *wait)
+{
     enum pace outer_pace = connection->pace;
     connection->pace = pace;
-    while (advance(connection, &wait) == POLL_WAITING) {
-        if (pace >= PACE_COPY) {
-            if (!poll_wait_out(connection, recovery_poll, &wait))
-                recovery_fail(connection, REASON_INTERRUPTED);
-            continue;
-        }
-        if (connection->batch.was_left && connection->batch.waited < OWN_LOSS_PATIENCE) {
-            int64_t now = clock_now(),
-                    left = clock_earlier(wait.deadline, now + BLOCKING_SLICE) - now;
-            poll(&(struct pollfd){wait.fd, wait.events, 0}, 1, left > 0 ? (int)left : 0);
-            continue;
-        }
-        wait.deadline = clock_earlier(wait.deadline, clock_now() + POLLED_SLICE);
-        if (!may_show_wait(connection) || descriptor_wait(&connection->descriptor, wait))
-            break;
-        recovery_fail(connection, REASON_LIMIT_REACHED);
+    for (enum turn turn = TURN_AGAIN; turn != TURN_STOP && has_work(connection);) {
+        if (LIKELY(connection->batch.run.is_ordinary && pace >= PACE_INPUT))
+            turn = has_input(connection) ? TURN_RECEIVE : TURN_STOP;
+        else
+            turn = take_turn(connection, wait);
+        if (turn == TURN_RECEIVE)
+            receive(connection);
     }
     connection->pace = outer_pace;
-    return connection->recovery.phase ? wait : (struct wait){.fd = -1};
 }
 
 HOT void poll_engine(struct connection *connection, enum pace pace)
 {
-    run(connection, pace);
+    struct wait wait;
+    run(connection, pace, &wait);
 }
 
 void poll_engine_while(struct connection *connection, enum pace pace,
                        bool (*condition)(const struct connection *), int64_t deadline)
 {
     const struct libpq *pq = connection->pq;
-    for (struct wait wait = run(connection, pace); condition(connection);
-         wait = run(connection, pace)) {
+    struct wait wait = {.fd = -1};
+    for (run(connection, pace, &wait); condition(connection); run(connection, pace, &wait)) {
         if (!connection->recovery.phase)
             wait = (struct wait){pq->PQsocket(connection->live), POLLIN, 0};
         int64_t now = clock_now(), left = clock_earlier(wait.deadline, deadline) - now;

@@ -249,7 +249,7 @@ void prepare_describe_along(struct connection *connection, struct prepared *prep
 
 /* For what a query string has prepared. Within a block, a later statement of the string could make
  * the question fail, and so abort the program's transaction. */
-HOT static enum step_outcome start_describe(struct connection *connection)
+WARM static enum step_outcome start_describe(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
     const struct plan *plan = &batch->plan;

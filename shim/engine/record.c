@@ -22,7 +22,7 @@ enum parsing_risk {
     DEPENDS_ON_DIALECT = 1 << 3, /* a prepared statement that is going to last */
 };
 
-void record_passing_dialect(struct connection *connection)
+WARM void record_passing_dialect(struct connection *connection)
 {
     struct session *session = &connection->session;
     if (session->is_lexing_in_flux &&
@@ -53,7 +53,7 @@ static bool counts_as_write(const struct connection *connection, const struct pl
            recording_counts_as_write(&connection->session, plan);
 }
 
-HOT void record_sending(struct connection *connection, struct command *command)
+WARM void record_sending(struct connection *connection, struct command *command)
 {
     struct batch *batch = &connection->batch;
     if (!connection->policy->replay_transactions)
@@ -105,8 +105,8 @@ static void keep_in_journal(struct connection *connection, const struct command 
         journal_obstruct(&connection->session.journal, REASON_CANCELLED);
 }
 
-HOT static void record_request(struct connection *connection, const struct command *command,
-                               const struct plan *plan, PGresult *last)
+WARM static void record_request(struct connection *connection, const struct command *command,
+                                const struct plan *plan, PGresult *last)
 {
     struct session *session = &connection->session;
     const struct outline *outline = &plan->outline;
@@ -141,7 +141,7 @@ HOT static void record_request(struct connection *connection, const struct comma
         keep_in_journal(connection, command, plan, before);
 }
 
-HOT void record_locks(struct connection *connection)
+WARM void record_locks(struct connection *connection)
 {
     const struct session *session = &connection->session;
     if ((session->held | session->doubted | session->acquired) & SQL_STATE_LOCK)
@@ -150,7 +150,7 @@ HOT void record_locks(struct connection *connection)
         lock_holder_clear(&connection->lock_holder);
 }
 
-HOT static void record_ready(struct connection *connection, PGTransactionStatusType status)
+WARM static void record_ready(struct connection *connection, PGTransactionStatusType status)
 {
     if (status == PQTRANS_UNKNOWN || status == PQTRANS_ACTIVE)
         status = session_status(&connection->session);
@@ -159,7 +159,7 @@ HOT static void record_ready(struct connection *connection, PGTransactionStatusT
     record_locks(connection);
 }
 
-HOT void record_statement(struct connection *connection, PGTransactionStatusType status)
+WARM void record_statement(struct connection *connection, PGTransactionStatusType status)
 {
     struct batch *batch = &connection->batch;
     record_request(connection, batch->statement, &batch->plan,
@@ -265,7 +265,7 @@ void record_answered(struct connection *connection)
     }
 }
 
-HOT bool record_wants_identity(const struct connection *connection)
+WARM bool record_wants_identity(const struct connection *connection)
 {
     const struct identity *identity = &connection->backend.identity;
     if (identity->known)

@@ -19,7 +19,7 @@ static void log_healability(struct connection *connection, enum reason obstacle)
         LOG_TEXT("host", connection->pq->PQhost(connection->live)));
 }
 
-HOT static void note_up(struct connection *connection)
+WARM static void note_up(struct connection *connection)
 {
     struct monitored *monitored = &connection->monitored;
     enum reason obstacle = outlook_session_obstacle(connection);
@@ -64,7 +64,7 @@ void report_streaming(struct connection *connection)
     monitor_revise_statement(&connection->monitored, outlook_in_flight(connection));
 }
 
-HOT void report_idle(struct connection *connection)
+WARM void report_idle(struct connection *connection)
 {
     struct monitored *monitored = &connection->monitored;
     note_up(connection);

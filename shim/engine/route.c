@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-__attribute__((noinline)) static void follow_fork(struct connection *connection)
+COLD static void follow_fork(struct connection *connection)
 {
     int saved_errno = errno;
     /* The parent goes on with the requests, the transaction and any heal that the fork copied. */
@@ -30,21 +30,32 @@ __attribute__((noinline)) static void follow_fork(struct connection *connection)
     errno = saved_errno;
 }
 
-HOT struct route engine_route(const PGconn *handle, const void *caller, enum route_kind kind)
+COLD static struct route route_unusual(struct connection *connection, const PGconn *handle,
+                                       const void *caller, enum route_kind kind)
 {
-    struct connection *connection = registry_find(&connections, handle);
-    if (__builtin_expect(!connection, false))
+    if (!connection)
         return (struct route){libpq_for_caller(caller), (PGconn *)handle, NULL};
     const struct libpq *pq = connection->pq;
     enum link_state state = connection->state;
-    libpq_enter(pq);
-    if (kind == ROUTE_LIVE)
-        return (struct route){pq, connection->live, connection};
-    if (__builtin_expect(state == LINK_PASSIVE || libpq_is_calling(pq, caller), false))
+    if (state == LINK_PASSIVE || libpq_is_calling(pq, caller))
         return (struct route){pq, (PGconn *)handle, NULL};
-    if (__builtin_expect(connection_is_inherited(connection), false))
+    if (connection_is_inherited(connection))
         follow_fork(connection);
     bool is_connecting = state == LINK_CONNECTING || state == LINK_RESETTING;
     return (struct route){pq, connection->live,
                           kind == ROUTE_STATEMENT && is_connecting ? NULL : connection};
+}
+
+HOT struct route engine_route(const PGconn *handle, const void *caller, enum route_kind kind)
+{
+    struct connection *connection = registry_find(&connections, handle);
+    if (LIKELY(connection)) {
+        const struct libpq *pq = connection->pq;
+        libpq_enter(pq);
+        if (kind == ROUTE_LIVE ||
+            LIKELY(connection->state == LINK_UP && !connection_is_inherited(connection) &&
+                   !libpq_is_calling(pq, caller)))
+            return (struct route){pq, connection->live, connection};
+    }
+    return route_unusual(connection, handle, caller, kind);
 }

@@ -2,17 +2,7 @@
 
 #include "base/hot.h"
 #include "engine/flow.h"
-#include "engine/record.h"
-#include "engine/statement.h"
 #include "engine/steps.h"
-#include "query/readback.h"
-#include "session/plan_build.h"
-
-enum {
-    /* Microseconds. A loss is less likely to come within this than while the statement runs, so
-     * looking for one is not worth a system call. */
-    MOMENT = 5
-};
 
 #define STEPS(...) ((const struct step *const[]){__VA_ARGS__, NULL})
 
@@ -48,7 +38,7 @@ static bool is_phase_due(const struct connection *connection)
     }
 }
 
-HOT bool schedule_advance(struct connection *connection)
+WARM bool schedule_advance(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
     struct run *run = &batch->run;
@@ -73,54 +63,4 @@ HOT bool schedule_advance(struct connection *connection)
         run->next_step += outcome == STEP_PASSED;
     }
     return has_moved;
-}
-
-static bool may_need_preparing(const struct connection *connection, const struct request *request)
-{
-    const struct prepared_set *set = &connection->session.prepared;
-    if (request->kind == REQUEST_PREPARE ||
-        connection->session.transaction.snapshot == SNAPSHOT_IN_DOUBT ||
-        (request_uses_unnamed(request) &&
-         (connection->unnamed || (set->unnamed && prepared_is_absent(set, set->unnamed)))))
-        return true;
-    if (set->backend == 1 || !set->named.count)
-        return false;
-    /* Since a heal. Any text may hold an EXECUTE. */
-    const struct prepared *prepared =
-        request->kind == REQUEST_EXECUTE ? prepared_find(set, request->name) : NULL;
-    return !prepared || !prepared->outlined || prepared_is_absent(set, prepared);
-}
-
-/* This is told without reading the statement. */
-static bool needs_nothing_before(const struct connection *connection)
-{
-    const struct policy *policy = connection->policy;
-    const struct batch *batch = &connection->batch;
-    if (record_keeps_journal(policy) || policy->serialize || policy->conflict_retries ||
-        batch->size > LARGE_REQUEST)
-        return false;
-    if (connection->state != LINK_UP || connection->recovery.phase ||
-        !connection->backend.identity.known || connection->standby_until ||
-        connection->owes_replay || readback_is_due(&connection->session) ||
-        may_need_preparing(connection, batch->statement->request))
-        return false;
-    int64_t idle_for = history_now() - connection->ready_at;
-    return (policy->ping_after == POLICY_OFF || idle_for < policy->ping_after * 1000) &&
-           (idle_for < MOMENT || !connection_is_readable(connection));
-}
-
-HOT void schedule_statement(struct connection *connection)
-{
-    struct batch *batch = &connection->batch;
-    bool goes_at_once = needs_nothing_before(connection);
-    if (goes_at_once) {
-        statement_put_on_wire(connection, batch->statement->request);
-        connection->has_unflushed = false; /* the program knows of this output */
-    }
-    plan_build(&batch->plan, &connection->session, connection->live, batch->statement->request,
-               NULL);
-    if (goes_at_once)
-        statement_note_sent(connection, batch->statement);
-    else
-        batch_enter_phase(batch, PHASE_FITTING);
 }

@@ -1,6 +1,7 @@
 #include "engine/situation.h"
 
 #include "base/clock.h"
+#include "base/hot.h"
 #include "base/writes.h"
 #include "query/recording.h"
 #include "session/plan_build.h"
@@ -284,7 +285,7 @@ bool situation_needs_restart(const struct connection *connection, const struct s
            clock_roughly_now() - connection->transaction_sent_at >= policy->rerun_terminated;
 }
 
-enum reason situation_obstacle(const struct connection *connection, struct decision decision)
+WARM enum reason situation_obstacle(const struct connection *connection, struct decision decision)
 {
     const struct session *session = &connection->session;
     enum reason reason =
@@ -321,11 +322,4 @@ bool situation_accepts_standby(const struct connection *connection)
            has_work(connection) && batch->statement->request &&
            decision_class(outline) <= CLASS_READ && !connection->session.transaction.in_block &&
            !(outline->kinds & KINDS_CONTROL) && !connection->session.channels.length;
-}
-
-void situation_set_patience(struct connection *connection, enum patience patience, bool sent)
-{
-    bool is_worth_it =
-        connection->policy->dead_peer_given || situation_would_heal(connection, sent);
-    connection_set_patience(connection, is_worth_it ? patience : PATIENCE_LONG);
 }

@@ -35,8 +35,5 @@ void situation_each_request(struct connection *connection,
 /* Whether the program will believe in a transaction block once all its requests have failed. */
 bool situation_leaves_block(struct connection *connection);
 
-/* Gives up on a silent host soon only where that could end in a heal. */
-void situation_set_patience(struct connection *connection, enum patience patience, bool sent);
-
 /* Whether the request may read a sequence's value that only this backend has. It may be NULL. */
 bool situation_needs_currval(const struct connection *connection, const struct request *request);

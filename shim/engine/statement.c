@@ -1,13 +1,11 @@
-#include "engine/statement.h"
-
-#include "base/hot.h"
+/* Sends the program's own requests. */
 #include "engine/answers.h"
 #include "engine/commit.h"
+#include "engine/patience.h"
 #include "engine/prepare.h"
 #include "engine/record.h"
 #include "engine/refusal.h"
 #include "engine/report.h"
-#include "engine/situation.h"
 #include "engine/steps.h"
 #include "engine/text.h"
 #include "engine/wire.h"
@@ -45,7 +43,7 @@ static void finish_cancel(struct connection *connection, struct command *command
 
 const struct step cancel_step = {.start = start_cancel, .finish = finish_cancel};
 
-HOT void statement_put_on_wire(struct connection *connection, const struct request *request)
+static void put_on_wire(struct connection *connection, const struct request *request)
 {
     struct queue *queue = &connection->queue;
     struct command *command = command_take_first(&queue->waiting);
@@ -102,29 +100,7 @@ static void note_pipelined(struct connection *connection, struct command *comman
     batch_enter_phase(&connection->batch, PHASE_PLANNING);
 }
 
-/* Whether it leaves the prospects of a heal as they were. */
-static bool is_ordinary(const struct connection *connection)
-{
-    const struct plan *plan = &connection->batch.plan;
-    return plan->outline.statements == 1 && !(plan->outline.kinds & ~KINDS_WORKING) &&
-           !(plan->outline.traits & ~SQL_PLAIN_WRITE) &&
-           !(plan->effect_kinds & ~(1U << EFFECT_USE | 1U << EFFECT_DEFINE)) &&
-           connection->batch.size <= LARGE_REQUEST && !connection->batch.run.is_checked &&
-           !connection->session.transaction.in_block && !connection->session.given_up;
-}
-
-static void choose_patience(struct connection *connection)
-{
-    const struct batch *batch = &connection->batch;
-    unsigned kinds = is_ordinary(connection) ? batch->plan.outline.kinds : 0;
-    if (kinds && kinds == connection->patience_kinds)
-        return;
-    bool may_stall = batch->size > LARGE_REQUEST || batch->plan.outline.kinds & KIND(SQL_COPY);
-    situation_set_patience(connection, may_stall ? PATIENCE_FOR_PROBES : PATIENCE_SHORT, true);
-    connection->patience_kinds = kinds;
-}
-
-HOT void statement_note_sent(struct connection *connection, struct command *command)
+static void note_sent(struct connection *connection, struct command *command)
 {
     struct batch *batch = &connection->batch;
     /* In a pipeline the server may skip it. */
@@ -137,7 +113,7 @@ HOT void statement_note_sent(struct connection *connection, struct command *comm
         return;
     }
     batch_enter_phase(batch, PHASE_RUNNING);
-    choose_patience(connection);
+    patience_choose_for_statement(connection);
 }
 
 static void send_sync(struct connection *connection)
@@ -145,7 +121,7 @@ static void send_sync(struct connection *connection)
     struct batch *batch = &connection->batch;
     if (commit_hold_pipeline(connection))
         commit_send_probe_along(connection);
-    statement_put_on_wire(connection, NULL);
+    put_on_wire(connection, NULL);
     connection->queue.sent_syncs++;
     connection->pipeline.open = OPEN_NOTHING;
     batch_enter_phase(batch, batch->run.guard ? PHASE_RUNNING : PHASE_PLANNING);
@@ -180,7 +156,7 @@ static void send_statement(struct connection *connection, struct command *comman
 
     commit_send_before(connection);
     record_sending(connection, command);
-    statement_put_on_wire(connection, &request);
+    put_on_wire(connection, &request);
     if (run->substitute && request.kind == REQUEST_PARAMS) {
         command->loses_unnamed = true;
         connection->unnamed = UNNAMED_OURS;
@@ -195,7 +171,7 @@ static void send_statement(struct connection *connection, struct command *comman
         step_send_sync(connection);
     if (command->flushes)
         wire_ask_for_answers(connection);
-    statement_note_sent(connection, command);
+    note_sent(connection, command);
 }
 
 static enum step_outcome start_send(struct connection *connection)
@@ -235,7 +211,7 @@ static void take_split_commit(struct connection *connection, struct command *com
 const struct step split_commit_step = {start_split_commit, take_split_commit,
                                        .has_programs_notices = true};
 
-HOT static enum step_outcome start_record(struct connection *connection)
+static enum step_outcome start_record(struct connection *connection)
 {
     const struct command *statement = connection->batch.statement;
     if (!statement)

@@ -8,14 +8,15 @@
 #include "engine/flow.h"
 #include "engine/loss.h"
 #include "engine/notice.h"
+#include "engine/ordinary.h"
 #include "engine/poll.h"
 #include "engine/record.h"
 #include "engine/recovery.h"
 #include "engine/refusal.h"
 #include "engine/report.h"
-#include "engine/schedule.h"
 #include "engine/situation.h"
 #include "monitor/drill.h"
+#include "session/plan_build.h"
 #include "session/result.h"
 
 enum {
@@ -32,7 +33,7 @@ static void leave_standby(struct connection *connection)
     recovery_move(connection);
 }
 
-HOT static void begin(struct connection *connection, const struct request *request)
+static void begin(struct connection *connection, const struct request *request)
 {
     if (connection->recovery.phase)
         recovery_reconsider(connection);
@@ -52,28 +53,20 @@ static void stage_drill(struct connection *connection)
 }
 
 /* request is NULL for a function call. */
-HOT static void submit_plain(struct connection *connection, const struct request *request,
-                             enum face face)
+WARM static void submit_plain(struct connection *connection, const struct request *request,
+                              enum face face)
 {
     struct batch *batch = &connection->batch;
     enum drill_cut cut = drill_cuts(&connection->monitored);
     if (cut == DRILL_CUT_BEFORE_SEND)
         stage_drill(connection);
     begin(connection, request);
-    struct command *statement =
-        queue_new_command(&connection->queue, request ? COMMAND_STATEMENT : COMMAND_FUNCTION_CALL);
-    statement->request = request;
-    statement->request_kind = request ? request->kind : REQUEST_QUERY;
-    command_append(&connection->queue.waiting, statement);
-    batch->statement = statement;
-    batch->face = face;
-    connection->owes_end_of_rows = connection->results.owes_null = false;
-    if (!request) {
-        batch_enter_phase(batch, PHASE_FITTING);
+    command_append(&connection->queue.waiting, flow_add_statement(connection, request, face));
+    batch_enter_phase(batch, PHASE_FITTING);
+    if (!request)
         return;
-    }
     batch->size = request_size(request);
-    schedule_statement(connection);
+    plan_build(&batch->plan, &connection->session, connection->live, request, NULL);
     if (monitor_wants_coverage())
         report_statement(connection);
     if (cut == DRILL_CUT_AFTER_SEND) {
@@ -147,7 +140,19 @@ static int refuse_call(struct connection *connection, const char *complaint)
     return 0;
 }
 
-HOT PGresult *engine_execute(struct connection *connection, const struct request *request)
+WARM static PGresult *finish_execution(struct connection *connection)
+{
+    if (connection->batch.statement) { /* a COPY, which the program takes from here */
+        keep_request(connection);
+        connection->batch.face = FACE_ASYNC;
+    }
+    while (connection->results.released > 1)
+        connection->pq->PQclear(fetch_next(connection));
+    return fetch_next(connection);
+}
+
+WARM static PGresult *execute_with_steps(struct connection *connection,
+                                         const struct request *request)
 {
     if (connection->pipeline.mode) {
         refuse_call(connection,
@@ -164,16 +169,20 @@ HOT PGresult *engine_execute(struct connection *connection, const struct request
     }
     submit_plain(connection, request, FACE_BLOCKING);
     poll_engine(connection, PACE_WAIT);
-    if (connection->batch.statement) { /* a COPY, which the program takes from here */
-        keep_request(connection);
-        connection->batch.face = FACE_ASYNC;
-    }
-    while (connection->results.released > 1)
-        connection->pq->PQclear(fetch_next(connection));
-    return fetch_next(connection);
+    return finish_execution(connection);
 }
 
-HOT bool submit_finds_idle(struct connection *connection, const char *complaint)
+HOT PGresult *engine_execute(struct connection *connection, const struct request *request)
+{
+    if (!ordinary_send(connection, request, FACE_BLOCKING))
+        return execute_with_steps(connection, request);
+    poll_engine(connection, PACE_WAIT);
+    return LIKELY(!connection->batch.statement && connection->results.released == 1)
+               ? fetch_next(connection)
+               : finish_execution(connection);
+}
+
+bool submit_finds_idle(struct connection *connection, const char *complaint)
 {
     if (connection->results.owes_null && connection->state != LINK_DOWN)
         return refuse_call(connection, complaint);
@@ -259,7 +268,17 @@ static int send_pipelined(struct connection *connection, const struct request *r
     return send_without_memory(connection, command, request);
 }
 
-HOT int engine_send(struct connection *connection, const struct request *request)
+WARM static int finish_sending(struct connection *connection)
+{
+    const struct command *statement = connection->batch.statement;
+    if (connection->batch.run.phase != PHASE_RUNNING || statement->is_rejected ||
+        connection->state != LINK_UP)
+        departure_see_off(connection);
+    keep_request(connection);
+    return connection->batch.statement || judge_send(connection);
+}
+
+WARM static int send_with_steps(struct connection *connection, const struct request *request)
 {
     if (!request_is_valid(connection->pq, request))
         return request_send(connection->pq, connection->live, request);
@@ -271,12 +290,17 @@ HOT int engine_send(struct connection *connection, const struct request *request
         return 0;
     }
     submit_plain(connection, request, FACE_ASYNC);
-    const struct command *statement = connection->batch.statement;
-    if (connection->batch.run.phase != PHASE_RUNNING || statement->is_rejected ||
-        connection->state != LINK_UP)
-        departure_see_off(connection);
+    return finish_sending(connection);
+}
+
+HOT int engine_send(struct connection *connection, const struct request *request)
+{
+    if (!ordinary_send(connection, request, FACE_ASYNC))
+        return send_with_steps(connection, request);
+    if (UNLIKELY(!connection->batch.run.is_ordinary))
+        return finish_sending(connection);
     keep_request(connection);
-    return connection->batch.statement || judge_send(connection);
+    return 1;
 }
 
 bool engine_begin_function_call(struct connection *connection, PGconn **conn)

@@ -1,6 +1,5 @@
 /* The steps that keep pgheal's knowledge of a healthy connection up to date. */
 #include "base/clock.h"
-#include "base/hot.h"
 #include "engine/loss.h"
 #include "engine/record.h"
 #include "engine/situation.h"
@@ -14,7 +13,7 @@ static bool may_ask(const struct connection *connection)
            !connection->session.given_up;
 }
 
-HOT static enum step_outcome start_identity(struct connection *connection)
+static enum step_outcome start_identity(struct connection *connection)
 {
     struct buffer sql = {0};
     if (!record_wants_identity(connection) || !may_ask(connection))
@@ -30,7 +29,7 @@ static void finish_identity(struct connection *connection, struct command *comma
 
 const struct step identity_step = {start_identity, NULL, finish_identity, .repeats = true};
 
-HOT static enum step_outcome start_readback(struct connection *connection)
+static enum step_outcome start_readback(struct connection *connection)
 {
     struct buffer sql = {0};
     if (!readback_is_due(&connection->session) || !may_ask(connection))
@@ -78,7 +77,7 @@ static bool would_lose_unnamed(struct connection *connection)
 static enum step_outcome start_ping(struct connection *connection)
 {
     if (connection->batch.run.is_checked || connection->session.transaction.is_implicit ||
-        (!connection_is_readable(connection) && !is_risky_after_idling(connection)) ||
+        (!connection_has_news(connection, history_now()) && !is_risky_after_idling(connection)) ||
         would_lose_unnamed(connection) || !situation_would_heal(connection, false))
         return STEP_PASSED;
     connection_set_patience(connection, PATIENCE_FOR_PING);
@@ -136,7 +135,7 @@ const struct step standby_step = {start_standby, NULL, step_take_lookup, .repeat
 
 /* pgheal has read the last answer within a send or a flush. The program may now wait for input
  * before it asks for results, so some has to come. */
-HOT static enum step_outcome start_wakeup(struct connection *connection)
+static enum step_outcome start_wakeup(struct connection *connection)
 {
     return connection->pace == PACE_FLUSH && !connection->queue.waiting.first
                ? step_send_text(connection, "")

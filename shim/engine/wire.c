@@ -60,8 +60,8 @@ static bool send_own(struct connection *connection, const struct command *comman
     return is_sent;
 }
 
-HOT void wire_send(struct connection *connection, struct command *command,
-                   const struct request *request)
+WARM void wire_send(struct connection *connection, struct command *command,
+                    const struct request *request)
 {
     struct queue *queue = &connection->queue;
     bool is_first = !queue->sent.first;

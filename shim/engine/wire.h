@@ -11,6 +11,14 @@ bool wire_is_pipelined(const struct connection *connection);
 void wire_send(struct connection *connection, struct command *command,
                const struct request *request);
 
+/* The same for a plain statement that nothing is ahead of, and that is not traced. */
+static inline void wire_send_at_once(struct connection *connection, struct command *statement)
+{
+    statement->is_rejected = !request_send(connection->pq, connection->live, statement->request);
+    connection->has_row_mode = connection->has_unflushed = false;
+    command_append(&connection->queue.sent, statement);
+}
+
 /* Has the server answer all that was sent, though no Sync has followed it. */
 void wire_ask_for_answers(struct connection *connection);
 

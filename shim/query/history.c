@@ -1,5 +1,6 @@
 #include "query/history.h"
 
+#include "base/hot.h"
 #include "query/volatility.h"
 #include "session/result.h"
 
@@ -11,7 +12,7 @@ enum {
     DRIFT_ONE_IN = 5000 /* two clocks may differ by 12 ms in a minute */
 };
 
-int64_t history_now(void)
+HOT int64_t history_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
@@ -58,10 +59,11 @@ static bool is_housekeeping(const char *tag)
     return starts_with_any(tag, tags);
 }
 
+/* For the tag of a plain write. */
 static bool met_no_row(const char *tag)
 {
-    static const char *const tags[] = {"INSERT 0 0", "UPDATE 0", "DELETE 0", "MERGE 0", NULL};
-    return starts_with_any(tag, tags);
+    const char *count = strrchr(tag, ' ');
+    return count && count[1] == '0';
 }
 
 static bool calls_what_may_write(const struct plan *plan)
@@ -71,7 +73,7 @@ static bool calls_what_may_write(const struct plan *plan)
     return plan_may_change_data(&as_a_read);
 }
 
-static enum change change_by(const struct plan *plan, const char *tag)
+WARM static enum change change_by(const struct plan *plan, const char *tag)
 {
     const struct outline *outline = &plan->outline;
     if (!plan_may_change_data(plan))
@@ -128,8 +130,8 @@ static void leave_standby(struct history *history)
     history->has_primary = history->wants_reading = true;
 }
 
-void history_note_request(struct history *history, const struct plan *plan, const struct libpq *pq,
-                          PGresult *last)
+WARM void history_note_request(struct history *history, const struct plan *plan,
+                               const struct libpq *pq, PGresult *last)
 {
     bool failed = result_is_error(pq, last);
     history->is_rolled_back = failed;
@@ -200,7 +202,8 @@ void history_forget_transaction(struct history *history)
     history->in_block_at = 0;
 }
 
-void history_note_ready(struct history *history, PGTransactionStatusType status, int64_t sent_at)
+HOT void history_note_ready(struct history *history, PGTransactionStatusType status,
+                            int64_t sent_at)
 {
     bool is_over = status == PQTRANS_IDLE;
     if (is_over && (!history->is_rolled_back || history->may_commit_midway))

@@ -1,5 +1,6 @@
 #include "query/volatility.h"
 
+#include "base/hot.h"
 #include "session/literal.h"
 #include "session/result.h"
 #include "sql/built_in.h"
@@ -76,7 +77,7 @@ void volatility_forget(const struct plan *plan)
     }
 }
 
-bool plan_may_write(const struct plan *plan)
+WARM bool plan_may_write(const struct plan *plan)
 {
     const struct outline *outline = &plan->outline;
     if (outline_is_single(outline, SQL_USES_CURSOR))
@@ -131,7 +132,7 @@ static bool call_may_change_data(uint64_t database, const char *name, unsigned *
     return false;
 }
 
-bool plan_may_change_data(const struct plan *plan)
+WARM bool plan_may_change_data(const struct plan *plan)
 {
     const struct outline *outline = &plan->outline;
     if (outline->traits & (SQL_LARGE_OBJECT | SQL_UNREADABLE | SQL_IRREVOCABLE) ||

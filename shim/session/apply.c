@@ -213,8 +213,8 @@ static bool may_end_transaction(const struct transaction *transaction, const str
            (outline->first_kind == SQL_OTHER && transaction->worked);
 }
 
-HOT void session_apply(struct session *session, const struct plan *plan, unsigned completed,
-                       bool failed)
+WARM void session_apply(struct session *session, const struct plan *plan, unsigned completed,
+                        bool failed)
 {
     struct transaction *transaction = &session->transaction;
     bool may_commit = may_end_transaction(transaction, plan);

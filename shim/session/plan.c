@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-void plan_add(struct plan *plan, struct effect effect)
+HOT void plan_add(struct plan *plan, struct effect effect)
 {
     effect.statement = plan->outline.statements;
     plan->effect_kinds |= 1U << effect.kind;

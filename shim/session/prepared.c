@@ -75,7 +75,7 @@ static void remove_from(struct table *table, const char *name)
     }
 }
 
-void prepared_forget(struct prepared_set *set, const char *name)
+WARM void prepared_forget(struct prepared_set *set, const char *name)
 {
     if (*name) {
         remove_from(&set->named, name);

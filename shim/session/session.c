@@ -82,7 +82,7 @@ static void end_uses(struct session *session, bool committed)
         session_settle_calls(session);
 }
 
-HOT void session_end_transaction(struct session *session, bool committed, bool chains)
+WARM void session_end_transaction(struct session *session, bool committed, bool chains)
 {
     struct transaction *transaction = &session->transaction;
     if (session->settings.changes.length) {
@@ -138,7 +138,7 @@ PGTransactionStatusType session_status(const struct session *session)
     return session->transaction.aborted ? PQTRANS_INERROR : PQTRANS_INTRANS;
 }
 
-HOT void session_settle(struct session *session, PGTransactionStatusType status)
+WARM void session_settle(struct session *session, PGTransactionStatusType status)
 {
     struct transaction *transaction = &session->transaction;
     if (status == PQTRANS_IDLE) {
@@ -168,7 +168,7 @@ void session_change_backend(struct session *session)
         session->transaction.snapshot = SNAPSHOT_IN_DOUBT;
 }
 
-enum transaction_state session_transaction(const struct session *session)
+HOT enum transaction_state session_transaction(const struct session *session)
 {
     const struct transaction *transaction = &session->transaction;
     if (transaction->lost)
@@ -199,7 +199,7 @@ enum reason session_state_reason(unsigned states)
     return REASON_NONE;
 }
 
-enum reason session_obstacle(const struct session *session, bool replaying, bool resume_listen)
+WARM enum reason session_obstacle(const struct session *session, bool replaying, bool resume_listen)
 {
     if (session->given_up)
         return session->given_up;

@@ -1,5 +1,7 @@
 #include "session/settings.h"
 
+#include "base/hot.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -256,7 +258,7 @@ void setting_learn(struct setting *setting, char *value)
     setting->doubted = false;
 }
 
-bool settings_are_known(const struct settings *settings)
+WARM bool settings_are_known(const struct settings *settings)
 {
     if (!settings->doubted)
         return true;
