@@ -15,12 +15,13 @@
 #include "engine/steps.h"
 #include "engine/wire.h"
 #include "reconnect/interrupt.h"
+#include "reconnect/search.h"
 #include "session/result.h"
 
-/* Milliseconds after which a cancel from another thread is noticed during a heal. */
+/* Milliseconds after which a cancel from another thread is noticed during a heal. A crowd takes
+ * longer. */
 enum {
     BLOCKING_SLICE = 50,
-    LONGEST_BLOCKING_SLICE = 500,
     POLLED_SLICE = 250,
 };
 
@@ -270,13 +271,6 @@ static enum turn turn_of_reader(struct connection *connection)
     return TURN_AGAIN;
 }
 
-/* Only one of a crowd is told to sleep for long, and a crowd that woke often would use the CPU. */
-static int64_t slice_of(const struct wait *wait, int64_t now)
-{
-    int64_t quarter = (wait->deadline - now) / 4;
-    return clock_earlier(clock_later(quarter, BLOCKING_SLICE), LONGEST_BLOCKING_SLICE);
-}
-
 bool poll_wait_out(struct connection *connection,
                    enum poll_status (*poll_once)(struct connection *, struct wait *),
                    struct wait *wait)
@@ -284,8 +278,8 @@ bool poll_wait_out(struct connection *connection,
     struct interrupt_watch watch = interrupt_watch();
     enum wakeup wakeup;
     do {
-        int64_t now = clock_now(),
-                left = clock_earlier(wait->deadline, now + slice_of(wait, now)) - now;
+        int64_t slice = search_slice(connection->recovery.search, BLOCKING_SLICE);
+        int64_t now = clock_now(), left = clock_earlier(wait->deadline, now + slice) - now;
         wakeup =
             interrupt_poll(watch, (struct pollfd){wait->fd, wait->events, 0}, left > 0 ? left : 0);
     } while (wakeup != WAKEUP_INTERRUPT && poll_once(connection, wait) == POLL_WAITING);
@@ -319,7 +313,8 @@ static enum turn turn_of_heal(struct connection *connection, struct wait *wait)
         poll(&(struct pollfd){wait->fd, wait->events, 0}, 1, left > 0 ? (int)left : 0);
         return TURN_AGAIN;
     }
-    wait->deadline = clock_earlier(wait->deadline, now + POLLED_SLICE);
+    int64_t slice = search_slice(connection->recovery.search, POLLED_SLICE);
+    wait->deadline = clock_earlier(wait->deadline, now + slice);
     if (!may_show_wait(connection) || descriptor_wait(&connection->descriptor, *wait))
         return TURN_STOP;
     recovery_fail(connection, REASON_LIMIT_REACHED);
