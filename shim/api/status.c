@@ -29,6 +29,12 @@ HOT int PQsocket(const PGconn *conn)
              route.pq ? route.pq->PQsocket(route.conn) : -1);
 }
 
+int PQbackendPID(const PGconn *conn)
+{
+    DISPATCH(conn, ROUTE_LIVE, engine_backend_pid(route.connection),
+             REAL(int, route.pq, PQbackendPID, route.conn));
+}
+
 int PQclientEncoding(const PGconn *conn)
 {
     DISPATCH(conn, ROUTE_LIVE, engine_client_encoding(route.connection),

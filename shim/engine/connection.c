@@ -47,6 +47,7 @@ void connection_take_up(struct connection *connection, const PQconninfoOption *o
     connection->stays_inherited = connection->wants_primary = connection->has_row_mode = false;
     connection->is_dialect_stale = true;
     connection->backend.answered_at = clock_roughly_now();
+    connection->backend.told_pid = connection->pq->PQbackendPID(connection->live);
     connection->keepalive = (struct keepalive){0};
     if (options)
         keepalive_init(&connection->keepalive, options, connection->pq->PQsocket(connection->live),

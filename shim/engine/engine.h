@@ -72,6 +72,7 @@ ConnStatusType engine_status(const struct connection *connection);
 PGTransactionStatusType engine_transaction_status(const struct connection *connection);
 char *engine_message(const struct connection *connection);
 int engine_socket(struct connection *connection);
+int engine_backend_pid(const struct connection *connection);
 int engine_client_encoding(const struct connection *connection);
 int engine_set_nonblocking(struct connection *connection, bool is_on);
 int engine_is_nonblocking(const struct connection *connection);

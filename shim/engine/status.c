@@ -78,6 +78,12 @@ HOT int engine_socket(struct connection *connection)
     return real;
 }
 
+int engine_backend_pid(const struct connection *connection)
+{
+    return hides_loss(connection) ? connection->backend.told_pid
+                                  : connection->pq->PQbackendPID(connection->live);
+}
+
 int engine_client_encoding(const struct connection *connection)
 {
     const struct libpq *pq = connection->pq;

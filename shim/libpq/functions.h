@@ -97,6 +97,7 @@
     X(ConnStatusType, PQstatus, (const PGconn *conn), (conn)) \
     X(PGTransactionStatusType, PQtransactionStatus, (const PGconn *conn), (conn)) \
     X(char *, PQerrorMessage, (const PGconn *conn), (conn)) \
+    X(int, PQbackendPID, (const PGconn *conn), (conn)) \
     X(int, PQsocket, (const PGconn *conn), (conn)) \
     X(const char *, PQparameterStatus, (const PGconn *conn, const char *param_name), \
       (conn, param_name)) \
@@ -183,7 +184,6 @@
 /* Passed on to the live connection. */
 #define LIBPQ_FORWARDED_FUNCTIONS(X) \
     X(int, PQfullProtocolVersion, (const PGconn *conn), (conn)) \
-    X(int, PQbackendPID, (const PGconn *conn), (conn)) \
     X(int, PQconnectionNeedsPassword, (const PGconn *conn), (conn)) \
     X(int, PQconnectionUsedPassword, (const PGconn *conn), (conn)) \
     X(int, PQconnectionUsedGSSAPI, (const PGconn *conn), (conn)) \

@@ -11,6 +11,7 @@ struct backend {
     struct identity identity;
     struct encryption encryption;
     struct destination *destination; /* that the program asked for; may be NULL */
+    int told_pid;                    /* at the login, which libpq forgets when the link closes */
     int64_t connect_time;
     int64_t answered_at; /* by clock_roughly_now; the engine keeps it fresh */
     union local_address local_address;

@@ -264,12 +264,14 @@ TEST(cancel_during_a_heal_drops_the_statement_for_good, ASYNC)
     struct scene scene = scene_after("TIMEOUT=1min", "SELECT 1");
     PGcancel *cancel = PQgetCancel(scene.client->conn);
     char error[256];
+    int pid = PQbackendPID(scene.client->conn);
     proxy_retarget(scene.proxy, 0);
     scene_terminate(scene);
     assert_true(PQsendQuery(scene.client->conn, WRITE));
     AWAIT(PQconsumeInput(scene.client->conn) && proxy_counts(scene.proxy).connections > 2);
     assert_true(PQisBusy(scene.client->conn));
     assert_int_equal(PQclientEncoding(scene.client->conn), pg_char_to_encoding("UTF8"));
+    assert_int_equal(PQbackendPID(scene.client->conn), pid);
     assert_true(PQcancel(cancel, error, sizeof error));
     PQfreeCancel(cancel);
     struct reply reply = client_collect(scene.client, 1);
