@@ -118,12 +118,11 @@ class Load:
         streams += [self.stream(app, ["ping"], PINGS_PER_SECOND) for app in loops]
         await asyncio.gather(*streams)
 
-    def has_caught_up(self, since: float) -> bool:
-        """Whether each application has answered all older requests, and a newer one well."""
-        return all(
-            all(request.ended for request in requests if request.began < since)
-            and any(r.began > since and r.succeeded and r.kind != "ping" for r in requests)
-            for requests in self.requests.values()
+    def has_caught_up(self, app: App, since: float) -> bool:
+        """Whether it has answered all older requests, and a newer one well."""
+        requests = self.requests[app]
+        return all(request.ended for request in requests if request.began < since) and any(
+            r.began > since and r.succeeded and r.kind != "ping" for r in requests
         )
 
 

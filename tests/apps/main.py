@@ -136,7 +136,8 @@ class Run:
                     strike()
                 since = time.monotonic()
                 time.sleep(self.options.calm * self.dice.uniform(0.5, 1.5))
-                wait_until(lambda: load.has_caught_up(since), "the applications to recover")
+                for app in apps:
+                    wait_until(lambda: load.has_caught_up(app, since), f"{app.name} to recover")
 
         is_lossy = outage == "kill" and not self.options.synchronous
         outcomes = []
