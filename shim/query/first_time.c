@@ -216,7 +216,8 @@ bool first_time_may_show(const struct session *session, PGconn *conn, struct tim
     return false;
 }
 
-/* The program has seen no time, so the whole transaction can still go over to the new one. */
+/* The whole transaction goes over to the new time. If the program has seen the first by now, the
+ * replay keeps that or differs. */
 static enum time_verdict give_up_first_time(struct journal *journal)
 {
     if (journal->first_time.rule == FIRST_TIME_HELD)
@@ -232,12 +233,11 @@ enum time_verdict first_time_admit(struct session *session, PGconn *conn,
                                    struct timed_request timed, struct request **substitute)
 {
     *substitute = NULL;
-    if (session->journal.first_time.rule != FIRST_TIME_HELD &&
-        first_time_may_show(session, conn, timed))
+    if (first_time_is_stored(session) && first_time_write(session, conn, timed, substitute))
+        return TIME_ADMITTED;
+    if (first_time_may_show(session, conn, timed))
         return TIME_REFUSED;
-    return !first_time_is_stored(session) || first_time_write(session, conn, timed, substitute)
-               ? TIME_ADMITTED
-               : give_up_first_time(&session->journal);
+    return first_time_is_stored(session) ? give_up_first_time(&session->journal) : TIME_ADMITTED;
 }
 
 enum time_verdict first_time_admit_copy(struct session *session, const struct copied *copied)

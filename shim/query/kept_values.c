@@ -1,7 +1,6 @@
 #include "query/kept_values.h"
 
-#include "query/first_time.h"
-#include "query/time_readers.h"
+#include "query/kept_time.h"
 #include "sql/generated.h"
 #include "sql/span.h"
 
@@ -129,53 +128,9 @@ static bool ignores_earlier_draws(const struct kept_values *kept)
     return kept->has_failure && !kept->has_other_writes;
 }
 
-static struct timed_request timed_request_of(const struct journal_entry *entry)
-{
-    return (struct timed_request){entry->request, first_use(entry),
-                                  entry->details ? &entry->details->copied : NULL};
-}
-
-/* Checks the entries before end. Those before index have already run with another time. */
-static enum kept_step check_first_time(struct kept_values *kept, size_t index, size_t end)
-{
-    struct session *session = kept->questions.session;
-    enum kept_step step = KEPT_RUN;
-    for (size_t i = 0; i < end && step != KEPT_REFUSE; i++) {
-        const struct journal_entry *entry = journal_at(&session->journal, i);
-        struct request *substitute = NULL;
-        if (!entry->is_own &&
-            !first_time_write(session, kept->questions.conn, timed_request_of(entry), &substitute))
-            step = KEPT_REFUSE;
-        else if (substitute && i < index)
-            step = session->journal.forgets_unseen ? KEPT_REFUSE : KEPT_START_OVER;
-        free(substitute);
-    }
-    return step;
-}
-
-static enum kept_step hold_time(struct kept_values *kept, size_t index, const char *time)
-{
-    if (journal_of(kept)->first_time.rule == FIRST_TIME_HELD)
-        return KEPT_RUN;
-    return time_readers_learn_held(&kept->questions, time) ? check_first_time(kept, index, index)
-                                                           : KEPT_ASK;
-}
-
-/* For a kept value that tells no time. The transaction is dated back wholly or not at all. */
 static enum kept_step date_back(struct kept_values *kept, size_t index)
 {
-    struct journal *journal = &kept->questions.session->journal;
-    if (kept->is_on_same_backend || journal->first_time.rule || journal->needs_new_time ||
-        !journal->began_by)
-        return KEPT_RUN;
-    if (!time_readers_learn_dated(&kept->questions))
-        return KEPT_ASK;
-    enum kept_step step = check_first_time(kept, index, journal_length(journal));
-    if (step != KEPT_REFUSE)
-        return step;
-    journal->needs_new_time = true;
-    journal_forget_first_time(journal);
-    return KEPT_RUN;
+    return kept->is_on_same_backend ? KEPT_RUN : kept_time_date_back(&kept->questions, index);
 }
 
 static enum kept_step keep_nextval(struct kept_values *kept, size_t index,
@@ -231,9 +186,9 @@ static enum kept_step use_insert(struct kept_values *kept, size_t index,
 {
     if (!insert->sql.length)
         return KEPT_RUN;
-    enum kept_step step = insert->keeps_clock
-                              ? hold_time(kept, index, insert->transaction_time.text)
-                              : date_back(kept, index);
+    enum kept_step step =
+        insert->keeps_clock ? kept_time_hold(&kept->questions, index, insert->transaction_time.text)
+                            : date_back(kept, index);
     if (step != KEPT_RUN)
         return step;
     kept->has_kept = true;
@@ -302,27 +257,14 @@ static enum kept_step keep_generated(struct kept_values *kept, size_t index,
 
 enum kept_step kept_values_step(struct kept_values *kept, size_t index, struct request **substitute)
 {
-    struct session *session = kept->questions.session;
-    const struct journal_entry *entry = journal_at(&session->journal, index);
+    const struct journal_entry *entry = journal_at(journal_of(kept), index);
     *substitute = NULL;
     enum kept_step step = keep_generated(kept, index, substitute);
     if (step != KEPT_RUN)
         return step;
     kept->has_failure |= entry->failed;
     kept->has_other_writes |= entry->may_write && !entry->failed && !kept->owes_discard;
-    if (entry->is_own || !first_time_is_stored(session))
-        return KEPT_RUN;
-
-    struct timed_request timed = timed_request_of(entry);
-    struct request *written = NULL;
-    if (*substitute)
-        timed = (struct timed_request){.request = *substitute};
-    bool can_run = first_time_write(session, kept->questions.conn, timed, &written);
-    if (written || !can_run) {
-        free(*substitute);
-        *substitute = written;
-    }
-    return can_run ? KEPT_RUN : KEPT_REFUSE;
+    return kept_time_write(&kept->questions, index, substitute);
 }
 
 void kept_values_pass(struct kept_values *kept, size_t index)
@@ -333,28 +275,13 @@ void kept_values_pass(struct kept_values *kept, size_t index)
         questions_forget(&kept->questions, ANSWER_FOR_SCHEMA);
 }
 
-/* False while it waits for an answer. */
-static bool hide_new_time(struct kept_values *kept)
-{
-    struct session *session = kept->questions.session;
-    struct journal *journal = &session->journal;
-    if (first_time_applies(session))
-        return true;
-    if (!time_readers_learn_hidden(&kept->questions))
-        return false;
-    for (size_t i = 0; i < journal_length(journal); i++)
-        journal->first_time.may_be_in_a_cursor |= first_time_may_show(
-            session, kept->questions.conn, timed_request_of(journal_at(journal, i)));
-    return true;
-}
-
 /* A number that the program had not read is drawn anew, so currval and lastval must forget it. */
 static bool hide_new_values(struct kept_values *kept)
 {
     struct journal *journal = &kept->questions.session->journal;
     const struct journal_entry *last = journal_at(journal, journal_length(journal) - 1);
     journal->owes_discard = last->failed && last->may_write;
-    return hide_new_time(kept) && discard(kept);
+    return kept_time_hide(&kept->questions) && discard(kept);
 }
 
 enum kept_step kept_values_confirm(struct kept_values *kept)

@@ -4,14 +4,7 @@
 #pragma once
 
 #include "query/kept_insert.h"
-
-enum kept_step {
-    KEPT_ASK, /* the pending question comes first */
-    KEPT_RUN,
-    KEPT_SKIP,
-    KEPT_START_OVER, /* earlier statements must be run again, with the transaction's first time */
-    KEPT_REFUSE,
-};
+#include "query/kept_step.h"
 
 struct kept_values {
     struct questions questions;

@@ -27,7 +27,8 @@ static bool calls_only_built_in_reads(const struct plan *plan)
 {
     const struct outline *outline = &plan->outline;
     if ((outline->kinds & ~(KINDS_READING | KINDS_SESSION | KINDS_CONTROL) &&
-         !outline_is_single(outline, SQL_DECLARES_READ)) ||
+         !outline_is_single(outline, SQL_DECLARES_READ) &&
+         !outline_is_single(outline, SQL_COPIES_OUT)) ||
         outline->traits & (SQL_LARGE_OBJECT | SQL_UNREADABLE))
         return false;
     PLAN_EACH(effect, plan)

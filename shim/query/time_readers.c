@@ -156,8 +156,8 @@ static const struct answer *ask_for_beginning(struct questions *questions)
 {
     struct buffer sql = {0};
     buffer_format(&sql,
-                  "SELECT " IN_UTC("least(now(), '2000-01-01 UTC'::timestamptz + "
-                                   "'%" PRId64 " microseconds')"),
+                  "SELECT " IN_UTC("least(now(), timestamptz '2000-01-01 UTC' + "
+                                   "%" PRId64 " * interval '1 microsecond')"),
                   questions->session->journal.began_by);
     return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
 }

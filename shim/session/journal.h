@@ -30,9 +30,10 @@ struct journal_entry {
 
 enum first_time_rule {
     FIRST_TIME_FREE,   /* no replay has kept a value */
-    FIRST_TIME_DATED,  /* only numbers or UUIDs were kept: began_by is stored, and nothing shown */
-    FIRST_TIME_HIDDEN, /* the same, but some statement stores the new time, and so all do */
-    FIRST_TIME_HELD,   /* a time was kept: it is stored and shown, and the new one is neither */
+    FIRST_TIME_DATED,  /* only numbers or UUIDs were kept: began_by stands for the time */
+    FIRST_TIME_HIDDEN, /* the same, but one statement stores the new time: all do, and none shows it
+                        */
+    FIRST_TIME_HELD,   /* a time was kept: the new one is neither stored nor shown */
 };
 
 /* The transaction's first time, and what could read it. query/first_time.h fills it in. */

@@ -135,6 +135,15 @@ TEST(own_later_writes_are_replayed_behind_the_cursor, BOTH_FACES)
     assert_yields(scene.client, "FETCH ALL c", "8,9");
 }
 
+TEST(copy_to_the_program_is_no_write, BLOCKING)
+{
+    struct scene scene = scene_with_rows(DECLARE_HELD);
+    struct client *other = client_connect("%s", scene.server->conninfo);
+    assert_runs(other, "COPY t TO STDOUT");
+    scene_terminate(scene);
+    assert_yields(scene.client, "FETCH c", "1");
+}
+
 TEST(closed_cursor_holds_nothing_up, BOTH_FACES)
 {
     struct scene scene = scene_with_rows(DECLARE_HELD "\nCLOSE c\nBEGIN\n" DECLARE "\nCLOSE c");

@@ -237,11 +237,11 @@ static const struct {
     {.name = "selected_from_a_view", "TABLE w"},
     {.name = "selected_from_a_parameter", "SELECT $1::timestamptz", REFUSED, "now"},
     {.name = "copied", "COPY (SELECT now()) TO STDOUT"},
-    {.name = "returned_call", "UPDATE n SET at = now() RETURNING at"},
+    {.name = "returned_call", "UPDATE n SET at = now() RETURNING at", FIRST},
     {.name = "returned_parameter", "INSERT INTO c VALUES ($1) RETURNING at", REFUSED, "today"},
-    {.name = "returned_default", "INSERT INTO n DEFAULT VALUES RETURNING id, at"},
+    {.name = "returned_default", "INSERT INTO n DEFAULT VALUES RETURNING id, at", FIRST},
     {.name = "returned_stamp", "INSERT INTO s VALUES (1) RETURNING at"},
-    {.name = "returned_row", "INSERT INTO n DEFAULT VALUES RETURNING *"},
+    {.name = "default_beside_an_audit", "UPDATE t SET v = 2; INSERT INTO b VALUES (1) RETURNING *"},
     {.name = "returned_whole", "INSERT INTO s VALUES (1) RETURNING to_json(s)"},
     {.name = "new_view", "CREATE VIEW x AS SELECT now()"},
 };
@@ -253,7 +253,7 @@ static struct text time_after_a_pause(struct scene scene, enum stored_time time)
     return server_query(scene.server, "SELECT now()");
 }
 
-TEST_ROWS(time_is_one_and_unseen_after_a_kept_number, BLOCKING, after_a_number)
+TEST_ROWS(later_statement_agrees_on_the_time_after_a_kept_number, BLOCKING, after_a_number)
 {
     struct text before_begin = server_query(server_shared(), "SELECT now()");
     struct scene scene = begin_with_numbers();
@@ -302,6 +302,15 @@ TEST_ROWS(now_in_copy_data_agrees_with_the_rest_after_a_kept_number, BOTH_FACES,
     assert_ok(copy_now(scene, row));
     assert_stores(scene, NEW, before, before);
     assert_server(scene.server, "SELECT count(*) FROM c", "2");
+}
+
+TEST(time_that_was_shown_after_a_kept_number_is_not_given_up, BLOCKING)
+{
+    struct scene scene = begin_with_numbers();
+    assert_runs(scene.client, KEEP_A_NUMBER);
+    scene_terminate(scene);
+    assert_runs(scene.client, KEEP);
+    assert_ends_as_expected(scene, client_query(scene.client, "UPDATE t SET v = 2"), NULL);
 }
 
 TEST(replayed_cursor_never_shows_the_new_time, BLOCKING)
