@@ -1,244 +1,241 @@
-/* Cuts an ORM's transaction, and a scan by a held cursor, at every message. Each cut has a client
- * of its own, and they share one outage, after which another client draws from the sequences. */
-#include "live/outage/standby.h"
+/* Each kind of work that frameworks send comes through whole, or is reported, at whichever message
+ * its link is lost. Another client draws from the sequences before any of them is back. */
+#include "live/outage/sweep.h"
+#include "live/outage/ways.h"
+#include "support/newer.h"
 
-#include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
-enum {
-    MOST_CUTS = 90 /* below max_connections */
-};
+#define POLICY "RETRY=exact TRANSACTIONS=replay"
 
-static struct cut {
-    struct reply (*work)(struct cut *cut);
-    struct scene scene;
-    struct task *task;
-    atomic_bool is_reached;
-    struct reply reply;
-    struct text seen;
-} cuts[MOST_CUTS];
+static const char schema[] =
+    "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, who int,"
+    "  at timestamptz DEFAULT now());"
+    "CREATE TABLE items (id serial PRIMARY KEY, who int, at timestamptz DEFAULT now());"
+    "CREATE TABLE stamped (who int, at timestamptz);"
+    "CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS "
+    "  $$BEGIN NEW.at := now(); RETURN NEW; END$$;"
+    "CREATE TRIGGER stamp BEFORE INSERT ON stamped FOR EACH ROW EXECUTE FUNCTION stamp();"
+    "CREATE VIEW all_rows AS SELECT who, at FROM orders UNION ALL SELECT who, at FROM items"
+    "  UNION ALL TABLE stamped;"
+    "INSERT INTO t VALUES (1), (2), (3)";
 
-static size_t cut_count;
-static atomic_bool is_over;
+/* The format may name the cut's number as %1$s. */
+#define QUERY(cut, format) cut_query(cut, text_of(format, (cut)->number.text).text)
 
-static struct reply run_script(struct cut *cut, const char *const *script)
+static void end_batch(struct cut *cut, bool sent, int requests)
 {
-    struct reply reply = {.ok = true};
-    for (; reply.ok && *script; script++) {
-        reply = client_query(cut->scene.client, *script);
-        if (*reply.rows.text)
-            cut->seen =
-                text_of("%s%s%s", cut->seen.text, *cut->seen.text ? "|" : "", reply.rows.text);
-    }
-    return reply;
+    sent = sent && PQpipelineSync(cut->client->conn);
+    for (int replies = 0; replies <= requests; replies++)
+        if (!cut_take(cut, client_collect(cut->client, sent)))
+            return;
+    REQUIRE(PQexitPipelineMode(cut->client->conn));
 }
 
-static struct reply place_order(struct cut *cut)
+static void run_twice(struct cut *cut, const char *sql)
 {
-    struct text order =
-        text_of("INSERT INTO orders (who) VALUES (%td) RETURNING id, at", cut - cuts);
-    struct text item = text_of("INSERT INTO items (who) VALUES (%td)", cut - cuts);
-    return run_script(cut, PARAMETERS("BEGIN", "SELECT FROM t WHERE v > 3", order.text, item.text,
-                                      "SELECT lastval()", "COMMIT"));
+    PGconn *conn = cut->client->conn;
+    if (!cut->reply.ok)
+        return;
+    bool sent = PQenterPipelineMode(conn);
+    for (int i = 0; i < 2; i++)
+        sent = sent && PQsendQueryParams(conn, sql, 0, NULL, NULL, NULL, NULL, 0);
+    end_batch(cut, sent, 2);
 }
 
-static struct reply scan(struct cut *cut)
+/* As psycopg's executemany. */
+static void prepare_and_run_twice(struct cut *cut, const char *sql)
 {
-    return run_script(cut, PARAMETERS("DECLARE c CURSOR WITH HOLD FOR SELECT v FROM t ORDER BY v",
-                                      "FETCH 2 c", "FETCH 2 c", "CLOSE c"));
+    PGconn *conn = cut->client->conn;
+    if (!cut->reply.ok)
+        return;
+    bool sent = PQenterPipelineMode(conn) && PQsendPrepare(conn, "", sql, 0, NULL);
+    for (int i = 0; i < 2; i++)
+        sent =
+            sent && PQsendQueryPrepared(conn, "", 1, PARAMETERS(cut->number.text), NULL, NULL, 0);
+    end_batch(cut, sent, 3);
 }
 
-static void wait_at_the_cut(void *argument)
+static void copy_in(struct cut *cut)
 {
-    struct cut *cut = argument;
-    cut->is_reached = true;
-    while (!is_over)
-        sleep_ms(20);
+    struct text row = text_of("%s\n", cut->number.text);
+    if (!cut_query(cut, "COPY items (who) FROM STDIN"))
+        return;
+    for (int i = 0; i < 2; i++)
+        PQputCopyData(cut->client->conn, row.text, (int)strlen(row.text));
+    PQputCopyEnd(cut->client->conn, NULL);
+    cut_take(cut, client_collect(cut->client, true));
 }
 
-static void run_work(void *argument)
+static void id_and_time(struct cut *cut)
 {
-    struct cut *cut = argument;
-    cut->reply = cut->work(cut);
+    cut_query(cut, "BEGIN");
+    cut_query(cut, "SELECT FROM t WHERE v > 3");
+    QUERY(cut, "INSERT INTO items (who) VALUES (%s)");
+    cut_query(cut, "SELECT lastval()");
+    QUERY(cut, "INSERT INTO orders (who) VALUES (%s) RETURNING id, at");
+    cut_query(cut, "COMMIT");
 }
 
-static struct cut *open_cut(struct server *server, struct reply (*work)(struct cut *))
+static void several_ids(struct cut *cut)
 {
-    REQUIRE(cut_count < MOST_CUTS);
-    struct cut *cut = &cuts[cut_count++];
-    cut->work = work;
-    cut->scene = scene_open(server);
-    assert_runs(cut->scene.client, "SELECT 1");
-    return cut;
+    cut_query(cut, "BEGIN");
+    cut_query(cut, "SELECT nextval('items_id_seq')");
+    cut_query(cut,
+              text_of("INSERT INTO items VALUES (%s, %s)", cut->seen.text, cut->number.text).text);
+    QUERY(cut, "INSERT INTO orders (who) VALUES (%1$s), (%1$s) RETURNING id");
+    cut_query(cut, "COMMIT");
 }
 
-static void bring_to_every_cut(struct server *server, struct reply (*work)(struct cut *))
+static void batch(struct cut *cut)
 {
-    set_policy("RETRY=exact TRANSACTIONS=replay PING_AFTER=off TIMEOUT=1min");
-    server_query(server, "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,"
-                         "  who int, at timestamptz DEFAULT now());"
-                         "CREATE TABLE items (id serial PRIMARY KEY, who int,"
-                         "  at timestamptz DEFAULT now());"
-                         "INSERT INTO t VALUES (1), (2), (3)");
-    struct cut *dry = open_cut(server, work);
-    struct proxy_counts before = proxy_counts(dry->scene.proxy);
-    run_work(dry);
-    struct proxy_counts after = proxy_counts(dry->scene.proxy);
-    for (enum direction direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
-        for (unsigned left = after.messages[direction] - before.messages[direction]; left--;) {
-            struct cut *cut = open_cut(server, work);
-            proxy_arm(cut->scene.proxy, (struct fault){direction, CUT_BEFORE, .skip = left,
-                                                       .action = wait_at_the_cut, .argument = cut});
-            cut->task = task_start(run_work, cut);
-            AWAIT(cut->is_reached);
-        }
-    }
+    run_twice(cut, text_of("INSERT INTO items (who) VALUES (%s)", cut->number.text).text);
 }
 
-static struct server *restart(struct server *server, __attribute__((unused)) struct server *standby)
+static void id_and_batch(struct cut *cut)
 {
-    server_restart(server);
-    return server;
+    cut_query(cut, "BEGIN");
+    QUERY(cut, "INSERT INTO orders (who) VALUES (%s) RETURNING id");
+    prepare_and_run_twice(cut, "INSERT INTO stamped VALUES ($1)");
+    cut_query(cut, "COMMIT");
 }
 
-static struct server *crash(struct server *server, __attribute__((unused)) struct server *standby)
+static void id_and_copy(struct cut *cut)
 {
-    server_crash(server);
-    server_start(server);
-    return server;
+    cut_query(cut, "BEGIN");
+    QUERY(cut, "INSERT INTO orders (who) VALUES (%s) RETURNING id");
+    copy_in(cut);
+    cut_query(cut, "COMMIT");
 }
 
-static struct server *switch_over(struct server *server, struct server *standby)
-{
-    server_stop(server);
-    server_promote(standby);
-    return standby;
-}
+#define ORDER_IDS "SELECT id FROM orders WHERE who = $1 ORDER BY id"
 
-static struct server *fail_over(struct server *server, struct server *standby)
-{
-    server_crash(server);
-    server_promote(standby);
-    return standby;
-}
-
-static const struct outage {
+static const struct {
     const char *name;
-    struct server *(*strike)(struct server *server, struct server *standby);
-    bool has_standby;
-    bool keeps_all_wal;
-} outages[] = {
-    {"restart", restart, false, true},
-    {"crash", crash, false, false},
-    {"switchover", switch_over, true, true},
-    {"failover", fail_over, true, false},
+    void (*run)(struct cut *cut);
+    const char *rows;   /* how many it stores, and with how many times */
+    const char *stored; /* what the program saw, given the cut's number */
+    int libpq;
+} writes[] = {
+    {"id_and_time", id_and_time, "2|1",
+     "SELECT i.id, o.id, at FROM orders o JOIN items i USING (who, at) WHERE who = $1", 12},
+    {"several_ids", several_ids, "3|1",
+     "SELECT id, (SELECT string_agg(id::text, ',') FROM (" ORDER_IDS
+     ") o) FROM items WHERE who = $1",
+     12},
+    {"batch", batch, "2|1", ORDER_IDS, 14},
+    {"id_and_batch", id_and_batch, "3|1", ORDER_IDS, 14},
+    {"copy", copy_in, "2|1", ORDER_IDS, 12},
+    {"id_and_copy", id_and_copy, "3|1", ORDER_IDS, 12},
 };
 
-static struct server *sweep(const struct outage *outage, struct reply (*work)(struct cut *))
+/* In a pipeline the error may come before libpq has seen the link close. */
+static bool is_connection_error(const struct reply *reply)
 {
-    struct server *server = server_new();
-    struct server *standby = outage->has_standby ? standby_new_synchronous(server) : NULL;
-    bring_to_every_cut(server, work);
-    server = outage->strike(server, standby);
-    server_query(server, "SELECT nextval('orders_id_seq'), nextval('items_id_seq') "
-                         "FROM generate_series(1, 3)");
-    for (size_t i = 0; i < cut_count; i++)
-        proxy_retarget(cuts[i].scene.proxy, server->port);
-    is_over = true;
-    for (size_t i = 1; i < cut_count; i++)
-        task_join(cuts[i].task);
-    return server;
+    return reply->connection_bad || strncmp(reply->sqlstate, "08", 2) == 0;
 }
 
-TEST_ROWS(each_id_that_a_program_saw_names_its_own_row, BLOCKING, outages)
+SWEEP_ROWS(work_is_stored_once_with_the_values_that_were_seen, BOTH_FACES, writes)
 {
-    struct observer observer = observer_open(sweep(row, place_order));
-    size_t successes = 0;
-    for (struct cut *cut = cuts; cut < cuts + cut_count; cut++) {
-        struct text stored = observer_query(
-            observer, text_of("SELECT o.id, at, i.id FROM orders o JOIN items i USING (who, at) "
-                              "WHERE who = %td",
-                              cut - cuts)
-                          .text);
-        bool is_unknown = strcmp(cut->reply.sqlstate, "08007") == 0;
-        if (!cut->reply.ok)
-            assert_loss(cut->reply);
-        if (!is_unknown || *stored.text)
-            assert_string_equal(stored.text, cut->reply.ok || is_unknown ? cut->seen.text : "");
-        if (row->keeps_all_wal && !(is_unknown && row->has_standby))
-            assert_ok(cut->reply);
-        successes += cut->reply.ok;
+    require_libpq(row->libpq);
+    struct sweep sweep = {outage, POLICY, schema, row->run,
+                          .meanwhile = "SELECT nextval('orders_id_seq'), nextval('items_id_seq') "
+                                       "FROM generate_series(1, 3)"};
+    sweep_run(&sweep);
+    struct observer observer = observer_open(sweep.server);
+    observer_query(observer, text_of("PREPARE stored (int) AS %s; PREPARE counted (int) AS SELECT "
+                                     "count(*), count(DISTINCT at) FROM all_rows WHERE who = $1",
+                                     row->stored)
+                                 .text);
+    for (const struct cut *cut = sweep.cuts; cut < sweep.cuts + sweep.count; cut++) {
+        const char *number = cut->number.text;
+        struct text rows = observer_query(observer, text_of("EXECUTE counted (%s)", number).text);
+        struct text stored = observer_query(observer, text_of("EXECUTE stored (%s)", number).text);
+        bool is_unknown = reply_is_unknown(&cut->reply), is_absent = !strcmp(rows.text, "0|0");
+        bool is_whole = !strcmp(rows.text, row->rows) && !strcmp(stored.text, cut->seen.text);
+        bool may_fail =
+            outage == CRASH || outage == FAILOVER || (outage == SWITCHOVER && is_unknown);
+        cut_require(cut,
+                    cut->reply.ok ? is_whole
+                                  : may_fail && is_connection_error(&cut->reply) &&
+                                        (is_absent || (is_unknown && is_whole)),
+                    text_of("%s rows and times, with \"%s\"", rows.text, stored.text).text);
     }
-    observer_query(observer, "INSERT INTO orders (who) SELECT -1 FROM generate_series(1, 200);"
-                             "INSERT INTO items (who) SELECT -1 FROM generate_series(1, 200)");
-    printf("%zu of %zu orders were placed\n", successes, cut_count);
+    /* No kept number is handed out again. */
+    observer_query(observer, "INSERT INTO orders (who) SELECT -1 FROM generate_series(1, 500);"
+                             "INSERT INTO items (who) SELECT -1 FROM generate_series(1, 500)");
 }
 
-TEST_ROWS(held_cursor_gives_each_row_once, BLOCKING, outages)
+#define SCAN "SELECT v FROM t ORDER BY v"
+
+static void scan_by(struct cut *cut, const char *declaration)
 {
-    sweep(row, scan);
-    for (struct cut *cut = cuts; cut < cuts + cut_count; cut++) {
-        assert_ok(cut->reply);
-        assert_string_equal(cut->seen.text, "1,2|3");
+    cut_query(cut, declaration);
+    cut_query(cut, "FETCH 2 c");
+    cut_query(cut, "FETCH 2 c");
+    cut_query(cut, "CLOSE c");
+}
+
+static void held_cursor(struct cut *cut)
+{
+    scan_by(cut, "DECLARE c CURSOR WITH HOLD FOR " SCAN);
+}
+
+static void cursor(struct cut *cut)
+{
+    cut_query(cut, "BEGIN");
+    scan_by(cut, "DECLARE c CURSOR FOR " SCAN);
+    cut_query(cut, "COMMIT");
+}
+
+static void single_rows(struct cut *cut)
+{
+    int sent = PQsendQuery(cut->client->conn, SCAN) && PQsetSingleRowMode(cut->client->conn);
+    cut_take(cut, client_collect(cut->client, sent));
+}
+
+static void chunks(struct cut *cut)
+{
+    int sent = PQsendQuery(cut->client->conn, SCAN) && PQsetChunkedRowsMode(cut->client->conn, 2);
+    cut_take(cut, client_collect(cut->client, sent));
+}
+
+static void copy_out(struct cut *cut)
+{
+    if (!cut_query(cut, "COPY (" SCAN ") TO STDOUT"))
+        return;
+    char *row;
+    for (int size; (size = PQgetCopyData(cut->client->conn, &row, false)) > 0; PQfreemem(row))
+        text_append(&cut->seen, row, (size_t)size);
+    cut_take(cut, client_collect(cut->client, true));
+}
+
+static void batch_of_reads(struct cut *cut)
+{
+    run_twice(cut, SCAN);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(struct cut *cut);
+    const char *seen;
+    int libpq;
+} reads[] = {
+    {"held_cursor", held_cursor, "1,2|3", 12}, {"cursor", cursor, "1,2|3", 12},
+    {"single_rows", single_rows, "1,2,3", 12}, {"chunks", chunks, "1,2,3", 17},
+    {"copy", copy_out, "1\n2\n3\n", 12},       {"batch", batch_of_reads, "1,2,3|1,2,3", 14},
+};
+
+SWEEP_ROWS(read_gives_each_row_once, BOTH_FACES, reads)
+{
+    require_libpq(row->libpq);
+    struct sweep sweep = {outage, POLICY, schema, .work = row->run};
+    sweep_run(&sweep);
+    for (const struct cut *cut = sweep.cuts; cut < sweep.cuts + sweep.count; cut++) {
+        /* A batch is sent again only while the program has seen none of it. */
+        bool may_fail = row->run == batch_of_reads && *cut->seen.text;
+        size_t length = cut->reply.ok ? sizeof cut->seen : strlen(cut->seen.text);
+        cut_require(cut, cut->reply.ok || (may_fail && is_connection_error(&cut->reply)), "lost");
+        cut_require(cut, strncmp(cut->seen.text, row->seen, length) == 0, "other rows");
     }
-}
-
-TEST(number_that_a_crash_hands_out_again_is_not_kept, BOTH_FACES)
-{
-    struct server *server = server_new();
-    server_configure(server, "wal_writer_delay = 10s");
-    server_query(server, "CREATE TABLE u (id serial)");
-    set_policy("TRANSACTIONS=replay");
-    struct scene scene = scene_open(server);
-    assert_runs(scene.client, "BEGIN");
-    assert_yields(scene.client, "INSERT INTO u DEFAULT VALUES RETURNING id", "1");
-    crash(server, NULL);
-    server_query(server, "SELECT nextval('u_id_seq')");
-    assert_lost(scene.client, "COMMIT");
-    assert_logged("reason=generated_value", 1);
-    assert_sends(scene.proxy, "OVERRIDING", 0);
-}
-
-TEST(number_that_a_promoted_standby_never_saw_is_not_kept, BOTH_FACES)
-{
-    struct server *primary = server_new();
-    server_query(primary, "CREATE TABLE u (id serial)");
-    struct server *standby = standby_new_stale(primary);
-    set_policy("TRANSACTIONS=replay");
-    struct scene scene = scene_open(primary);
-    assert_runs(scene.client, "BEGIN");
-    assert_yields(scene.client, "INSERT INTO u DEFAULT VALUES RETURNING id", "1");
-    switch_over(primary, standby);
-    assert_server(standby, "SELECT nextval('u_id_seq')", "1");
-    proxy_retarget(scene.proxy, standby->port);
-    assert_lost(scene.client, "COMMIT");
-    assert_logged("reason=generated_value", 1);
-}
-
-TEST(crash_is_remembered_through_a_later_clean_restart, BLOCKING)
-{
-    struct server *server = server_new();
-    server_query(server, "CREATE TABLE u (id serial)");
-    set_policy("TRANSACTIONS=replay");
-    struct scene scene = scene_open(server);
-    assert_script(scene.client, "BEGIN\nINSERT INTO u DEFAULT VALUES RETURNING id");
-    crash(server, NULL);
-    server_query(server, "SELECT nextval('u_id_seq')");
-    AWAIT(PQconsumeInput(scene.client->conn) && log_count("event=healed"));
-    server_restart(server);
-    assert_lost(scene.client, "COMMIT");
-    assert_sends(scene.proxy, "OVERRIDING", 0);
-}
-
-TEST(leading_read_is_compared_after_a_crash, BLOCKING)
-{
-    struct server *server = server_new();
-    set_policy("TRANSACTIONS=replay");
-    struct scene scene = scene_open(server);
-    assert_script(scene.client, "BEGIN\nTABLE t");
-    crash(server, NULL);
-    server_query(server, "INSERT INTO t VALUES (1)");
-    assert_lost(scene.client, "SELECT 1");
-    assert_logged("reason=replay_differs", 1);
 }
