@@ -11,13 +11,13 @@ int main(int argc, char **argv)
     unsigned seed = (unsigned)strtoul(argv[4], NULL, 10);
     unsigned orm_tellers = (unsigned)strtoul(argv[5], NULL, 10);
 
-    static struct teller tellers[TELLERS];
-    struct task *tasks[TELLERS];
-    for (unsigned id = 0; id < TELLERS; id++) {
-        client_face = id % 2 ? ASYNC : BLOCKING;
+    static struct teller tellers[MOST_TELLERS];
+    struct task *tasks[MOST_TELLERS];
+    for (unsigned id = 0; id < board->tellers; id++) {
+        client_face = (id + seed) % 2 ? ASYNC : BLOCKING;
         tellers[id] = (struct teller){
             .id = id,
-            .style = id < TELLERS - orm_tellers ? HAND_WRITTEN : ORM,
+            .style = id < board->tellers - orm_tellers ? HAND_WRITTEN : ORM,
             .client = client_connect("%s", argv[1]),
             .dice = dice_seeded(seed, (unsigned short)id),
             .board = board,
@@ -26,7 +26,7 @@ int main(int argc, char **argv)
         };
         tasks[id] = task_start(teller_work, &tellers[id]);
     }
-    for (unsigned id = 0; id < TELLERS; id++) {
+    for (unsigned id = 0; id < board->tellers; id++) {
         task_join(tasks[id]);
         client_finish(tellers[id].client);
     }

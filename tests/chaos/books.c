@@ -74,7 +74,7 @@ void books_open(const struct server *server)
     server_query(server,
                  text_of("INSERT INTO bank.accounts SELECT * "
                          "FROM generate_series(0, %d) teller, generate_series(0, 1) account",
-                         TELLERS - 1)
+                         MOST_TELLERS - 1)
                      .text);
 }
 

@@ -26,7 +26,10 @@ static const char usage[] =
     "                    which is wrong for this workload and so must fail the audit\n"
     "  --asynchronous    replicate so, and add failovers that lose commits and a deposed primary\n"
     "  --faults=N        stop after N faults\n"
-    "  --orm=N           how many of the six tellers work as an ORM does (2)\n"
+    "  --seed=N          the same as SEED\n"
+    "  --jobs=N          with --faults, run N rounds of 250 at once, each with its own seed (1)\n"
+    "  --tellers=N       how many connections the bank has, from 2 to 6 (6)\n"
+    "  --orm=N           how many of them work as an ORM does (a third, rounded up)\n"
     "  --unseen=PERCENT  fail unless the program saw no error in this share of the faults\n"
     "  --alone           leave out the run without pgheal\n"
     "  --log=FILE        keep the log of faults, errors and pgheal's own lines\n"
@@ -73,24 +76,23 @@ static const struct policy *parse_policy(const char *name)
 static struct options parse_options(int argc, char **argv)
 {
     static const struct option names[] = {
-        {"policy", required_argument, NULL, 'p'},
-        {"faults", required_argument, NULL, 'f'},
-        {"orm", required_argument, NULL, 'o'},
-        {"unseen", required_argument, NULL, 'u'},
-        {"log", required_argument, NULL, 'l'},
-        {"asynchronous", no_argument, NULL, 'y'},
-        {"alone", no_argument, NULL, 'a'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"policy", required_argument, NULL, 'p'},  {"faults", required_argument, NULL, 'f'},
+        {"seed", required_argument, NULL, 's'},    {"jobs", required_argument, NULL, 'j'},
+        {"tellers", required_argument, NULL, 't'}, {"orm", required_argument, NULL, 'o'},
+        {"unseen", required_argument, NULL, 'u'},  {"log", required_argument, NULL, 'l'},
+        {"asynchronous", no_argument, NULL, 'y'},  {"alone", no_argument, NULL, 'a'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     struct options options = {
         .plan = {.with_pgheal = true,
-                 .orm_tellers = 2,
+                 .tellers = MOST_TELLERS,
+                 .jobs = 1,
                  .seed = 1,
                  .seconds = DEFAULT_SECONDS,
                  .faults = UINT_MAX},
         .policy = &policies[0],
     };
+    const char *orm_tellers = NULL;
     for (int option; (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
         switch (option) {
         case 'p':
@@ -101,7 +103,16 @@ static struct options parse_options(int argc, char **argv)
             options.plan.seconds = UINT_MAX;
             break;
         case 'o':
-            options.plan.orm_tellers = parse_number("--orm", optarg, 0, TELLERS - 1);
+            orm_tellers = optarg;
+            break;
+        case 's':
+            options.plan.seed = parse_number("--seed", optarg, 0, UINT_MAX);
+            break;
+        case 'j':
+            options.plan.jobs = parse_number("--jobs", optarg, 1, MOST_JOBS);
+            break;
+        case 't':
+            options.plan.tellers = parse_number("--tellers", optarg, 2, MOST_TELLERS);
             break;
         case 'u':
             options.percent_unseen = parse_number("--unseen", optarg, 0, 100);
@@ -128,6 +139,11 @@ static struct options parse_options(int argc, char **argv)
         options.plan.seed = parse_number("SEED", argv[optind++], 0, UINT_MAX);
     if (optind < argc)
         refuse("too many arguments");
+    if (options.plan.jobs > 1 && options.plan.seconds != UINT_MAX)
+        refuse("--jobs needs --faults, and no SECONDS");
+    unsigned tellers = options.plan.tellers;
+    options.plan.orm_tellers =
+        orm_tellers ? parse_number("--orm", orm_tellers, 0, tellers - 1) : (tellers + 2) / 3;
     return options;
 }
 
@@ -170,8 +186,8 @@ int main(int argc, char **argv)
         plan.seconds = UINT_MAX;
         trials[1] = trial_run(plan);
     }
-    printf("Policy %s, seed %u, %d tellers, PostgreSQL %d with %s standby\n", options.policy->name,
-           plan.seed, TELLERS, trials[0].server_version,
+    printf("Policy %s, seed %u, %u tellers, PostgreSQL %d with %s standby\n", options.policy->name,
+           plan.seed, plan.tellers, trials[0].server_version,
            plan.replication == SYNCHRONOUS ? "a synchronous" : "an asynchronous");
     report_trials(trials, options.alone ? 1 : 2);
     report_log(plan.log);

@@ -1,18 +1,21 @@
 #include "chaos/cluster.h"
 
 #include "chaos/books.h"
-#include "support/observer.h"
 #include "support/process.h"
 
 #include <signal.h>
+#include <string.h>
 
 /* A standby inherits these with its copy of the primary's files. */
 static const char configuration[] = "wal_retrieve_retry_interval = 5ms\n"
                                     "max_connections = 40\n"
                                     "shared_buffers = 8MB\n"
+                                    "shared_preload_libraries = plpgsql\n"
+                                    "max_logical_replication_workers = 0\n"
+                                    "update_process_title = off\n"
                                     "restart_after_crash = on\n";
 
-static void await_standby(const struct cluster *cluster)
+static void await_standby(struct cluster *cluster)
 {
     server_await(cluster->primary.server,
                  text_of("SELECT count(*) = 1 FROM pg_stat_replication "
@@ -48,13 +51,12 @@ struct cluster cluster_start(enum replication replication, struct scoreboard *bo
                               .primary = {primary, proxy_start(primary->port)},
                               .standby = {standby, proxy_start(standby->port)},
                               .board = board,
-                              .dice = dice_seeded(seed, TELLERS)};
+                              .dice = dice_seeded(seed, MOST_TELLERS)};
     cluster.conninfo =
         text_of("%s host=127.0.0.1,127.0.0.1 port=%d,%d "
-                "target_session_attrs=read-write",
+                "target_session_attrs=read-write sslmode=disable gssencmode=disable",
                 proxy_conninfo(cluster.primary.proxy), proxy_port(cluster.primary.proxy),
                 proxy_port(cluster.standby.proxy));
-    await_standby(&cluster);
     return cluster;
 }
 
@@ -90,9 +92,30 @@ static void lose_reply_to_commit(struct cluster *cluster)
     lose_reply(cluster, "COMMIT");
 }
 
+static void open_observer(struct cluster *cluster)
+{
+    cluster->observer = observer_open(cluster->primary.server);
+}
+
+static pid_t pid_from(const char *row)
+{
+    pid_t pid = (pid_t)strtol(row, NULL, 10);
+    REQUIRE(pid > 0);
+    return pid;
+}
+
+/* Only the tellers come by TCP. pg_stat_activity would take ten times as long to plan. */
 static void terminate_backends(struct cluster *cluster)
 {
-    server_terminate(cluster->primary.server);
+    struct text pids =
+        observer_query(cluster->observer, "SELECT pg_stat_get_backend_pid(id), "
+                                          "pg_terminate_backend(pg_stat_get_backend_pid(id)) "
+                                          "FROM pg_stat_get_backend_idset() id "
+                                          "WHERE pg_stat_get_backend_client_port(id) > 0");
+    observer_close(cluster->observer);
+    char *rest = NULL;
+    for (char *row = strtok_r(pids.text, ",", &rest); row; row = strtok_r(NULL, ",", &rest))
+        AWAIT(!process_is_alive(pid_from(row)));
 }
 
 static void cut_links(struct cluster *cluster)
@@ -103,40 +126,22 @@ static void cut_links(struct cluster *cluster)
 static void restart_server(struct cluster *cluster)
 {
     server_restart(cluster->primary.server);
-    await_standby(cluster);
 }
 
-static pid_t pid_from(struct text row)
-{
-    pid_t pid = (pid_t)strtol(row.text, NULL, 10);
-    REQUIRE(pid > 0);
-    return pid;
-}
-
-/* As the kernel does when memory runs out. The server recovers under the same postmaster. */
+/* As the kernel does when memory runs out. The server recovers under the same postmaster, which
+ * ends the other backends as it reaps this one. */
 static void crash_backend(struct cluster *cluster)
 {
-    const struct server *server = cluster->primary.server;
-    const char *find_checkpointer =
-        "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'";
-    struct observer victim = observer_open(server);
-    pid_t checkpointer = pid_from(observer_query(victim, find_checkpointer));
-    REQUIRE(kill(pid_from(observer_query(victim, "SELECT pg_backend_pid()")), SIGKILL) == 0);
-    observer_close(victim);
-
-    /* Once the checkpointer is gone, a connection can only be one to the recovered server. */
-    AWAIT(!process_is_alive(checkpointer));
-    struct observer witness;
-    AWAIT(observer_try_open(&witness, server));
-    observer_close(witness);
-    await_standby(cluster);
+    pid_t victim = pid_from(observer_query(cluster->observer, "SELECT pg_backend_pid()").text);
+    REQUIRE(kill(victim, SIGKILL) == 0);
+    observer_close(cluster->observer);
+    AWAIT(kill(victim, 0) != 0);
 }
 
 static void crash_server(struct cluster *cluster)
 {
     server_crash(cluster->primary.server);
     server_start(cluster->primary.server);
-    await_standby(cluster);
 }
 
 /* The old primary takes the standby's place in the cluster, whatever state it is in. */
@@ -155,7 +160,6 @@ static void replace_standby(struct cluster *cluster)
     remove_files(cluster->standby.server);
     cluster->standby.server = server_new_standby(cluster->primary.server);
     proxy_retarget(cluster->standby.proxy, cluster->standby.server->port);
-    await_standby(cluster);
 }
 
 static void switch_over(struct cluster *cluster)
@@ -164,7 +168,6 @@ static void switch_over(struct cluster *cluster)
     promote_standby(cluster);
     server_follow(cluster->standby.server, cluster->primary.server);
     server_start(cluster->standby.server);
-    await_standby(cluster);
 }
 
 static void fail_over(struct cluster *cluster)
@@ -186,26 +189,18 @@ static void end_lossy_time(struct cluster *cluster)
     cluster->board->lossy_edges++;
 }
 
-static unsigned count_operations(const struct scoreboard *board)
-{
-    unsigned count = 0;
-    for (size_t id = 0; id < TELLERS; id++)
-        count += board->completed[id];
-    return count;
-}
-
 /* Few enough that some tellers have written since, and some have not. */
 static void await_some_operations(struct cluster *cluster)
 {
-    unsigned goal = count_operations(cluster->board) + dice_roll(&cluster->dice, 3 * TELLERS);
-    AWAIT(count_operations(cluster->board) >= goal);
+    scoreboard_await_operations(cluster->board,
+                                dice_roll(&cluster->dice, 3 * cluster->board->tellers));
 }
 
 static void fail_over_to_lagging_standby(struct cluster *cluster)
 {
     struct server *primary = cluster->primary.server;
     begin_lossy_time(cluster);
-    pid_t sender = pid_from(server_query(primary, "SELECT pid FROM pg_stat_replication"));
+    pid_t sender = pid_from(server_query(primary, "SELECT pid FROM pg_stat_replication").text);
     /* Not SIGSTOP, which could catch it with a lock that the tellers' backends need. */
     file_write(text_of("%s/pg_hba.conf", primary->directory).text, "w",
                "local all all trust\nhost all all 127.0.0.1/32 trust\n");
@@ -241,14 +236,16 @@ static void depose_primary(struct cluster *cluster)
     route(cluster, cluster->primary.server);
     proxy_cut(deposed.proxy);
     REQUIRE(scoreboard_await_every_teller(cluster->board, 6));
+    scoreboard_wake(cluster->board);
 
     unsigned connections = count_connections(cluster);
     route(cluster, deposed.server);
     proxy_cut(deposed.proxy);
     proxy_cut(cluster->primary.proxy);
-    AWAIT(count_connections(cluster) >= connections + TELLERS);
+    AWAIT(count_connections(cluster) >= connections + cluster->board->tellers);
     route(cluster, cluster->primary.server);
     REQUIRE(scoreboard_await_every_teller(cluster->board, 6));
+    scoreboard_wake(cluster->board);
 
     server_crash(deposed.server);
     end_lossy_time(cluster);
@@ -258,17 +255,17 @@ static void depose_primary(struct cluster *cluster)
 }
 
 const struct fault_kind fault_kinds[FAULT_KINDS] = {
-    {"reply to a write lost", {5, 5}, lose_reply_to_write},
-    {"reply to a COMMIT lost", {5, 5}, lose_reply_to_commit},
-    {"backends terminated", {25, 20}, terminate_backends},
-    {"links cut", {25, 20}, cut_links},
-    {"restart", {10, 10}, restart_server},
-    {"backend crash", {10, 5}, crash_backend},
-    {"server crash", {10, 5}, crash_server},
-    {"switchover", {4, 10}, switch_over},
-    {"failover", {6, 0}, fail_over},
-    {"failover with lag", {0, 12}, fail_over_to_lagging_standby},
-    {"deposed primary stays up", {0, 8}, depose_primary},
+    {"reply to a write lost", {5, 5}, NULL, lose_reply_to_write},
+    {"reply to a COMMIT lost", {5, 5}, NULL, lose_reply_to_commit},
+    {"backends terminated", {25, 20}, open_observer, terminate_backends},
+    {"links cut", {25, 20}, NULL, cut_links},
+    {"restart", {10, 10}, NULL, restart_server},
+    {"backend crash", {10, 5}, open_observer, crash_backend},
+    {"server crash", {10, 5}, NULL, crash_server},
+    {"switchover", {4, 10}, await_standby, switch_over},
+    {"failover", {6, 0}, await_standby, fail_over},
+    {"failover with lag", {0, 12}, await_standby, fail_over_to_lagging_standby},
+    {"deposed primary stays up", {0, 8}, await_standby, depose_primary},
 };
 
 size_t fault_choose(struct cluster *cluster, unsigned already_injected)
@@ -281,4 +278,14 @@ size_t fault_choose(struct cluster *cluster, unsigned already_injected)
     for (; roll >= fault_kinds[kind].percent[cluster->replication]; kind++)
         roll -= fault_kinds[kind].percent[cluster->replication];
     return kind;
+}
+
+void fault_inject(struct cluster *cluster, size_t kind)
+{
+    if (fault_kinds[kind].prepare)
+        fault_kinds[kind].prepare(cluster);
+    scoreboard_wake(cluster->board);
+    scoreboard_await_operations(cluster->board,
+                                1 + dice_roll(&cluster->dice, cluster->board->tellers));
+    fault_kinds[kind].strike(cluster);
 }

@@ -3,6 +3,7 @@
 
 #include "chaos/dice.h"
 #include "chaos/scoreboard.h"
+#include "support/observer.h"
 #include "support/proxy.h"
 #include "support/server.h"
 
@@ -27,14 +28,15 @@ struct cluster {
     struct node standby;
     struct text conninfo;     /* names both nodes, and asks for the one that takes writes */
     struct scoreboard *board; /* of the bank, by whose progress some faults are timed */
+    struct observer observer; /* of the primary, while a fault needs one */
     struct dice dice;
 };
 
 struct fault_kind {
     const char *name;
     unsigned percent[REPLICATION_MODES];
-    /* Returns once it has struck and the cluster takes writes again. */
-    void (*inject)(struct cluster *cluster);
+    void (*prepare)(struct cluster *cluster); /* while the tellers rest; may be NULL */
+    void (*strike)(struct cluster *cluster);
 };
 
 extern const struct fault_kind fault_kinds[FAULT_KINDS];
@@ -43,3 +45,5 @@ struct cluster cluster_start(enum replication replication, struct scoreboard *bo
 void cluster_remove(struct cluster *cluster);
 /* An index into fault_kinds. The first faults of a run are one of each kind that it can have. */
 size_t fault_choose(struct cluster *cluster, unsigned already_injected);
+/* Wakes the tellers, and strikes once they are at work. The cluster may still be recovering. */
+void fault_inject(struct cluster *cluster, size_t kind);

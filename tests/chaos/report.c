@@ -42,6 +42,7 @@ void report_trials(const struct trial *trials, size_t count)
     printf("\n");
     ROW(0, "", "%s", trial == trials ? "with pgheal" : "without pgheal");
     ROW(0, "Seconds", "%u", trial->seconds);
+    ROW(0, "Rounds, each with its own seed", "%u", trial->rounds);
     ROW(0, "Transfers acknowledged", "%u", trial->audit.acknowledged);
     ROW(0, "Transfers left in doubt", "%u", trial->audit.in_doubt);
     ROW(0, "Transfers lost in a failover", "%u", trial->audit.lost_in_failover);

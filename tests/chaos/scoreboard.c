@@ -4,7 +4,10 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <linux/futex.h>
 
 struct scoreboard *scoreboard_map(const char *path)
 {
@@ -18,15 +21,42 @@ struct scoreboard *scoreboard_map(const char *path)
     return board;
 }
 
-bool scoreboard_await_every_teller(const struct scoreboard *board, unsigned operations)
+bool scoreboard_await_every_teller(struct scoreboard *board, unsigned operations)
 {
-    unsigned before[TELLERS];
-    for (size_t id = 0; id < TELLERS; id++)
-        before[id] = board->completed[id];
+    for (size_t id = 0; id < board->tellers; id++)
+        board->rests_at[id] = board->completed[id] + operations;
     int64_t give_up = now_ms() + PATIENCE_MS;
-    for (size_t id = 0; id < TELLERS; id++)
-        for (; board->completed[id] < before[id] + operations; sleep_ms(1))
+    for (size_t id = 0; id < board->tellers; id++)
+        for (; board->completed[id] < board->rests_at[id]; sleep_ms(2))
             if (now_ms() > give_up)
                 return false;
     return true;
+}
+
+static unsigned count_operations(const struct scoreboard *board)
+{
+    unsigned count = 0;
+    for (size_t id = 0; id < board->tellers; id++)
+        count += board->completed[id];
+    return count;
+}
+
+void scoreboard_await_operations(const struct scoreboard *board, unsigned operations)
+{
+    unsigned goal = count_operations(board) + operations;
+    AWAIT(count_operations(board) >= goal);
+}
+
+void scoreboard_wake(struct scoreboard *board)
+{
+    for (size_t id = 0; id < board->tellers; id++) {
+        board->rests_at[id] = 0;
+        syscall(SYS_futex, &board->rests_at[id], FUTEX_WAKE, 1);
+    }
+}
+
+void scoreboard_rest(struct scoreboard *board, unsigned teller)
+{
+    for (unsigned goal; (goal = board->rests_at[teller]) && board->completed[teller] >= goal;)
+        syscall(SYS_futex, &board->rests_at[teller], FUTEX_WAIT, goal, NULL);
 }

@@ -86,5 +86,6 @@ void teller_work(void *argument)
         /* So that faults find idle connections as well as busy ones. */
         if (dice_roll(&teller->dice, 4) == 0)
             sleep_ms(dice_roll(&teller->dice, LONGEST_PAUSE_MS));
+        scoreboard_rest(teller->board, teller->id);
     }
 }

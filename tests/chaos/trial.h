@@ -4,10 +4,16 @@
 #include "chaos/books.h"
 #include "chaos/cluster.h"
 
+enum {
+    MOST_JOBS = 64
+};
+
 struct plan {
     bool with_pgheal;
     enum replication replication;
+    unsigned tellers;
     unsigned orm_tellers;
+    unsigned jobs; /* rounds that run at once */
     unsigned seed;
     unsigned seconds; /* the run ends at the first of these two limits */
     unsigned faults;
@@ -26,6 +32,7 @@ struct trial {
     struct audit audit; /* with the violations that the tellers saw for themselves */
     unsigned errors_outside_transfers;
     unsigned violations;
+    unsigned rounds;
     unsigned seconds;
     int server_version;
 };

@@ -59,7 +59,8 @@ static struct server *allocate_server(void)
 {
     static atomic_uint count;
     struct server *server = allocate_for_good(sizeof *server);
-    place(server, scratch_path(text_of("server%u", ++count).text).text, port_reserve());
+    place(server, scratch_path(text_of("server%d.%u", getpid(), ++count).text).text,
+          port_reserve());
     return server;
 }
 
