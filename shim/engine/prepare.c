@@ -166,6 +166,8 @@ static enum step_outcome start_prepare(struct connection *connection)
     bool is_plan_sure = connection->batch.statement || !connection->queue.newest_sent;
     struct prepared *absent = preparing->stage || !is_plan_sure ? NULL : next_absent(connection);
     enum reason reason = absent && !absent->definition ? REASON_STATEMENT_TOO_LARGE : REASON_NONE;
+    if (absent && absent->may_be_retyped)
+        reason = REASON_UNKNOWN_PREPARED;
     bool minds_snapshot = plan_sets_characteristics(&connection->batch.plan);
     if (minds_snapshot && transaction->snapshot == SNAPSHOT_IN_DOUBT)
         reason = REASON_TRANSACTION_LOST;

@@ -143,9 +143,11 @@ WARM static void record_request(struct connection *connection, const struct comm
 
 WARM void record_locks(struct connection *connection)
 {
-    const struct session *session = &connection->session;
-    if ((session->held | session->doubted | session->acquired) & SQL_STATE_LOCK)
-        lock_holder_set(&connection->lock_holder, &connection->backend);
+    struct session *session = &connection->session;
+    struct footprint *footprint = &session->names.footprint;
+    bool is_sure = (session->held | session->doubted | session->acquired) & SQL_STATE_LOCK;
+    if (is_sure || (footprint->is_marked && connection->state != LINK_DOWN))
+        lock_holder_set(&connection->lock_holder, &connection->backend, is_sure, footprint);
     else
         lock_holder_clear(&connection->lock_holder);
 }

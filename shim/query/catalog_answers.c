@@ -1,5 +1,6 @@
 #include "query/catalog_answers.h"
 
+#include "query/catalog_traces.h"
 #include "query/definition.h"
 #include "query/volatility.h"
 #include "session/literal.h"
@@ -31,12 +32,22 @@ static void take_relation(struct catalog_lookup *lookup, const char *flags, unsi
     if (kind == 'i' || kind == 'I')
         return;
     walk_through(lookup, rest + 1);
+    follow_part(lookup, lookup->wanted & FINDING_RETYPED, LEAD_RETYPED, oid, VERB_READ);
+    lookup->wanted &= ~(unsigned)FINDING_RETYPED;
     if (kind == 'f')
         walk_find(lookup, FINDING_IRREVOCABLE | FINDING_VOLATILE, REASON_NONE);
     if (flags[RELATION_PERSISTENCE] == 'u')
         walk_find(lookup, FINDING_UNLOGGED, REASON_NONE);
     follow_part(lookup, flags[RELATION_HAS_TRIGGERS] == 't', LEAD_TRIGGERS, oid,
                 verb & VERBS_WRITING);
+    follow_part(lookup,
+                flags[RELATION_HAS_TRIGGERS] == 't' && verb & VERBS_WRITING &&
+                    catalog_past_lacks_part(lookup, (uint32_t)oid, LEAD_REMAINING_TRIGGER),
+                LEAD_LOST_TRIGGERS, oid, VERB_READ);
+    follow_part(lookup,
+                flags[RELATION_HAS_RULES] == 't' && verb & VERBS_WRITING &&
+                    catalog_past_lacks_part(lookup, (uint32_t)oid, LEAD_REMAINING_RULE),
+                LEAD_LOST_RULES, oid, VERB_READ);
     /* A materialized view runs its query only when it is refreshed. */
     follow_part(lookup, flags[RELATION_HAS_RULES] == 't', LEAD_RULES, oid,
                 verb & (kind == 'm'   ? VERB_DEFINE
@@ -53,8 +64,9 @@ static void take_relation(struct catalog_lookup *lookup, const char *flags, unsi
     follow_part(lookup, lookup->has_casts || kind == 'c', LEAD_TYPE, row_type, VERB_READ);
 }
 
-static bool is_accounted_for(const struct catalog_lookup *lookup, const struct lead *lead,
-                             const char *fingerprint)
+/* A call that relied on an older profile may have run any version in between. */
+static bool is_accounted_for(struct catalog_lookup *lookup, const struct lead *lead,
+                             const char *fingerprint, bool is_recent)
 {
     if (lead->entry.key[0] != LEAD_KNOWN_CALL)
         return false;
@@ -63,21 +75,27 @@ static bool is_accounted_for(const struct catalog_lookup *lookup, const struct l
     if (profile_has_fact(routine->profile, PROFILE_FINGERPRINT, fingerprint))
         return true;
     profile_expire(routine->profile);
+    lookup->source = routine->entry.key;
+    if (is_recent && routine->ran_unchecked &&
+        !names_have(&lookup->session->names, SQL_MENTION_REDEFINED, routine->entry.key))
+        walk_find_lost_code(lookup);
     return false;
 }
 
 static void take_routine(struct catalog_lookup *lookup, const struct found_row *object)
 {
-    char *rest, fingerprint[24] = "";
-    unsigned long oid = strtoul(object->text, &rest, 10);
-    size_t length = strcspn(rest + 1, " ");
-    memcpy(fingerprint, rest + 1, length < sizeof fingerprint ? length : 0);
+    char fingerprint[FINGERPRINT_SIZE] = "";
+    const char *start = object->text + 1;
+    size_t length = strcspn(start, " ");
+    memcpy(fingerprint, start, length < sizeof fingerprint ? length : 0);
+    lookup->has_retyped |= lookup->wanted & FINDING_RETYPED && *object->text == 't';
+    lookup->wanted &= ~(unsigned)FINDING_RETYPED;
     lookup->is_old_code = object->lead->has_old_caller;
-    if (!is_accounted_for(lookup, object->lead, fingerprint))
-        walk_follow_oid(lookup, LEAD_FUNCTION, oid, VERB_READ);
+    if (!is_accounted_for(lookup, object->lead, fingerprint, *object->text == 't'))
+        walk_follow_oid(lookup, LEAD_FUNCTION, strtoul(start, NULL, 10), VERB_READ);
     lookup->is_old_code = false;
     walk_through(lookup, object->lead->entry.key + 1);
-    walk_read_tree(lookup, rest, VERB_READ);
+    walk_read_tree(lookup, start + length, VERB_READ);
 }
 
 static void take_built_in(struct catalog_lookup *lookup, const struct found_row *object)
@@ -97,19 +115,15 @@ static void take_tree(struct catalog_lookup *lookup, const struct found_row *obj
     const char *key = object->lead->entry.key;
     if (key[0] == LEAD_EVENTS || key[0] == LEAD_IMPLIED)
         walk_through(lookup, key[0] == LEAD_EVENTS ? "an event trigger" : "a cast or operator");
+    else if (key[0] == LEAD_EVERY_NAME)
+        walk_through(lookup, "a computed name");
     else if (key[0] == LEAD_NAME || key[0] == LEAD_OPERATOR || key[0] == LEAD_PATTERN)
         walk_through(lookup, key + 1);
+    lookup->wanted &= ~(unsigned)FINDING_RETYPED;
     /* It is a call, which the history has, and no column. */
     if (key[0] == LEAD_NAME && table_find(&lookup->session->routines.names, key + 1))
         lookup->wanted &= ~(unsigned)FINDING_WRITE;
     walk_read_tree(lookup, object->text, object->does ? object->does : verb);
-}
-
-static bool has_run_ddl_on(const struct session *session, const char *relation)
-{
-    char key[SQL_NAME_SIZE + 1] = {'a' + SQL_MENTION_DEFINED};
-    memcpy(key + 1, relation, strnlen(relation, SQL_NAME_SIZE - 1));
-    return table_find(&session->names.table, key);
 }
 
 /* Nobody can say what the earlier definition did. A policy that the session made may be the first.
@@ -117,12 +131,11 @@ static bool has_run_ddl_on(const struct session *session, const char *relation)
 static void take_redefinition(struct catalog_lookup *lookup, const struct lead *lead)
 {
     if (lead->entry.key[0] != LEAD_POLICIES || !lead->origin ||
-        !has_run_ddl_on(lookup->session, lead->origin))
-        walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
+        !names_have(&lookup->session->names, SQL_MENTION_DEFINED, lead->origin))
+        walk_find_lost_code(lookup);
 }
 
-/* The value that the lost backend began with is not known. */
-static void take_default(struct catalog_lookup *lookup, const char *name)
+void catalog_take_default(struct catalog_lookup *lookup, const char *name)
 {
     const struct setting *own = table_find(&lookup->session->settings.committed, name);
     lookup->source = name;
@@ -133,6 +146,9 @@ static void take_default(struct catalog_lookup *lookup, const char *name)
 static void take_object(struct catalog_lookup *lookup, const struct found_row *object)
 {
     object->lead->is_answered = true;
+    lookup->has_retyped |= object->form == FORM_RETYPED;
+    if (object->form == FORM_VERSION)
+        object->lead->version = (uint32_t)strtoul(object->text, NULL, 10);
     for (int place = 0; place < VERB_COUNT; place++) {
         unsigned verb = 1U << place;
         lookup->wanted = object->lead->asked[place];
@@ -150,9 +166,11 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
         else if (object->form == FORM_REDEFINED)
             take_redefinition(lookup, object->lead);
         else if (object->form == FORM_LOST_TRIGGER)
-            walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SPARE_TRIGGERS, VERB_READ);
+            walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SPARE_TRIGGERS, "", VERB_READ);
+        else if (object->form == FORM_LOST_CODE)
+            walk_find_lost_code(lookup);
         else if (object->form == FORM_DEFAULT)
-            take_default(lookup, object->text);
+            catalog_take_default(lookup, object->text);
     }
 }
 
@@ -171,15 +189,20 @@ static void take_for_names_beyond_ascii(struct catalog_lookup *lookup, struct fo
 }
 
 /* It has been renamed or dropped since it ran, and nobody can say what it did. */
-static void find_vanished_routines(struct catalog_lookup *lookup)
+static void find_vanished(struct catalog_lookup *lookup)
 {
     TABLE_EACH(const struct lead, lead, &lookup->leads)
     {
-        if (!lead->is_due || lead->is_answered || lead->entry.key[0] != LEAD_SURE_CALL)
+        char kind = lead->entry.key[0];
+        if (!lead->is_due || lead->is_answered ||
+            (kind != LEAD_SURE_CALL && kind != LEAD_SURE_RELATION))
             continue;
         lookup->wanted = lead->asked[0];
         lookup->source = lead->entry.key + 1;
-        walk_find(lookup, STATE_OF_SESSION, REASON_ROUTINE_STATE);
+        if (kind == LEAD_SURE_CALL)
+            walk_find(lookup, STATE_OF_SESSION, REASON_ROUTINE_STATE);
+        else
+            walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_HIDDEN_STATE);
     }
 }
 
@@ -206,11 +229,11 @@ void catalog_take_objects(struct catalog_lookup *lookup, const PGresult *answer)
         else
             take_for_names_beyond_ascii(lookup, &object, kind);
     }
-    find_vanished_routines(lookup);
+    find_vanished(lookup);
 }
 
 /* The session may have called it under another string style than this backend has. */
-static void read_body(struct catalog_lookup *lookup, PGconn *conn, const char *body)
+void catalog_read_body(struct catalog_lookup *lookup, PGconn *conn, const char *body)
 {
     struct sql_lexer lexer = dialect_lexer(lookup->session->pq, conn, body);
     lexer.dialect.encoding = SQL_ENCODING_ASCII_SAFE; /* as every server encoding is */
@@ -255,9 +278,9 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
                       (lookup->is_vouched_for ? 0 : SQL_STATE_LIBRARY | FINDING_IRREVOCABLE),
                   REASON_OPAQUE_FUNCTION);
     if (was_replaced(definition, lead) && lookup->aim == LOOKUP_STATE)
-        walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
+        walk_find_lost_code(lookup);
     lookup->is_old_code = !definition->is_recent;
-    read_body(lookup, conn, definition->sql);
+    catalog_read_body(lookup, conn, definition->sql);
     lookup->is_vouched_for = lookup->is_old_code = false;
 }
 

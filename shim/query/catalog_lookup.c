@@ -1,7 +1,11 @@
 #include "query/catalog_lookup.h"
 
 #include "query/catalog_answers.h"
+#include "query/catalog_past.h"
+#include "query/catalog_query.h"
+#include "query/catalog_traces.h"
 #include "query/definition.h"
+#include "session/literal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +124,16 @@ static void add_routine(struct catalog_lookup *lookup, const struct routine *rou
     walk_follow_call(lookup, name);
 }
 
+/* One that is gone, and that no survey saw, may have been a view. */
+static void add_relation(struct catalog_lookup *lookup, const char *name)
+{
+    const struct names *names = &lookup->session->names;
+    if (lookup->first_xid && lookup->past.survey && literal_is_portable(name, strlen(name)) &&
+        !strstr(name, SQL_HOLE) && !catalog_past_has_relation(lookup, name) &&
+        !names_have(names, SQL_MENTION_DEFINED, name))
+        walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SURE_RELATION, name, VERB_READ);
+}
+
 static void add_name(struct catalog_lookup *lookup, const struct name *name, unsigned of_use)
 {
     /* The history has the commits of writes, and of routines that were called by name. */
@@ -128,12 +142,10 @@ static void add_name(struct catalog_lookup *lookup, const struct name *name, uns
     lookup->encoding = name->encoding;
     lookup->wanted =
         (name->suspected & STATE_OF_SESSION) | (name->suspected & STATE_USED ? of_use : 0);
-    if (name_kind(name) != SQL_MENTION_CALLED)
-        walk_follow_mention(lookup, name_kind(name), name_text(name));
-    else if (strcmp(name_text(name), SQL_HOLE) == 0)
-        walk_find_unknown(lookup, REASON_LIMIT_REACHED);
+    if (name_kind(name) == SQL_MENTION_RELATION)
+        add_relation(lookup, name_text(name));
     else
-        walk_follow_oid(lookup, LEAD_FUNCTION, strtoul(name_text(name), NULL, 10), VERB_READ);
+        walk_follow_recorded(lookup, name_kind(name), name_text(name));
 }
 
 void catalog_lookup_add_session(struct catalog_lookup *lookup, unsigned of_use)
@@ -148,8 +160,52 @@ void catalog_lookup_add_session(struct catalog_lookup *lookup, unsigned of_use)
     {
         add_name(lookup, name, of_use);
     }
+    lookup->source = "pg_catalog";
+    lookup->wanted = STATE_OF_SESSION;
+    if (lookup->first_xid && lookup->leads.count && !lookup->past.survey)
+        walk_find(lookup, STATE_OF_SESSION, REASON_HIDDEN_STATE);
+    lookup->source = NULL;
     lookup->wanted = lookup->first_xid && lookup->session->used ? SQL_STATE_SETTING : 0;
     walk_follow(lookup, LEAD_DEFAULTS, "", VERB_READ);
+}
+
+static void add_siblings_name(void *context, enum sql_mention kind, const char *name,
+                              const char *encoding)
+{
+    struct catalog_lookup *lookup = context;
+    lookup->encoding = encoding;
+    walk_follow_recorded(lookup, kind, name);
+}
+
+void catalog_lookup_add_siblings(struct catalog_lookup *lookup, const struct footprint *footprint)
+{
+    lookup->origin = lookup->source = NULL;
+    lookup->wanted = FINDING_SIBLING_LOCK;
+    footprint_visit(footprint, add_siblings_name, lookup);
+}
+
+static void visit_undescribed(struct catalog_lookup *lookup, PGconn *conn,
+                              struct prepared *prepared)
+{
+    if (!prepared || prepared->types || !prepared->body)
+        return;
+    if (lookup->has_retyped)
+        prepared->may_be_retyped = true;
+    else
+        read_work(lookup, conn, prepared->body, prepared->dialect, FINDING_RETYPED);
+}
+
+/* It runs again at the end, if there is anything to mark. */
+void catalog_lookup_add_undescribed(struct catalog_lookup *lookup, PGconn *conn)
+{
+    const struct prepared_set *set = &lookup->session->prepared;
+    if (!lookup->first_xid)
+        return;
+    visit_undescribed(lookup, conn, set->unnamed);
+    TABLE_EACH(struct prepared, prepared, &set->named)
+    {
+        visit_undescribed(lookup, conn, prepared);
+    }
 }
 
 static void add_call(struct catalog_lookup *lookup, const struct routine *routine)
@@ -181,17 +237,27 @@ static bool has_news(const struct lead *lead)
     return memcmp(lead->wanted, lead->asked, sizeof lead->wanted) != 0;
 }
 
+static bool is_covered_by(const struct lead *lead, const struct lead *wider)
+{
+    for (int place = 0; wider && place < VERB_COUNT; place++)
+        if (lead->wanted[place] & ~wider->wanted[place])
+            return false;
+    return wider;
+}
+
 /* Functions have a query of their own, which waits until the others have found them all. Returns
  * whether any lead is due. */
 static bool choose_leads(struct catalog_lookup *lookup, bool functions)
 {
+    const struct lead *every_name = walk_lead(lookup, LEAD_EVERY_NAME, "");
     bool has_any = false;
     lookup->due_pattern = NULL;
     TABLE_EACH(struct lead, lead, &lookup->leads)
     {
         char kind = lead->entry.key[0];
         lead->is_due = has_news(lead) && (kind == LEAD_FUNCTION) == functions &&
-                       !(kind == LEAD_PATTERN && lookup->due_pattern);
+                       !(kind == LEAD_PATTERN && lookup->due_pattern) &&
+                       !(kind == LEAD_NAME && is_covered_by(lead, every_name));
         if (!lead->is_due)
             continue;
         memcpy(lead->asked, lead->wanted, sizeof lead->asked);
@@ -205,7 +271,7 @@ static bool choose_leads(struct catalog_lookup *lookup, bool functions)
 
 static void ask_for_functions(const struct catalog_lookup *lookup, int version, struct buffer *sql)
 {
-    const char *before = " WHERE p.oid = ANY ('{";
+    const char *before = " WHERE p.oid = ANY ((SELECT '{";
     definition_add_query(sql, "p.oid", version, lookup->first_xid);
     TABLE_EACH(const struct lead, lead, &lookup->leads)
     {
@@ -215,7 +281,7 @@ static void ask_for_functions(const struct catalog_lookup *lookup, int version, 
         buffer_add(sql, lead->entry.key + 1);
         before = ",";
     }
-    buffer_add(sql, "}')");
+    buffer_add(sql, "}'::oid[])::oid[])");
 }
 
 static bool converts_text(const struct libpq *pq, PGconn *conn)
@@ -226,8 +292,11 @@ static bool converts_text(const struct libpq *pq, PGconn *conn)
 
 bool catalog_lookup_ask(struct catalog_lookup *lookup, PGconn *conn, struct buffer *sql)
 {
+    catalog_follow_past(lookup, conn);
     if (lookup->is_stopped || !(choose_leads(lookup, false) || choose_leads(lookup, true))) {
         lookup->is_stopped |= lookup->found != 0;
+        if (lookup->has_retyped)
+            catalog_lookup_add_undescribed(lookup, conn);
         return false;
     }
     const struct libpq *pq = lookup->session->pq;
@@ -239,8 +308,8 @@ bool catalog_lookup_ask(struct catalog_lookup *lookup, PGconn *conn, struct buff
     if (lookup->asks_for_functions)
         ask_for_functions(lookup, pq->PQserverVersion(conn), sql);
     else
-        catalog_objects_ask(sql, &lookup->leads, lookup->aim == LOOKUP_PROOF,
-                            pq->PQserverVersion(conn), lookup->first_xid);
+        catalog_query_add(sql, &lookup->leads, lookup->aim == LOOKUP_PROOF,
+                          pq->PQserverVersion(conn), lookup->first_xid, lookup->surveyed_xid);
     lookup->is_stopped = sql->failed || ++lookup->rounds > MOST_ROUNDS;
     return !lookup->is_stopped;
 }
@@ -261,6 +330,7 @@ void catalog_lookup_free(struct catalog_lookup *lookup)
 {
     table_clear(&lookup->leads, free);
     table_clear(&lookup->origins, free);
+    buffer_free(&lookup->suspects);
     free(lookup->culprit);
     lookup->culprit = NULL;
 }

@@ -22,6 +22,12 @@ void catalog_lookup_add_journal(struct catalog_lookup *lookup, PGconn *conn);
  * is the enum finding that matters in whatever it has used. */
 void catalog_lookup_add_session(struct catalog_lookup *lookup, unsigned of_use);
 
+/* For state: other connections, which are lost, must not have reached code that takes a lock. */
+void catalog_lookup_add_siblings(struct catalog_lookup *lookup, const struct footprint *footprint);
+
+/* For state: marks the prepared statements whose types are not known and may now be others. */
+void catalog_lookup_add_undescribed(struct catalog_lookup *lookup, PGconn *conn);
+
 /* For state: what the routines of the open transaction, and of a statement that failed, may have
  * done that doing it again on the same backend would double. Work that is added later is judged
  * likewise. */

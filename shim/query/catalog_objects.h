@@ -1,10 +1,9 @@
-/* The questions by which a lookup gets from names to objects, and from objects to what they run.
- * Each reads one catalog with no join, which a new backend answers soonest, and takes no lock on
- * the user's tables. */
+/* What a lookup can ask the catalog about, and the forms of the answers. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/table.h"
+#include "session/request.h"
 
 #include <stdint.h>
 
@@ -24,11 +23,14 @@ enum verb {
 
 /* The first byte of a lead's key. The rest is a name, an OID or nothing. */
 enum lead_kind {
+    LEAD_NONE,
     LEAD_NAME = 'n',
     LEAD_PATTERN = 'p', /* a name with holes */
+    LEAD_EVERY_NAME = '%',
     LEAD_CALL = 'c',
-    LEAD_KNOWN_CALL = 'k', /* one that a profile has accounted for */
-    LEAD_SURE_CALL = 's',  /* one that succeeded before it had a profile */
+    LEAD_KNOWN_CALL = 'k',    /* one that a profile has accounted for */
+    LEAD_SURE_CALL = 's',     /* one that succeeded before it had a profile */
+    LEAD_SURE_RELATION = 'r', /* a name that can have been nothing else, and that no survey saw */
     LEAD_OPERATOR = 'o',
 
     LEAD_RELATION = 'R',
@@ -43,23 +45,50 @@ enum lead_kind {
     LEAD_INDEXES = 'X',
     LEAD_COLUMNS = 'A',
     LEAD_SEQUENCES = 'S',
+    LEAD_LOST_TRIGGERS = 'L', /* whether it has none left */
+    LEAD_LOST_RULES = 'M',
+    LEAD_RETYPED = 'Y', /* its columns that have changed since the session began */
 
     LEAD_IMPLIED = '*', /* casts and operators that any statement may use without naming them */
     LEAD_EVENTS = '!',
     LEAD_RENAMED = '<',        /* relations that the session may have known by another name */
     LEAD_SPARE_TRIGGERS = '-', /* trigger functions that no trigger calls any more */
-    LEAD_ANY_SEQUENCE = '+',   /* those that a string may name */
-    LEAD_DEFAULTS = '=',       /* of ALTER ROLE and ALTER DATABASE */
+    LEAD_ANY_SEQUENCE = '+',   /* those that a computed name may mean */
+    LEAD_ANY_UNLOGGED = '/',
+    LEAD_DEFAULTS = '=', /* of ALTER ROLE and ALTER DATABASE */
+
+    /* Whether an object that a survey saw is still there. The survey's SQL has these letters. */
+    LEAD_REMAINING_FUNCTION = '0',
+    LEAD_REMAINING_RULE = '1',
+    LEAD_REMAINING_POLICY = '2',
+    LEAD_REMAINING_TRIGGER = '3',
+    LEAD_REMAINING_DEFAULT = '4',
+    LEAD_REMAINING_CONSTRAINT = '5',
+    LEAD_REMAINING_INDEX = '6',
+    LEAD_REMAINING_EVENT_TRIGGER = '7',
+    LEAD_REMAINING_CAST = '8',
+    LEAD_REMAINING_OPERATOR = '9',
+    LEAD_REMAINING_LINK = '@', /* to a partition or a domain */
+    LEAD_REMAINING_ROLE_DEFAULT = '[',
+    LEAD_REMAINING_SERVER_DEFAULT = ']',
+
+    LEAD_KIND_LIMIT = 128,
 };
+
+/* Sorting, IN, BETWEEN, LIKE and joins use these. */
+#define IMPLIED_OPERATORS "=,<>,<,<=,>,>=,~~,~~*,!~~,!~~*,~,!~"
 
 /* Something to ask the catalog about. Each mask holds enum sql_state and enum finding. */
 struct lead {
     struct entry entry;
+    struct lead *next_due; /* of its kind, while a query is written */
     const char *encoding;
     const char *origin;          /* the object through which it was reached, or NULL */
     unsigned wanted[VERB_COUNT]; /* what would matter in it, for each verb */
     unsigned asked[VERB_COUNT];
-    bool is_due; /* the query in hand asks about it */
+    uint32_t version; /* of a remaining object; 0 if the session can have met no other */
+    bool is_due;      /* the query in hand asks about it */
+    bool has_grown;   /* since it was compared with the surveys */
     bool is_answered;
     bool has_old_caller; /* a routine from before the session calls it */
 };
@@ -76,14 +105,17 @@ enum object_column {
 enum object_form {
     FORM_TREE = 't',     /* a node tree, or text with fields like those of one */
     FORM_RELATION = 'r', /* enum relation_flag, its OID, its row type's, and its name */
-    FORM_ROUTINE = 'f',  /* its OID, its fingerprint, and a tree of its types */
+    FORM_ROUTINE = 'f',  /* whether it is recent, its fingerprint, and a tree of its types */
     FORM_BUILT_IN = 'b', /* its volatility, then its name */
     FORM_CAST = 'c',     /* some type of the user's has a cast */
 
     /* What has changed since the session began. */
     FORM_REDEFINED = 'x',    /* a rule or a policy */
-    FORM_LOST_TRIGGER = 'g', /* a trigger may have been dropped or replaced */
+    FORM_LOST_TRIGGER = 'g', /* a trigger may have been replaced */
+    FORM_LOST_CODE = 'l',    /* it came and went between two surveys */
     FORM_DEFAULT = 'd',      /* the name of a setting */
+    FORM_VERSION = 'v',      /* of a remaining object, or nothing */
+    FORM_RETYPED = 'y',      /* a column */
 };
 
 /* Places in the text of a relation. All but the first two hold 't' or 'f'. */
@@ -99,12 +131,14 @@ enum relation_flag {
     RELATION_FLAG_COUNT,
 };
 
-enum {
-    FIRST_USER_OID = 16384
+/* A field of a node tree that holds the OID of something to follow. */
+struct tree_field {
+    char name[13]; /* from its colon to the space after it */
+    enum lead_kind kind;
 };
 
-/* Adds the query for the leads that are due, of which at most one is a pattern. It needs pg_catalog
- * alone on the search path. Built-in objects are left out of answers by name unless a proof needs
- * their volatility. With 0 for first_xid, nothing is asked about what has changed. */
-void catalog_objects_ask(struct buffer *sql, const struct table *leads, bool with_built_ins,
-                         int server_version, uint32_t first_xid);
+/* The one that starts here, or NULL. */
+const struct tree_field *tree_field_at(const char *at);
+
+/* Writes a pattern for LIKE, which is no longer than the lead's name. */
+void lead_write_pattern(const struct lead *lead, char *pattern);

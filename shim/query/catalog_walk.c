@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    KEY_SIZE = 1 + SQL_NAME_SIZE
+    KEY_SIZE = 1 + SQL_NAME_SIZE,
+    OID_SIZE = 24,
 };
 
 static enum reason reason_for(const struct catalog_lookup *lookup, unsigned found,
@@ -14,6 +15,8 @@ static enum reason reason_for(const struct catalog_lookup *lookup, unsigned foun
         return of_state ? of_state : lookup->origin ? REASON_HIDDEN_STATE : REASON_ROUTINE_STATE;
     if (found & FINDING_CURSOR_USE)
         return REASON_HELD_CURSOR;
+    if (found & FINDING_SIBLING_LOCK)
+        return REASON_SIBLING_LOCK;
     if (found & FINDING_UNLOGGED)
         return REASON_UNLOGGED_TABLE;
     if (found & (FINDING_COMMIT_SETTING | FINDING_WRITE))
@@ -39,7 +42,7 @@ void walk_find(struct catalog_lookup *lookup, unsigned findings, enum reason rea
     lookup->culprit = lookup->source ? strdup(lookup->source) : NULL;
 }
 
-static void need(struct catalog_lookup *lookup, bool had_memory)
+void walk_need_memory(struct catalog_lookup *lookup, bool had_memory)
 {
     if (!had_memory && !lookup->is_stopped) {
         lookup->is_stopped = true;
@@ -51,13 +54,18 @@ void walk_find_unknown(struct catalog_lookup *lookup, enum reason reason)
 {
     unsigned doubts = SQL_STATE_ANY | FINDING_IRREVOCABLE | FINDING_COMMIT_SETTING;
     walk_find(lookup, FINDING_VOLATILE | (lookup->is_vouched_for ? 0 : doubts), reason);
-    walk_follow(lookup, LEAD_PATTERN, SQL_HOLE, VERBS_ANY);
+    walk_follow(lookup, LEAD_EVERY_NAME, "", VERBS_ANY);
+}
+
+void walk_find_lost_code(struct catalog_lookup *lookup)
+{
+    walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_NONE);
 }
 
 void walk_through(struct catalog_lookup *lookup, const char *object)
 {
     struct entry *kept = table_obtain(&lookup->origins, object, sizeof *kept);
-    need(lookup, kept);
+    walk_need_memory(lookup, kept);
     lookup->origin = lookup->source = kept ? kept->key : NULL;
 }
 
@@ -81,36 +89,54 @@ void walk_follow(struct catalog_lookup *lookup, enum lead_kind kind, const char 
     if (!lookup->wanted || !verbs)
         return;
     struct lead *lead = table_obtain(&lookup->leads, write_key(key, kind, text), sizeof *lead);
-    need(lookup, lead);
+    walk_need_memory(lookup, lead);
     if (!lead)
         return;
     lead->encoding = lookup->encoding;
     lead->has_old_caller |= lookup->is_old_code;
+    lead->has_grown |= !lead->origin && lookup->origin;
     if (!lead->origin)
         lead->origin = lookup->origin;
-    for (int verb = 0; verb < VERB_COUNT; verb++)
-        lead->wanted[verb] |= verbs & 1U << verb ? lookup->wanted : 0;
+    for (int verb = 0; verb < VERB_COUNT; verb++) {
+        unsigned wanted = verbs & 1U << verb ? lookup->wanted : 0;
+        lead->has_grown |= (wanted & ~lead->wanted[verb]) != 0;
+        lead->wanted[verb] |= wanted;
+    }
+    if (kind == LEAD_EVERY_NAME)
+        walk_follow_for(lookup, FINDING_UNLOGGED, LEAD_ANY_UNLOGGED, "", VERB_READ);
+}
+
+static const char *write_oid(char digits[OID_SIZE], unsigned long oid)
+{
+    char *first = digits + OID_SIZE - 1;
+    for (*first = '\0'; oid; oid /= 10)
+        *--first = (char)('0' + oid % 10);
+    return first;
+}
+
+struct lead *walk_lead_of_oid(const struct catalog_lookup *lookup, enum lead_kind kind,
+                              unsigned long oid)
+{
+    char digits[OID_SIZE];
+    return walk_lead(lookup, kind, write_oid(digits, oid));
 }
 
 void walk_follow_oid(struct catalog_lookup *lookup, enum lead_kind kind, unsigned long oid,
                      unsigned verbs)
 {
-    char digits[24], *first = digits + sizeof digits - 1;
+    char digits[OID_SIZE];
     if (kind == LEAD_FUNCTION && oid < FIRST_USER_OID)
         kind = LEAD_BUILT_IN;
-    if (!oid || (kind == LEAD_TYPE && oid < FIRST_USER_OID))
-        return;
-    for (*first = '\0'; oid; oid /= 10)
-        *--first = (char)('0' + oid % 10);
-    walk_follow(lookup, kind, first, verbs);
+    if (oid && (kind != LEAD_TYPE || oid >= FIRST_USER_OID))
+        walk_follow(lookup, kind, write_oid(digits, oid), verbs);
 }
 
 void walk_follow_for(struct catalog_lookup *lookup, unsigned findings, enum lead_kind kind,
-                     unsigned verbs)
+                     const char *text, unsigned verbs)
 {
     unsigned wanted = lookup->wanted;
     lookup->wanted &= findings;
-    walk_follow(lookup, kind, "", verbs);
+    walk_follow(lookup, kind, text, verbs);
     lookup->wanted = wanted;
 }
 
@@ -121,13 +147,13 @@ static void note_call(struct catalog_lookup *lookup, const char *name)
         walk_find(lookup, SQL_STATE_ANY, REASON_SEQUENCE_STATE);
     if (strcmp(name, "cursor_to_xml") == 0)
         walk_find(lookup, FINDING_CURSOR_USE, REASON_NONE);
+    if (lookup->source && (strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0))
+        walk_find(lookup, FINDING_WRITE, REASON_NONE);
 }
 
 void walk_follow_call(struct catalog_lookup *lookup, const char *name)
 {
     note_call(lookup, name);
-    if (strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0)
-        walk_follow_for(lookup, FINDING_UNLOGGED, LEAD_ANY_SEQUENCE, VERB_READ);
     walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
     walk_follow(lookup, LEAD_CALL, name, VERB_READ);
 }
@@ -144,10 +170,16 @@ void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, c
         [SQL_MENTION_DEFINED] = VERB_DEFINE,
     };
     bool has_hole = strstr(name, SQL_HOLE);
+    if (kind == SQL_MENTION_SEQUENCE)
+        walk_follow_for(lookup, FINDING_UNLOGGED, has_hole ? LEAD_ANY_SEQUENCE : LEAD_NAME,
+                        has_hole ? "" : name, VERB_READ);
     walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
     if (kind < sizeof verbs && lookup->first_xid && !lookup->source)
-        walk_follow_for(lookup, STATE_OF_SESSION | FINDING_UNLOGGED, LEAD_RENAMED, verbs[kind]);
-    if (kind < sizeof verbs && verbs[kind])
+        walk_follow_for(lookup, STATE_OF_SESSION | FINDING_UNLOGGED, LEAD_RENAMED, "", verbs[kind]);
+    if (kind < sizeof verbs && verbs[kind] &&
+        (strcmp(name, SQL_HOLE) == 0 || strcmp(name, SQL_RAW_HOLE) == 0))
+        walk_follow(lookup, LEAD_EVERY_NAME, "", verbs[kind]);
+    else if (kind < sizeof verbs && verbs[kind])
         walk_follow(lookup, has_hole ? LEAD_PATTERN : LEAD_NAME, name, verbs[kind]);
     else if (kind == SQL_MENTION_EVENT)
         walk_follow(lookup, LEAD_EVENTS, "", VERB_READ);
@@ -157,6 +189,17 @@ void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, c
         walk_follow(lookup, LEAD_OPERATOR, name, VERB_READ);
     else if (kind == SQL_MENTION_OPERATOR)
         walk_find_unknown(lookup, REASON_LIMIT_REACHED);
+}
+
+void walk_follow_recorded(struct catalog_lookup *lookup, enum sql_mention kind, const char *name)
+{
+    if (kind != SQL_MENTION_CALLED && kind != SQL_MENTION_TYPE)
+        walk_follow_mention(lookup, kind, name);
+    else if (strcmp(name, SQL_HOLE) == 0)
+        walk_find_unknown(lookup, REASON_LIMIT_REACHED);
+    else
+        walk_follow_oid(lookup, kind == SQL_MENTION_TYPE ? LEAD_TYPE : LEAD_FUNCTION,
+                        strtoul(name, NULL, 10), VERB_READ);
 }
 
 static void on_routine(void *context, const char *name)
@@ -181,7 +224,8 @@ static void on_setting(void *context, const struct sql_setting *setting)
         walk_find(lookup, FINDING_COMMIT_SETTING, REASON_NONE);
     /* The name stays when its value is gone. */
     if (!lookup->is_stopped && lookup->wanted & STATE_OF_SESSION && strchr(setting->name, '.'))
-        need(lookup, settings_name(&lookup->session->settings, setting->name, lookup->encoding));
+        walk_need_memory(
+            lookup, settings_name(&lookup->session->settings, setting->name, lookup->encoding));
 }
 
 static void judge(struct catalog_lookup *lookup, const struct sql_statement *summary)
@@ -190,11 +234,13 @@ static void judge(struct catalog_lookup *lookup, const struct sql_statement *sum
     unsigned states = summary->acquires | (is_proof || lookup->is_rerun ? summary->releases : 0);
     if (summary->traits & SQL_CREATES && lookup->session->may_search_temp)
         states |= SQL_STATE_TEMP;
-    if (summary->traits & SQL_DECLARES_READ)
+    if (summary->traits & (SQL_DECLARES_READ | SQL_USES_CURSOR))
         states &= ~(unsigned)SQL_STATE_CURSOR;
     /* What the program's own text does to the session is on record. */
     if (lookup->source || is_proof)
         walk_find(lookup, states, REASON_NONE);
+    if (lookup->source && summary->acquires & SQL_STATE_LOCK)
+        walk_find(lookup, FINDING_SIBLING_LOCK, REASON_NONE);
     if (summary->traits & SQL_IRREVOCABLE)
         walk_find(lookup, FINDING_IRREVOCABLE, REASON_NONE);
     if (summary->traits & SQL_BODY_USES_CURSOR)
@@ -232,7 +278,7 @@ void walk_read_text(struct catalog_lookup *lookup, struct sql_lexer text)
 
 static void on_built_in_mention(void *context, enum sql_mention kind, const char *name)
 {
-    if (strcmp(name, SQL_HOLE) == 0)
+    if (strcmp(name, SQL_HOLE) == 0 && kind != SQL_MENTION_SEQUENCE)
         walk_follow_mention(context, kind, name);
 }
 
@@ -251,28 +297,44 @@ void walk_read_built_in(struct catalog_lookup *lookup, const char *name)
     struct sql_statement statement;
     show(lookup, call);
     note_call(lookup, name);
+    if (strcmp(name, "regclass") == 0) /* a name that is resolved when it runs */
+        walk_follow_mention(lookup, SQL_MENTION_SEQUENCE, SQL_HOLE);
     if (sql_next_statement(&text, &(struct sql_visitor){lookup, .mention = on_built_in_mention},
                            &statement))
         judge(lookup, &statement);
 }
 
-/* The server escapes each space within a name or value, so only a field can look like one. */
+/* nextval names its sequence by a constant of type regclass, in the server's own byte order. */
+static void follow_constant_relations(struct catalog_lookup *lookup, const char *tree)
+{
+    static const char value[] = ":constvalue 4 [";
+    unsigned wanted = lookup->wanted;
+    lookup->wanted &= FINDING_UNLOGGED;
+    for (const char *at = tree; lookup->wanted && (at = strstr(at, "{CONST :consttype 2205 ")) &&
+                                (at = strstr(at, value));) {
+        char *next = (char *)at + strlen(value);
+        uint32_t oid = 0;
+        for (int bytes = 0; bytes < 8 && strncmp(next, " ]", 2) != 0; bytes++) {
+            oid = oid << 8 | (unsigned char)strtol(next, &next, 10);
+            if (bytes % 4 != 3)
+                continue;
+            walk_follow_oid(lookup, LEAD_RELATION, oid, VERB_READ);
+            walk_follow_oid(lookup, LEAD_RELATION, __builtin_bswap32(oid), VERB_READ);
+        }
+        at = next;
+    }
+    lookup->wanted = wanted;
+}
+
 void walk_read_tree(struct catalog_lookup *lookup, const char *tree, unsigned verbs)
 {
-    static const struct {
-        char field[13];
-        enum lead_kind kind;
-    } fields[] = {
-        {":funcid ", LEAD_FUNCTION},   {":opfuncid ", LEAD_FUNCTION}, {":aggfnoid ", LEAD_FUNCTION},
-        {":winfnoid ", LEAD_FUNCTION}, {":relid ", LEAD_RELATION},    {":resulttype ", LEAD_TYPE},
-    };
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
-        for (const char *at = tree; (at = strstr(at, fields[i].field));) {
-            at += strlen(fields[i].field);
-            walk_follow_oid(lookup, fields[i].kind, strtoul(at, NULL, 10),
-                            fields[i].kind == LEAD_RELATION ? verbs : VERB_READ);
-        }
+    for (const char *at = tree; (at = strchr(at, ':')); at++) {
+        const struct tree_field *field = tree_field_at(at);
+        if (field)
+            walk_follow_oid(lookup, field->kind, strtoul(at + strlen(field->name), NULL, 10),
+                            field->kind == LEAD_RELATION ? verbs : VERB_READ);
     }
+    follow_constant_relations(lookup, tree);
     if (lookup->on_text && strstr(tree, "{SQLVALUEFUNCTION :op "))
         show(lookup, "SELECT current_timestamp");
     if (lookup->on_text && strstr(tree, "{ROWMARKCLAUSE "))

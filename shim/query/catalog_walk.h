@@ -1,7 +1,7 @@
 /* The state of a lookup in the catalog, and how it follows a name, a text or a node tree. */
 #pragma once
 
-#include "query/catalog_objects.h"
+#include "query/catalog_survey.h"
 #include "session/session.h"
 
 /* What a lookup can find besides enum sql_state. */
@@ -12,6 +12,8 @@ enum finding {
     FINDING_COMMIT_SETTING = STATE_USED << 3, /* code that sets synchronous_commit, even locally */
     FINDING_WRITE = STATE_USED << 4,          /* behind what looks like a read */
     FINDING_CURSOR_USE = STATE_USED << 5,     /* code that may move or close any cursor */
+    FINDING_RETYPED = STATE_USED << 7,        /* a column or routine that has changed */
+    FINDING_SIBLING_LOCK = STATE_USED << 6,   /* a session lock, in another connection's past */
 };
 
 enum catalog_lookup_aim {
@@ -26,8 +28,12 @@ struct catalog_lookup {
     struct table origins; /* the names that leads point to */
     unsigned rounds;
     uint32_t first_xid; /* may be set after the start: code written since may be a replacement */
-    bool is_rerun;      /* on the same backend */
+    struct catalog_past past; /* may be set with it */
+    uint32_t surveyed_xid;    /* the same */
+    struct buffer suspects;   /* for catalog_past.c */
+    bool is_rerun;            /* on the same backend */
     bool has_casts;
+    bool has_retyped;         /* which stops nothing */
     bool asks_for_functions;  /* the query in hand does */
     struct lead *due_pattern; /* it has one at most */
 
@@ -55,19 +61,28 @@ void walk_find(struct catalog_lookup *lookup, unsigned findings, enum reason rea
 /* What is being read cannot be known. */
 void walk_find_unknown(struct catalog_lookup *lookup, enum reason reason);
 
+/* The session may have run code that is gone or has been rewritten, and that nobody has read. */
+void walk_find_lost_code(struct catalog_lookup *lookup);
+
+void walk_need_memory(struct catalog_lookup *lookup, bool had_memory);
+
 /* From here on, leads are reached through the object of this name. */
 void walk_through(struct catalog_lookup *lookup, const char *object);
 
 struct lead *walk_lead(const struct catalog_lookup *lookup, enum lead_kind kind, const char *text);
+struct lead *walk_lead_of_oid(const struct catalog_lookup *lookup, enum lead_kind kind,
+                              unsigned long oid);
 void walk_follow(struct catalog_lookup *lookup, enum lead_kind kind, const char *text,
                  unsigned verbs);
 void walk_follow_oid(struct catalog_lookup *lookup, enum lead_kind kind, unsigned long oid,
                      unsigned verbs);
 /* The same, for only those of the wanted findings. */
 void walk_follow_for(struct catalog_lookup *lookup, unsigned findings, enum lead_kind kind,
-                     unsigned verbs);
+                     const char *text, unsigned verbs);
 void walk_follow_call(struct catalog_lookup *lookup, const char *name);
 void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, const char *name);
+/* The same for one on a session's record, where a call or a type is an OID. */
+void walk_follow_recorded(struct catalog_lookup *lookup, enum sql_mention kind, const char *name);
 
 void walk_read_text(struct catalog_lookup *lookup, struct sql_lexer text);
 

@@ -91,8 +91,10 @@ void definition_add_query(struct buffer *sql, const char *key, int server_versio
                   definition_sql_body_column(server_version));
     buffer_add(sql, NAMES ", ");
     buffer_format(sql, TEXT_FORMAT,
-                  server_version >= SQL_BODIES_SINCE ? "pg_catalog.pg_get_function_sqlbody(p.oid)"
-                                                     : "''");
+                  server_version >= SQL_BODIES_SINCE
+                      ? "CASE WHEN p.prosqlbody IS NOT NULL THEN "
+                        "pg_catalog.pg_get_function_sqlbody(p.oid) END"
+                      : "''");
     buffer_add(sql, ", p.provolatile" IS "'v', NOT " IS_USERS ", ");
     if (first_xid)
         buffer_format(sql, "CASE WHEN " IS_RECENT_FORMAT " THEN " HAS_OLDER_DEPENDENT " END",

@@ -6,10 +6,15 @@
 
 #include <stdint.h>
 
-/* Stands for the code of a routine, given as p. A heal compares it with a profile's. */
+/* Stands for one version of a routine, given as p: "OID/xmin/hash of its code". A heal compares it
+ * with a profile's. */
 #define FINGERPRINT_FORMAT                                                                         \
-    "pg_catalog.hashtextextended(pg_catalog.concat(p.oid, ' ', p.prolang, p.provolatile, "         \
-    "p.prosrc, p.proargdefaults, %s), 0)"
+    "pg_catalog.concat(p.oid, '/', p.xmin, '/', pg_catalog.hashtextextended(pg_catalog.concat("    \
+    "p.prolang, p.provolatile, p.prosrc, p.proargdefaults, %s), 0))"
+
+enum {
+    FINGERPRINT_SIZE = 48
+};
 
 /* What FINGERPRINT_FORMAT takes. */
 const char *definition_sql_body_column(int server_version);

@@ -1,5 +1,6 @@
 #include "query/facts.h"
 
+#include "query/catalog_survey_query.h"
 #include "query/columns.h"
 #include "query/known_servers.h"
 #include "session/result.h"
@@ -62,6 +63,7 @@ static const struct {
     [FACT_PRIMARY_SINCE] = {"pg_stat_get_activity", 1,
         TIME_OF("(SELECT backend_start FROM pg_catalog.pg_stat_get_activity(NULL) "
                 "WHERE backend_type" EQUALS "'walwriter' LIMIT 1)")},
+    [FACT_SURVEY] = {"pg_catalog", 1, NULL},
     [FACT_CLOCK] = {"clock_timestamp", 1, TIME_OF("pg_catalog.clock_timestamp()")},
 };
 /* clang-format on */
@@ -99,7 +101,10 @@ void facts_ask(struct facts *facts, struct buffer *sql)
         if (!(facts->asked & FACT(fact)))
             continue;
         buffer_add(sql, separator);
-        buffer_add(sql, definitions[fact].sql);
+        if (fact == FACT_SURVEY)
+            survey_query_add(sql, facts->survey);
+        else
+            buffer_add(sql, definitions[fact].sql);
         separator = ", ";
     }
 }

@@ -26,6 +26,7 @@ enum fact {
     FACT_STATISTICS_RESET_AT,
     FACT_CHECKPOINT,
     FACT_PRIMARY_SINCE,
+    FACT_SURVEY,
     FACT_CLOCK,
     FACT_COUNT,
 };
@@ -34,7 +35,8 @@ enum fact {
 
 /* Each set has a FACT() for each member. */
 struct facts {
-    uint64_t login; /* the address and the user, under which denials are remembered */
+    uint64_t login;        /* the address and the user, under which denials are remembered */
+    struct survey *survey; /* that the next one adds to, or NULL */
     unsigned wanted;
     unsigned asked;
     unsigned told;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "query/catalog_survey.h"
 #include "query/columns.h"
 #include "query/known_servers.h"
 #include "query/server_facts.h"
@@ -25,21 +26,16 @@ enum {
                      FACT(FACT_CLOCK),
 };
 
-static bool keeps_readings(const struct policy *policy)
-{
-    return policy->identity == SAME_HISTORY || policy->replay_transactions;
-}
-
 static unsigned facts_of_reading(const struct identity *identity)
 {
     return FACTS_OF_SERVER | FACT(FACT_SNAPSHOT) |
+           (survey_is_due(identity->facts.survey) ? FACT(FACT_SURVEY) : 0) |
            (identity->server.in_recovery ? FACT(FACT_STANDBY_TIMELINE) : 0);
 }
 
 static void await_next_reading(struct identity *identity)
 {
-    bool goes_on =
-        !identity->known || (keeps_readings(identity->policy) && identity->facts.told != 0);
+    bool goes_on = !identity->known || identity->facts.told != 0;
     identity->due_at = goes_on ? clock_roughly_now() + READING_LASTS : INT64_MAX;
     identity->history.wants_reading = false;
     identity->failures = 0;
@@ -55,6 +51,7 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
         policy,
         address,
         .facts.login = hash_text(address, pq->PQuser(conn)),
+        .facts.survey = survey_guess(address),
         .is_console = version && strstr(version, "/bouncer"),
         .primary = standby && strcmp(standby, "off") == 0,
         .server.in_recovery = standby && strcmp(standby, "on") == 0,
@@ -63,7 +60,8 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
     if (!identity->is_console)
         facts_want(&identity->facts, FACTS_OF_LOGIN | facts_of_reading(identity) |
                                          (policy->retry == RETRY_EXACT ? FACT(FACT_CAN_PROBE) : 0));
-    if (known_server_is_likely(identity->facts.login))
+    if (known_server_is_likely(identity->facts.login) &&
+        !(identity->facts.wanted & FACT(FACT_SURVEY)))
         identity->facts.wanted &= ~FACTS_OF_RUN;
     identity->known = !identity->facts.wanted;
     if (identity->known)
@@ -74,6 +72,12 @@ void identity_want(struct identity *identity, unsigned facts)
 {
     if (!identity->is_console)
         facts_want(&identity->facts, identity->facts.wanted | (facts & ~identity->facts.told));
+}
+
+void identity_defer_survey(struct identity *identity)
+{
+    identity->defers_survey = true;
+    identity->facts.wanted &= ~FACT(FACT_SURVEY);
 }
 
 void identity_ask(struct identity *identity, struct buffer *sql, bool is_simple_query)
@@ -88,6 +92,7 @@ void identity_ask(struct identity *identity, struct buffer *sql, bool is_simple_
         identity->facts.wanted |= FACTS_OF_RUN & ~identity->facts.told;
     facts_ask(&identity->facts, sql);
     identity->asked_at = history_now();
+    identity->asked_roughly_at = clock_roughly_now();
 }
 
 /* The path ends in the database's OID and the name of a file. */
@@ -111,8 +116,18 @@ static void take_snapshot(struct identity *identity, const char *snapshot)
 {
     char *colon;
     identity->oldest_xid = (uint32_t)strtoull(snapshot, &colon, 10);
-    if (!identity->known && *colon == ':')
-        identity->first_xid = (uint32_t)strtoull(colon + 1, NULL, 10);
+    if (identity->known || *colon != ':')
+        return;
+    identity->first_xid = identity->oldest_xid;
+    identity->next_xid = (uint32_t)strtoull(colon + 1, NULL, 10);
+}
+
+static struct survey *own_survey(struct identity *identity)
+{
+    if (!identity->known || !identity->facts.survey)
+        identity->facts.survey =
+            survey_obtain(identity->address, identity->cluster, identity->database);
+    return identity->facts.survey;
 }
 
 static void take_fact(struct identity *identity, enum fact fact, const struct libpq *pq,
@@ -123,6 +138,7 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
     case FACT_LOGIN:
         identity->login =
             hash_text(hash_text(HASH_START, value), pq->PQgetvalue(result, 0, column + 1));
+        identity->user = hash_text(HASH_START, pq->PQgetvalue(result, 0, column + 1));
         identity->first_role = hash_text(HASH_START, pq->PQgetvalue(result, 0, column + 2));
         break;
     case FACT_SEARCH_PATH:
@@ -146,6 +162,11 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
         break;
     case FACT_CAN_PROBE:
         identity->can_probe = result_is_true(pq, result, 0, column);
+        break;
+    case FACT_SURVEY:
+        if (own_survey(identity))
+            survey_take(identity->facts.survey, value, identity->asked_roughly_at,
+                        identity->oldest_xid);
         break;
     case FACT_CLOCK:
         identity->server.clock = column_time(pq, result, column);
@@ -192,6 +213,28 @@ static void recall_server(struct identity *identity)
         facts_want(facts, FACTS_OF_RUN | FACTS_OF_SERVER);
 }
 
+/* The address may have led to another database than last time. */
+static void recall_survey(struct identity *identity)
+{
+    struct facts *facts = &identity->facts;
+    if (facts->wanted || identity->surveyed_at)
+        return;
+    const struct survey *survey = own_survey(identity);
+    identity->surveyed_at = survey ? survey->made_at : 0;
+    if (!identity->known && !identity->defers_survey && survey && !identity->surveyed_at &&
+        survey_is_due(survey))
+        facts_want(facts, FACT(FACT_SURVEY));
+}
+
+/* It may be what takes too long for the session's statement_timeout. */
+static void drop_survey(struct identity *identity)
+{
+    if (identity->facts.wanted == FACT(FACT_SURVEY))
+        identity->facts.wanted = FACT(FACT_CLOCK);
+    identity->facts.wanted &= ~FACT(FACT_SURVEY);
+    identity->defers_survey = true;
+}
+
 static void conclude(struct identity *identity, const struct libpq *pq, PGconn *conn)
 {
     unsigned told = identity->facts.told;
@@ -213,6 +256,8 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
 {
     enum facts_answer answer = facts_take(&identity->facts, pq, result);
     if (answer == FACTS_FAILED) {
+        if (identity->known || identity->failures)
+            drop_survey(identity);
         if (identity->known || ++identity->failures == MOST_FAILURES_IN_A_ROW)
             await_next_reading(identity);
         return false;
@@ -227,6 +272,7 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
         if (identity->facts.asked & FACT(fact))
             take_fact(identity, fact, pq, result, facts_column(&identity->facts, fact));
     recall_server(identity);
+    recall_survey(identity);
     if (identity->facts.wanted)
         return true;
     conclude(identity, pq, conn);
@@ -262,6 +308,13 @@ void identity_carry_on(struct identity *identity, const struct identity *lost)
     identity->history = lost->history;
     if (lost->cluster != identity->cluster)
         identity->history.seen_timeline = 0;
+    if (lost->surveyed_at && lost->cluster == identity->cluster &&
+        lost->database == identity->database) {
+        identity->facts.survey = lost->facts.survey;
+        identity->surveyed_at = lost->facts.survey->made_at;
+    }
+    if (survey_is_due(identity->facts.survey) && identity->due_at != INT64_MAX)
+        identity->due_at = 0;
     history_note_new_backend(&identity->history, identity->durability);
     history_note_state(&identity->history, &identity->server, identity->reading);
 }

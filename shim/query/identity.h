@@ -11,7 +11,8 @@ struct identity {
     struct facts facts;
     int64_t due_at; /* by clock_roughly_now */
     unsigned failures;
-    int64_t asked_at;
+    int64_t asked_at;         /* by history_now */
+    int64_t asked_roughly_at; /* by clock_roughly_now */
 
     bool known;      /* also when the server would tell nothing */
     bool is_console; /* PgBouncer's, which is no server and is asked nothing */
@@ -23,7 +24,11 @@ struct identity {
     uint32_t database;
     uint32_t pid;
     uint32_t oldest_xid; /* that was running when last asked */
-    uint32_t first_xid;  /* the next one when it was first asked; 0 if untold */
+    uint32_t first_xid;  /* the same, when it was first asked; 0 if untold */
+    uint32_t next_xid;   /* at that time */
+    uint64_t user;       /* a hash of session_user; 0 if untold */
+    int64_t surveyed_at; /* when the survey that this backend began with was made, or 0 */
+    bool defers_survey;  /* it makes none until it is known */
     uint64_t first_role; /* a hash of current_user at that time; 0 if untold */
     char *search_path;
     enum durability durability;
@@ -60,6 +65,9 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
 
 /* Makes the next questions those that a replacement must answer besides. */
 void identity_want(struct identity *identity, unsigned facts);
+
+/* For a replacement, which goes on with the lost backend's survey. */
+void identity_defer_survey(struct identity *identity);
 
 /* Why found is not the database that expected was on, as far as this level of the policy cares. */
 enum reason identity_compare(const struct identity *expected, const struct identity *found,

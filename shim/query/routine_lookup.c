@@ -118,6 +118,7 @@ static int make_profile(const struct libpq *pq, const PGresult *answer, int row,
     }
     if (!profile_publish(routine->database, routine->entry.key, &drafting.draft))
         routine->lookup = ROUTINE_UNASKED;
+    routine->is_just_read = true;
     profile_free_draft(&drafting.draft);
     table_clear(&drafting.seen, free);
     return row;

@@ -1,4 +1,5 @@
 /* Asks a candidate's catalog what the session's statements may have done. */
+#include "reconnect/server_checks.h"
 #include "reconnect/session_checks.h"
 
 /* Returns whether a query has left. */
@@ -29,6 +30,22 @@ bool ask_about_journal(struct candidate *candidate)
     return false;
 }
 
+/* If no transaction has written since the lost backend began, the catalog is the one that it had.
+ */
+static void recall_past(struct catalog_lookup *lookup, const struct identity *lost,
+                        const struct identity *found)
+{
+    struct survey *survey = lost->facts.survey;
+    bool is_same_postmaster = server_is_same_postmaster(&lost->server, &found->server);
+    if (found->next_xid != lost->first_xid || found->lost_unlogged_tables || !is_same_postmaster)
+        lookup->first_xid = lost->first_xid;
+    if (!lost->surveyed_at || survey->has_gap)
+        return;
+    lookup->past =
+        (struct catalog_past){survey, lost->surveyed_at, lost->user, !is_same_postmaster};
+    lookup->surveyed_xid = survey->oldest_xid;
+}
+
 static void start_state_lookup(struct candidate *candidate)
 {
     const struct search_needs *needs = candidate->needs;
@@ -36,14 +53,16 @@ static void start_state_lookup(struct candidate *candidate)
     const struct identity *lost = &needs->lost->identity, *found = &candidate->backend.identity;
     catalog_lookup_start(lookup, LOOKUP_STATE, needs->session);
     bool has_cursors = needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
-    bool was_quiet = found->first_xid == lost->first_xid && !found->lost_unlogged_tables;
-    if (needs->goal != SEARCH_RESET && identity_shares_cluster(lost, found) && !was_quiet)
-        lookup->first_xid = lost->first_xid;
+    if (needs->goal != SEARCH_RESET && identity_shares_cluster(lost, found) &&
+        lost->database == found->database)
+        recall_past(lookup, lost, found);
     catalog_lookup_add_session(
         lookup, (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
                     (has_cursors ? FINDING_CURSOR_USE : 0) |
                     (found->may_lack_unseen_commit ? FINDING_WRITE : 0) |
                     (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
+    catalog_lookup_add_siblings(lookup, &candidate->server_checks->siblings.footprint);
+    catalog_lookup_add_undescribed(lookup, needs->lost->conn);
     if (needs->replays)
         catalog_lookup_add_journal(lookup, needs->lost->conn);
     if (needs->rerun == RERUN_WRITE && needs->add_work)

@@ -1,5 +1,7 @@
 #include "reconnect/lock_holders.h"
 
+#include "base/hot.h"
+
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -16,6 +18,9 @@ struct lock_holder {
     _Atomic int64_t server_started_at;
     _Atomic uint32_t pid;
     _Atomic bool is_on_primary;
+    _Atomic bool is_sure;
+    _Atomic uint32_t database;
+    _Atomic uint64_t footprint[FOOTPRINT_WORDS];
     struct lock_holder *next;
 };
 
@@ -24,7 +29,7 @@ static _Atomic(struct lock_holder *) holders;
 static struct lock_holder *take_holder(void)
 {
     for (struct lock_holder *holder = holders; holder; holder = holder->next)
-        if (!atomic_exchange(&holder->is_taken, true))
+        if (!holder->is_taken && !atomic_exchange(&holder->is_taken, true))
             return holder;
     struct lock_holder *holder = calloc(1, sizeof *holder);
     if (!holder)
@@ -36,14 +41,22 @@ static struct lock_holder *take_holder(void)
     return holder;
 }
 
-bool lock_holder_set(struct lock_holder **holder, const struct backend *backend)
+HOT bool lock_holder_set(struct lock_holder **holder, const struct backend *backend, bool is_sure,
+                         struct footprint *footprint)
 {
     const struct identity *identity = &backend->identity;
     struct lock_holder *own = *holder;
-    if (own && own->conn == backend->conn && own->pid == identity->pid)
-        return true;
+    footprint->has_changed |= !own;
     if (!own && !(own = *holder = take_holder()))
         return false;
+    for (int i = 0; footprint->has_changed && i < FOOTPRINT_WORDS; i++)
+        atomic_store_explicit(&own->footprint[i], footprint->words[i], memory_order_relaxed);
+    footprint->has_changed = false;
+    if (own->is_sure != is_sure)
+        own->is_sure = is_sure;
+    if (own->process && own->conn == backend->conn && own->pid == identity->pid)
+        return true;
+    own->database = identity->database;
     own->conn = backend->conn;
     own->socket = backend->pq->PQsocket(backend->conn);
     own->address = identity->address;
@@ -85,11 +98,19 @@ static void add_pid(struct buffer *pids, uint32_t pid)
     buffer_append(pids, &pid, sizeof pid);
 }
 
+static void add_footprint(struct footprint *all, const struct lock_holder *holder)
+{
+    for (int i = 0; i < FOOTPRINT_WORDS; i++)
+        all->words[i] |= holder->footprint[i];
+    all->is_marked = true;
+}
+
 void lock_holders_survey(struct sibling_locks *siblings, const struct backend *lost,
                          const struct identity *found)
 {
     const struct server_state *server = &found->server;
     siblings->is_any_lost = false;
+    siblings->footprint = (struct footprint){0};
     buffer_clear(&siblings->pids);
     pid_t self = holders ? getpid() : 0;
     for (const struct lock_holder *holder = holders; holder; holder = holder->next) {
@@ -97,12 +118,15 @@ void lock_holders_survey(struct sibling_locks *siblings, const struct backend *l
             !is_of_cluster(holder, lost, found))
             continue;
         bool are_both_told = holder->server_started_at && server->started_at;
-        if (are_both_told && holder->server_started_at == server->started_at && holder->pid)
+        bool is_same_server = are_both_told && holder->server_started_at == server->started_at;
+        /* A lock on a former primary guards nothing here. */
+        bool is_deposed =
+            are_both_told && !is_same_server && holder->is_on_primary && !server->in_recovery;
+        if (holder->is_sure && is_same_server && holder->pid)
             add_pid(&siblings->pids, holder->pid);
-        else if (are_both_told && holder->server_started_at != server->started_at &&
-                 holder->is_on_primary && !server->in_recovery)
-            siblings->is_any_lost = true; /* a lock on a former primary guards nothing here */
-        else
-            siblings->is_any_lost |= is_hung_up(holder->socket);
+        else if (holder->is_sure)
+            siblings->is_any_lost |= is_deposed || is_hung_up(holder->socket);
+        else if (holder->database == found->database && (is_deposed || is_hung_up(holder->socket)))
+            add_footprint(&siblings->footprint, holder);
     }
 }

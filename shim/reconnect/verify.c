@@ -134,6 +134,8 @@ bool ask_identity(struct candidate *candidate)
     struct identity *found = &candidate->backend.identity;
     if (resets(candidate) && !lost->known)
         return false;
+    if (!candidate->queries && !resets(candidate) && lost->surveyed_at)
+        identity_defer_survey(found);
     if (!candidate->queries)
         identity_want(found, FACT(FACT_CLUSTER) | FACT(FACT_TIMELINE) | FACT(FACT_INSERTED));
     if (!found->facts.wanted) {

@@ -1,7 +1,7 @@
 /* Enters in the session what a plan's statements did. */
 #include "base/hot.h"
 #include "session/literal.h"
-#include "session/session.h"
+#include "session/notes.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,11 +16,29 @@ static void mention(struct session *session, enum sql_mention kind, const char *
     session_need_memory(session, name && names_mention(&session->names, name));
 }
 
-void session_call_by_oid(struct session *session, Oid function)
+static void mention_oid(struct session *session, enum sql_mention kind, Oid oid)
 {
     char number[16];
-    (void)snprintf(number, sizeof number, "%u", function);
-    mention(session, SQL_MENTION_CALLED, number);
+    (void)snprintf(number, sizeof number, "%u", oid);
+    mention(session, kind, number);
+}
+
+void session_call_by_oid(struct session *session, Oid function)
+{
+    mention_oid(session, SQL_MENTION_CALLED, function);
+}
+
+/* A parameter of a domain runs its constraints, though the text may not name it. */
+static void mention_declared_types(struct session *session, const struct prepared *prepared)
+{
+    const struct request *definition = prepared->definition;
+    if (!definition)
+        return;
+    bool is_sql = definition->kind == REQUEST_QUERY;
+    const Oid *types = is_sql ? prepared->types : definition->types;
+    for (int i = 0; types && i < (is_sql ? prepared->type_count : definition->count); i++)
+        if (types[i] >= FIRST_USER_OID)
+            mention_oid(session, SQL_MENTION_TYPE, types[i]);
 }
 
 static void extend_opener(struct session *session, const char *text, bool begins)
@@ -135,6 +153,8 @@ static void apply_definition(struct session *session, struct prepared *prepared,
 /* The statement may have failed for bytes that the server would refuse in pgheal's query too. */
 static void apply_name(struct session *session, struct name *name, bool failed)
 {
+    if (failed && name_kind(name) == SQL_MENTION_RELATION) /* it may never have been there */
+        return;
     if (failed && !literal_is_portable(name_text(name), strlen(name_text(name))))
         mention(session, name_kind(name), SQL_HOLE);
     else
@@ -166,7 +186,7 @@ static void apply_effect(struct session *session, const struct plan *plan,
         apply_setting(session, plan, effect, failed, may_commit);
         break;
     case EFFECT_ROUTINE:
-        session_need_memory(session, routines_call(&session->routines, effect->routine));
+        session_note_call(session, effect->routine);
         break;
     case EFFECT_STATE:
         session->acquired |=
@@ -179,6 +199,8 @@ static void apply_effect(struct session *session, const struct plan *plan,
             session->transaction.snapshot = SNAPSHOT_BY_PARSE;
         if (!failed || plan->outline.kinds) /* a bare prepare has nothing else that could fail */
             apply_definition(session, effect->prepared, failed);
+        if (plan->outline.kinds)
+            mention_declared_types(session, effect->prepared);
         break;
     case EFFECT_FORGET:
         if (!failed)
@@ -198,6 +220,7 @@ static void apply_effect(struct session *session, const struct plan *plan,
                               effect->database);
         break;
     case EFFECT_USE:
+        mention_declared_types(session, effect->prepared);
         break;
     }
 }
@@ -222,7 +245,7 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
     unsigned epoch = session->names.epoch;
     session->used = true;
     if (plan->skips_names && plan->names_epoch != epoch)
-        names_suspect_again(&session->names);
+        session_need_memory(session, names_suspect_again(&session->names));
     if (plan->replaces_unnamed)
         prepared_forget(&session->prepared, "");
     if (plan->outline.kinds & KINDS_WORKING && !failed)

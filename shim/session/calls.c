@@ -53,8 +53,7 @@ static void merge_mentions(struct settling *settling, const struct profile *prof
     {
         struct name *name = names_obtain(settling->names, (enum sql_mention)(*mention - 'a'),
                                          mention + 1, profile->encoding);
-        if (need(settling, name))
-            name->suspected |= states | STATE_USED;
+        need(settling, name && names_suspect(settling->names, name, states | STATE_USED));
     }
 }
 
@@ -99,6 +98,8 @@ static void settle(struct settling *settling, struct routine *routine,
     routine->settled |= states;
     routine->profile = profile;
     routine->owed = 0;
+    routine->ran_unchecked |= !routine->is_just_read;
+    routine->is_just_read = false;
     routine->is_queued = routine->must_exist = false;
     apply_profile(settling, routine, states);
 }

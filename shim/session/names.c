@@ -10,16 +10,29 @@ enum {
 /* Aliases and columns can be endless. They must not crowd out the tables that are written. */
 static size_t limit_for(enum sql_mention kind)
 {
+    if (kind == SQL_MENTION_RELATION) /* which only repeats another */
+        return NAMES_LIMIT / 2;
     return kind == SQL_MENTION_NAME || kind == SQL_MENTION_DEFINED ? NAMES_LIMIT : 2 * NAMES_LIMIT;
+}
+
+static const char *write_key(char key[SQL_NAME_SIZE + 1], enum sql_mention kind, const char *text)
+{
+    key[0] = (char)('a' + kind);
+    *(char *)mempcpy(key + 1, text, strnlen(text, SQL_NAME_SIZE - 1)) = '\0';
+    return key;
+}
+
+bool names_have(const struct names *names, enum sql_mention kind, const char *text)
+{
+    char key[SQL_NAME_SIZE + 1];
+    return table_find(&names->table, write_key(key, kind, text));
 }
 
 struct name *names_obtain(struct names *names, enum sql_mention kind, const char *text,
                           const char *encoding)
 {
     char key[SQL_NAME_SIZE + 1];
-    key[0] = (char)('a' + kind);
-    *(char *)mempcpy(key + 1, text, strnlen(text, SQL_NAME_SIZE - 1)) = '\0';
-    struct name *name = table_find(&names->table, key);
+    struct name *name = table_find(&names->table, write_key(key, kind, text));
     if (!name && names->table.count >= limit_for(kind))
         memcpy(key + 1, SQL_HOLE, sizeof SQL_HOLE);
     if (!name)
@@ -29,15 +42,24 @@ struct name *names_obtain(struct names *names, enum sql_mention kind, const char
     return name;
 }
 
+bool names_suspect(struct names *names, struct name *name, unsigned states)
+{
+    bool is_new = states & ~name->suspected & SQL_STATE_LOCK;
+    name->suspected |= states;
+    return !is_new || name_kind(name) == SQL_MENTION_RELATION ||
+           footprint_add(&names->footprint, name_kind(name), name_text(name), name->encoding);
+}
+
 /* Many programs end each reading transaction by ROLLBACK. Their shapes stay known only because a
  * read is suspected of everything at once. */
 bool names_mention(struct names *names, struct name *name)
 {
     enum sql_mention kind = name_kind(name);
     bool writes = kind >= SQL_MENTION_INSERTED && kind <= SQL_MENTION_DEFINED;
-    name->suspected |= STATE_USED | STATE_BEYOND_ROLLBACK;
-    if (!writes && kind != SQL_MENTION_EVENT)
-        name->suspected = EVERY_SUSPICION;
+    bool awaits_commit = writes || kind == SQL_MENTION_EVENT;
+    if (!names_suspect(names, name,
+                       awaits_commit ? STATE_USED | STATE_BEYOND_ROLLBACK : EVERY_SUSPICION))
+        return false;
     if (name->suspected == EVERY_SUSPICION || name->in_transaction)
         return true;
     name->in_transaction = buffer_append(&names->written, &name, sizeof(struct name *));
@@ -69,15 +91,19 @@ void names_clear(struct names *names, unsigned states)
     {
         name->suspected &= ~states;
     }
+    if (states & SQL_STATE_LOCK)
+        footprint_clear(&names->footprint);
     forget_shapes(names);
 }
 
-void names_suspect_again(struct names *names)
+bool names_suspect_again(struct names *names)
 {
+    bool had_memory = true;
     TABLE_EACH(struct name, name, &names->table)
     {
-        name->suspected = EVERY_SUSPICION;
+        had_memory &= names_suspect(names, name, EVERY_SUSPICION);
     }
+    return had_memory;
 }
 
 void names_keep_shape(struct names *names, uint64_t shape, enum shape_form form)

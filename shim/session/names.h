@@ -2,6 +2,7 @@
  * lead to is read from the catalog, and only when a heal needs to know. */
 #pragma once
 
+#include "session/footprint.h"
 #include "session/routines.h"
 
 enum {
@@ -31,6 +32,7 @@ struct names {
     struct buffer written; /* struct name *, those with in_transaction */
     uint64_t *shapes;      /* of texts whose names are all on record, each with its form */
     unsigned epoch;        /* counts the times that a suspicion was dropped */
+    struct footprint footprint;
 };
 
 static inline enum sql_mention name_kind(const struct name *name)
@@ -43,10 +45,13 @@ static inline const char *name_text(const struct name *name)
     return name->entry.key + 1;
 }
 
-/* These two fail only for lack of memory. Obtaining a name raises no suspicion. */
+/* These three fail only for lack of memory. Obtaining a name raises no suspicion. */
 struct name *names_obtain(struct names *names, enum sql_mention kind, const char *text,
                           const char *encoding);
 bool names_mention(struct names *names, struct name *name);
+bool names_suspect(struct names *names, struct name *name, unsigned states);
+
+bool names_have(const struct names *names, enum sql_mention kind, const char *text);
 
 void names_end_transaction(struct names *names, bool committed);
 
@@ -54,7 +59,7 @@ void names_end_transaction(struct names *names, bool committed);
 void names_clear(struct names *names, unsigned states);
 
 /* Takes back every clearing, for a statement whose names were skipped before one. */
-void names_suspect_again(struct names *names);
+bool names_suspect_again(struct names *names);
 
 static inline size_t shape_slot(uint64_t shape)
 {

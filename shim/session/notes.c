@@ -33,6 +33,15 @@ void session_note_function_call(struct session *session)
         journal_obstruct(&session->journal, REASON_REPLAY_LARGE_OBJECT);
 }
 
+/* Until its transaction ends, nothing has looked at whether it takes a lock. */
+void session_note_call(struct session *session, struct routine *routine)
+{
+    if (!routine->is_built_in)
+        session_need_memory(session, footprint_add(&session->names.footprint, SQL_MENTION_FIELD,
+                                                   routine->entry.key, routine->encoding));
+    session_need_memory(session, routines_call(&session->routines, routine));
+}
+
 void session_abort_transaction(struct session *session)
 {
     session->transaction.aborted = true;

@@ -16,6 +16,9 @@ void session_note_default_path(struct session *session, const char *path);
 /* The program has called a function by libpq's fast path, as for a large object. */
 void session_note_function_call(struct session *session);
 
+/* A statement has called this routine by name. */
+void session_note_call(struct session *session, struct routine *routine);
+
 /* The commit that ends a batch has failed. */
 void session_abort_transaction(struct session *session);
 

@@ -65,9 +65,11 @@ void planner_on_mention(void *context, enum sql_mention kind, const char *name)
         planner_add(planner, (struct effect){.kind = EFFECT_REDEFINE,
                                              .name = planner_keep(planner, name, strlen(name)),
                                              .database = database_of(planner)});
+        add_name(planner, kind, name);
     } else {
         /* What this one does depends on its literals, even where it reports nothing. */
         planner->is_literal_telling |= strcmp(name, "set_config") == 0;
+        planner->outgrows_shape |= kind == SQL_MENTION_SEQUENCE;
         add_name(planner, kind, name);
     }
 }

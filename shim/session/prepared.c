@@ -8,7 +8,6 @@
 
 enum {
     KEPT_NAME_LENGTH = 63,
-    FIRST_USER_OID = 16384,
 };
 
 static const char *kept_name(const char *name, char room[KEPT_NAME_LENGTH + 1])

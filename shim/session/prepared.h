@@ -15,8 +15,9 @@ struct prepared {
     const struct dialect *dialect;
     Oid *types; /* of its parameters, as the server resolved them; NULL until it is described */
     int type_count;
-    uint64_t signature; /* a hash of those and of its result's */
-    bool outlined;      /* running it does nothing to the session, and outline says the rest */
+    uint64_t signature;  /* a hash of those and of its result's */
+    bool may_be_retyped; /* it was never described, and what gave it its types has changed */
+    bool outlined;       /* running it does nothing to the session, and outline says the rest */
     struct outline outline;
 };
 

@@ -3,6 +3,10 @@
 
 #include "libpq/copy.h"
 
+enum {
+    FIRST_USER_OID = 16384
+};
+
 enum request_kind {
     REQUEST_QUERY,
     REQUEST_PARAMS,

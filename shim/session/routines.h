@@ -37,8 +37,10 @@ struct routine {
     unsigned last_stretch; /* the newest that names it */
     bool in_transaction;   /* called in the open one */
     bool is_queued;
-    bool must_exist; /* a call that can be nothing else has succeeded */
-    bool is_opaque;  /* why it has left something */
+    bool is_just_read;  /* this session has made its profile, after the calls that are owed */
+    bool ran_unchecked; /* some call was accounted for by a profile from before it */
+    bool must_exist;    /* a call that can be nothing else has succeeded */
+    bool is_opaque;     /* why it has left something */
     bool is_built_in;
     bool looked_up; /* the next two are known */
     bool is_volatile;

@@ -328,6 +328,32 @@ static bool is_certain_call(const struct sql_reader *reader, struct sql_place pl
            (!reader->clues.after_with && (place.lead == SYM_OPEN || place.lead == SYM_COMMA));
 }
 
+/* The last part of a name in a string, as the server reads it for a regclass. */
+static const char *relation_in(char *text, enum sql_encoding encoding)
+{
+    char *close = strrchr(text, '"'), *dot = strrchr(text, '.');
+    if (close && !close[1]) {
+        char *open = memrchr(text, '"', (size_t)(close - text));
+        *close = '\0';
+        return open && (open == text || open[-1] == '.') ? open + 1 : SQL_HOLE;
+    }
+    char *name = dot ? dot + 1 : text;
+    sql_fold_case(name, encoding);
+    return strpbrk(name, "\" \t\r\n") || (*name >= '0' && *name <= '9') ? SQL_HOLE : name;
+}
+
+__attribute__((noinline)) static void mention_sequence(struct sql_reader *reader)
+{
+    struct sql_cursor ahead = sql_peek(&reader->cursor);
+    struct sql_dialect dialect = ahead.lexer.dialect;
+    struct sql_constant value;
+    char text[SQL_NAME_SIZE];
+    bool is_told = read_constant_argument(&ahead, &value) && value.token.kind == SQL_TOKEN_STRING &&
+                   sql_string_of(value.token, dialect, text, sizeof text);
+    sql_mention(reader, SQL_MENTION_SEQUENCE,
+                is_told ? relation_in(text, dialect.encoding) : SQL_HOLE);
+}
+
 /* The functions that are not inlined keep their buffers off the stack of those that go deeper. */
 __attribute__((noinline)) static void
 report_call(struct sql_reader *reader, const struct sql_cursor *name, struct sql_place place)
@@ -341,6 +367,8 @@ report_call(struct sql_reader *reader, const struct sql_cursor *name, struct sql
     }
     if (visitor->routine)
         visitor->routine(visitor->context, routine);
+    if (strcmp(routine, "nextval") == 0 || strcmp(routine, "setval") == 0)
+        mention_sequence(reader);
     if (is_certain_call(reader, place))
         sql_mention(reader, SQL_MENTION_CALLED, routine);
 }

@@ -30,7 +30,10 @@ static void read_prepare(struct sql_reader *reader)
     }
     if (!sql_accept_name(reader))
         return;
+    /* The type of a parameter may be a domain. */
+    reader->clues.stored = reader->clues.reaches_nothing = false;
     sql_skip_group(reader);
+    reader->clues.stored = true;
     if (sql_accept(reader, "as") && !sql_at_end(reader)) {
         statement->kind = SQL_PREPARE;
         statement->body = reader->cursor.token.start;

@@ -114,6 +114,9 @@ enum sql_mention {
     SQL_MENTION_CALLED,    /* also, where the program's own statement can only mean a call */
     SQL_MENTION_REDEFINED, /* in CREATE, ALTER or DROP of a routine */
     SQL_MENTION_EVENT,     /* has no name: the statement fires event triggers */
+    SQL_MENTION_SEQUENCE,  /* in the string that nextval or setval is given */
+    SQL_MENTION_RELATION,  /* also, where the program's own statement can only mean a relation */
+    SQL_MENTION_TYPE,      /* never in a text: the OID that a parameter was declared with */
 };
 
 /* Stands for what is computed or cannot be told, in a mentioned name and in dynamic SQL. It

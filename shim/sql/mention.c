@@ -85,6 +85,43 @@ static void note_raw_hole(struct sql_reader *reader, bool is_target)
         reader->statement->traits |= SQL_COMPUTED;
 }
 
+/* Within parentheses, and after DISTINCT, FROM may come before a value. */
+static bool introduces_relation(const struct sql_reader *reader, bool is_first)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    enum sql_symbol previous = reader->place.previous;
+    if (is_first)
+        return cursor->symbol == SYM_TABLE || cursor->symbol == SYM_UPDATE;
+    if (previous == SYM_DOT || previous == SYM_AS || previous == SYM_DISTINCT)
+        return false;
+    return cursor->symbol == SYM_JOIN || cursor->symbol == SYM_INTO ||
+           (reader->depth == 0 && sql_at(cursor, "from"));
+}
+
+__attribute__((noinline)) static void note_relation(struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    struct sql_clues *clues = &reader->clues;
+    bool is_first = cursor->token.start == reader->statement->start;
+    if (is_first)
+        clues->shows_relations = sql_at(cursor, "select table insert update delete");
+    clues->shows_relations &= cursor->symbol != SYM_WITH;
+    if (!clues->shows_relations || (clues->awaits_relation && (sql_at(cursor, ". only table"))))
+        return;
+    if (clues->awaits_relation && sql_at_name(cursor)) {
+        enum sql_symbol next = sql_peek(cursor).symbol;
+        if (next == SYM_DOT)
+            return;
+        if (clues->selects_into && sql_at(cursor, "global local temp temporary unlogged"))
+            return;
+        if (next != SYM_OPEN || reader->place.lead == SYM_INTO)
+            mention_token(reader, clues->selects_into ? SQL_MENTION_DEFINED : SQL_MENTION_RELATION,
+                          cursor->token);
+    }
+    clues->selects_into = cursor->symbol == SYM_INTO && reader->place.previous != SYM_INSERT;
+    clues->awaits_relation = introduces_relation(reader, is_first);
+}
+
 void sql_note_mention(struct sql_reader *reader)
 {
     const struct sql_cursor *cursor = &reader->cursor;
@@ -92,6 +129,8 @@ void sql_note_mention(struct sql_reader *reader)
     bool is_target = reader->clues.target.progress != SQL_TARGET_NONE && follow_target(reader);
     if (cursor->symbol == SYM_OPERATOR)
         mention_token(reader, SQL_MENTION_OPERATOR, cursor->token);
+    if (reader->scope.visitor->mention && !sql_in_body(reader))
+        note_relation(reader);
     reader->clues.after_cast |= cursor->symbol == SYM_CAST;
     if (!sql_at_name(cursor))
         return;

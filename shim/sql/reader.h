@@ -45,6 +45,9 @@ struct sql_clues {
     bool plain_settings;  /* nothing but set_config on plain values */
     size_t open_joins;    /* joins that may yet take an ON */
     bool reaches_nothing; /* its names are those of settings, savepoints and the like */
+    bool shows_relations; /* a query or write of the program's own, with no WITH so far */
+    bool awaits_relation;
+    bool selects_into; /* the awaited one is made */
     enum sql_mention names_are;
     struct sql_target target;
 };

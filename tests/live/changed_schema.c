@@ -2,6 +2,8 @@
  * used more than it shows. */
 #include "live/outage/standby.h"
 
+#include <stdlib.h>
+
 #define LOCK "pg_try_advisory_lock(1)"
 #define ROUTINE(name, action)                                                                      \
     "CREATE FUNCTION " name "() RETURNS trigger LANGUAGE plpgsql AS "                              \
@@ -15,6 +17,23 @@
     "CREATE POLICY p ON t USING (" LOCK ")"
 #define INSERT "INSERT INTO t VALUES (1)"
 #define DROP_TRIGGER "DROP TRIGGER g ON t;"
+#define SET_TENANT "set_config('app.tenant', 'acme', false)"
+#define TAKE(arguments)                                                                            \
+    "CREATE OR REPLACE FUNCTION take(" arguments ") RETURNS bool IMMUTABLE LANGUAGE plpgsql AS "   \
+    "'BEGIN RETURN " LOCK "; END';"
+#define NO_TAKE "CREATE OR REPLACE FUNCTION take() RETURNS bool LANGUAGE sql AS 'SELECT true';"
+#define AUDIT                                                                                      \
+    "CREATE TABLE audit (at timestamptz DEFAULT now());" ROUTINE(                                  \
+        "keep", "INSERT INTO audit DEFAULT VALUES") ON_INSERT("keep")
+#define DOMAIN "CREATE DOMAIN d AS int CONSTRAINT c CHECK (pg_try_advisory_lock_shared(1));"
+#define PARTITION                                                                                  \
+    "CREATE TABLE whole (v int) PARTITION BY LIST (v); ALTER TABLE whole ATTACH PARTITION t "      \
+    "DEFAULT;"
+#define EACH_ROW(event, name)                                                                      \
+    "CREATE TRIGGER g AFTER " event " ON t FOR EACH ROW EXECUTE FUNCTION " name "();"
+#define CASCADE                                                                                    \
+    "CREATE TABLE parent (v int PRIMARY KEY); INSERT INTO parent VALUES (1);" INSERT ";"           \
+    "ALTER TABLE t ADD CONSTRAINT c FOREIGN KEY (v) REFERENCES parent ON DELETE CASCADE;"
 #define DEFAULT "ALTER ROLE visitor SET "
 
 static const struct {
@@ -51,6 +70,88 @@ static const struct {
     {"policy_made", "",
      "ALTER TABLE t ENABLE ROW LEVEL SECURITY\nCREATE POLICY p ON t USING (true)\nTABLE t", "",
      NULL},
+    {"view_dropped", JOBS, "TABLE jobs", "DROP VIEW jobs", "object=jobs"},
+    {"view_dropped_by_the_session", JOBS, "TABLE jobs\nDROP VIEW jobs", "", "object=jobs"},
+    {"view_dropped_unused", JOBS, "TABLE t", "DROP VIEW jobs", NULL},
+    {"view_made_anew", JOBS, "TABLE jobs", "DROP VIEW jobs; CREATE VIEW jobs AS SELECT true",
+     "object=jobs"},
+    {"views_dropped_together", JOBS "CREATE VIEW front AS TABLE jobs", "TABLE front",
+     "DROP VIEW jobs CASCADE", "object=jobs"},
+    {"view_of_an_odd_name_dropped", "CREATE VIEW \"\xc3\xa9 1\\\n\" AS SELECT " LOCK,
+     "TABLE U&\"\\00e9 1\\\\\\000a\"", "DROP VIEW \"\xc3\xa9 1\\\n\"", "reason=hidden_state"},
+    {"harmless_view_dropped", "CREATE VIEW front AS SELECT abs(v) FROM t", "TABLE front",
+     "DROP VIEW front", NULL},
+    {"harmless_view_made_anew", "CREATE VIEW front AS TABLE t", "TABLE front",
+     "DROP VIEW front; ALTER TABLE t ALTER v TYPE bigint; CREATE VIEW front AS TABLE t", NULL},
+    {"trigger_dropped_with_its_function", LOCKING, INSERT, "DROP FUNCTION fire CASCADE; ANALYZE t",
+     "object=fire"},
+    {"trigger_dropped_with_its_table", LOCKING, INSERT, "DROP TABLE t; DROP FUNCTION fire",
+     "object=fire"},
+    {"trigger_of_a_computed_table_dropped", LOCKING,
+     "DO $$BEGIN EXECUTE format('INSERT INTO %I VALUES (1)', 't'); END$$",
+     "DROP FUNCTION fire CASCADE", "object=fire"},
+    {"trigger_unused_dropped_with_its_function", LOCKING, "DELETE FROM t",
+     "DROP FUNCTION fire CASCADE", NULL},
+    {"audit_trigger_dropped_with_its_function", AUDIT, INSERT,
+     "DROP FUNCTION keep CASCADE; DROP TABLE audit", NULL},
+    {"callee_of_a_trigger_dropped", TAKE("") ROUTINE("fire", "PERFORM take()") ON_INSERT("fire"),
+     INSERT, "DROP FUNCTION take", "object=take"},
+    {"rule_dropped", "CREATE RULE r AS ON INSERT TO t DO ALSO SELECT " LOCK, INSERT,
+     "DROP RULE r ON t", "object=t"},
+    {"harmless_rule_dropped", "CREATE RULE r AS ON INSERT TO t DO ALSO SELECT 1", INSERT,
+     "DROP RULE r ON t", NULL},
+    {"policy_dropped", POLICY, "SET ROLE tenant\nTABLE t", "DROP POLICY p ON t", "object=t"},
+    {"policy_disabled", POLICY, "SET ROLE tenant\nTABLE t",
+     "ALTER TABLE t DISABLE ROW LEVEL SECURITY", "object=t"},
+    {"harmless_policy_dropped",
+     "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (v > 0)", "TABLE t",
+     "DROP POLICY p ON t", NULL},
+    {"column_default_changed", "ALTER TABLE t ADD who text DEFAULT " SET_TENANT, INSERT,
+     "ALTER TABLE t ALTER who SET DEFAULT ''", "object=t"},
+    {"column_default_dropped_with_its_function", TAKE("") "ALTER TABLE t ADD b bool DEFAULT take()",
+     INSERT, "DROP FUNCTION take CASCADE", "object=take"},
+    {"constraint_dropped", "ALTER TABLE t ADD CONSTRAINT c CHECK (" LOCK ")", INSERT,
+     "ALTER TABLE t DROP CONSTRAINT c", "object=t"},
+    {"index_dropped", TAKE("int") "CREATE INDEX i ON t (take(v))", INSERT, "DROP INDEX i",
+     "object=take"},
+    {"domain_constraint_dropped", DOMAIN, "SELECT 1::d", "ALTER DOMAIN d DROP CONSTRAINT c",
+     "reason=hidden_state"},
+    {"domain_dropped_with_its_column", DOMAIN "ALTER TABLE t ADD w d", INSERT,
+     "DROP DOMAIN d CASCADE", "reason=hidden_state"},
+    {"partition_detached", PARTITION ROUTINE("fire", "PERFORM " LOCK) EACH_ROW("INSERT", "fire"),
+     "INSERT INTO whole VALUES (1)", "ALTER TABLE whole DETACH PARTITION t", "object=fire"},
+    {"harmless_partition_dropped", PARTITION ROUTINE("idle", "NULL") EACH_ROW("INSERT", "idle"),
+     "INSERT INTO whole VALUES (1)", "DROP TABLE t", NULL},
+    {"cascade_dropped", CASCADE ROUTINE("fire", "PERFORM " LOCK) EACH_ROW("DELETE", "fire"),
+     "DELETE FROM parent", "ALTER TABLE t DROP CONSTRAINT c", "object=fire"},
+    {"operator_dropped",
+     TAKE("int, int") "CREATE OPERATOR <+> (FUNCTION = take, LEFTARG = int, RIGHTARG = int)",
+     "SELECT 1 <+> 2", "DROP FUNCTION take CASCADE", "object=take"},
+    {"cast_dropped",
+     "CREATE TYPE e AS ENUM ('a');" TAKE("e") "CREATE CAST (e AS bool) WITH FUNCTION take(e)",
+     "SELECT 'a'::e::bool", "DROP CAST (e AS bool)", "object=take"},
+    {"event_trigger_dropped",
+     "CREATE FUNCTION fire() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM " LOCK
+     "; END'; CREATE EVENT TRIGGER g ON ddl_command_end EXECUTE FUNCTION fire()",
+     "COMMENT ON TABLE t IS ''", "DROP EVENT TRIGGER g", "object=fire"},
+    {"ordinary_migration",
+     AUDIT CASCADE "ALTER TABLE t ADD id serial, ADD n int DEFAULT 1 CONSTRAINT k CHECK (n > 0);"
+                   "CREATE INDEX i ON t (abs(v)); CREATE TABLE spare ();" NO_TAKE,
+     INSERT "\nDELETE FROM parent\nTABLE t",
+     "ALTER TABLE t ADD w int, DROP id, ALTER n SET DEFAULT 2, DROP CONSTRAINT k, DROP CONSTRAINT "
+     "c;"
+     "DROP INDEX i; CREATE INDEX ON t (w); DROP TABLE spare; DROP FUNCTION take",
+     NULL},
+    {"routine_replaced_as_it_was_first_called", TAKE(""),
+     "SELECT take(); DO $$BEGIN EXECUTE $x$" NO_TAKE "$x$; END$$", "", "object=take"},
+    {"routine_replaced_by_the_session", NO_TAKE, NO_TAKE "\nSELECT take()\nSELECT take()", "",
+     NULL},
+    {"custom_default_removed", DEFAULT "app.tenant = 1", "SELECT 1",
+     "ALTER ROLE visitor RESET app.tenant", "object=app.tenant"},
+    {"timeout_default_removed", DEFAULT "statement_timeout = '1h'", "SELECT 1",
+     "ALTER ROLE visitor RESET ALL", NULL},
+    {"default_of_another_removed", "CREATE ROLE other; ALTER ROLE other SET app.tenant = 2",
+     "SELECT 1", "ALTER ROLE other RESET ALL", NULL},
     {"custom_default", DEFAULT "app.tenant = 1", "SELECT 1", DEFAULT "app.tenant = 2",
      "object=app.tenant"},
     {"isolation_default", "", "SELECT 1", DEFAULT "default_transaction_isolation = serializable",
@@ -79,6 +180,39 @@ TEST_ROWS(change_under_the_session_refuses_only_where_it_may_hide_state, BLOCKIN
     }
 }
 
+static const struct {
+    const char *name;
+    const char *made; /* after the session's survey */
+    const char *script;
+    const char *dropped;
+    const char *refusal;
+} passers[] = {
+    {"view", JOBS, "SELECT * FROM jobs", "DROP VIEW jobs", "object=jobs"},
+    {"trigger", LOCKING, INSERT, "DROP FUNCTION fire CASCADE", "object=t"},
+    {"rule", "CREATE RULE r AS ON INSERT TO t DO ALSO SELECT " LOCK, INSERT, "DROP RULE r ON t",
+     "object=t"},
+    {"unused", JOBS LOCKING, "TABLE t", "DROP VIEW jobs; DROP FUNCTION fire CASCADE", NULL},
+    {"table_that_was_surveyed", "", INSERT "\nTABLE t", "DROP TABLE t", NULL},
+    {"own_tables", "",
+     "CREATE TABLE a ()\nSELECT 1 v INTO b\nSELECT 1 v INTO TEMP c\nSELECT FROM a JOIN b ON true\n"
+     "TABLE c\nDROP TABLE a, b, c",
+     "", NULL},
+    {"no_relations", "",
+     "!TABLE missing\nSELECT FROM current_date\nSELECT FROM pg_class JOIN LATERAL abs(1) ON true",
+     INSERT, NULL},
+};
+
+TEST_ROWS(what_came_and_went_between_surveys_is_told_by_its_traces, BLOCKING, passers)
+{
+    struct scene scene = scene_after("", "SELECT 1");
+    server_query(scene.server, row->made);
+    assert_script(scene.client, row->script);
+    server_query(scene.server, row->dropped);
+    scene_terminate(scene);
+    assert_int_equal(client_query(scene.client, "SELECT 1").ok, !row->refusal);
+    assert_logged(row->refusal ? row->refusal : "event=healed", 1);
+}
+
 static struct client *client_after(const char *conninfo, const char *script)
 {
     struct client *client = client_connect("%s", conninfo);
@@ -86,16 +220,113 @@ static struct client *client_after(const char *conninfo, const char *script)
     return client;
 }
 
+TEST(routine_that_was_replaced_and_changed_back_is_refused, BLOCKING)
+{
+    struct server *server = server_shared();
+    server_query(server, NO_TAKE);
+    struct client *caller = client_after(server->conninfo, "SELECT take()");
+    struct client *other = client_after(server->conninfo, "TABLE t");
+    server_query(server, TAKE(""));
+    assert_runs(caller, "SELECT take()");
+    server_query(server, NO_TAKE);
+    server_terminate(server);
+    assert_runs(other, "SELECT 1");
+    assert_lost(caller, "SELECT 1");
+    assert_logged("reason=routine_state", 1);
+}
+
+TEST(later_connection_shares_the_survey_and_owes_nothing_for_what_went_before, BOTH_FACES)
+{
+    server_query(server_shared(), JOBS);
+    struct scene scene = scene_after("", "SELECT 1");
+    struct client *second = client_after(proxy_conninfo(scene.proxy), "TABLE jobs");
+    assert_sends(scene.proxy, "pg_event_trigger", 1);
+    server_query(scene.server, "DROP VIEW jobs; CREATE VIEW jobs AS SELECT true");
+    server_terminate(scene.server);
+    assert_lost(second, "SELECT 1");
+
+    struct client *third = client_after(proxy_conninfo(scene.proxy), "TABLE jobs");
+    server_query(scene.server, INSERT);
+    server_terminate(scene.server);
+    assert_runs(third, "SELECT 1");
+}
+
+TEST(configuration_that_only_a_new_server_has_is_refused_if_it_affects_results, BLOCKING)
+{
+    struct server *server = server_new();
+    struct client *client = client_after(server->conninfo, "SELECT 1");
+    struct client *own = client_after(server->conninfo, "SET bytea_output = hex");
+    server_configure(server, "work_mem = 8MB");
+    server_restart(server);
+    assert_yields(client, "SHOW work_mem", "8MB");
+
+    server_stop(server);
+    server_configure(server, "bytea_output = escape");
+    server_start(server);
+    assert_lost(client, "SELECT 1");
+    assert_logged("object=bytea_output", 1);
+    assert_yields(own, "SHOW bytea_output", "hex");
+}
+
+TEST(domain_counts_where_it_is_only_a_parameters_type, BLOCKING)
+{
+    struct server *server = server_shared();
+    server_query(server, DOMAIN "CREATE DOMAIN plain AS int CHECK (VALUE > 0)");
+    const char *const names[] = {"plain", "d"}, *const one[] = {"1"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        Oid type = (Oid)strtoul(
+            server_query(server, text_of("SELECT '%s'::regtype::oid", names[i]).text).text, NULL,
+            10);
+        struct client *clients[] = {
+            client_after(server->conninfo, ""),
+            client_after(server->conninfo, ""),
+            client_after(server->conninfo,
+                         text_of("PREPARE p (%s) AS SELECT $1\nEXECUTE p (1)", names[i]).text),
+            client_after(server->conninfo,
+                         text_of("PREPARE p (%s) AS SELECT $1; EXECUTE p (1)", names[i]).text),
+        };
+        PQclear(PQexecParams(clients[0]->conn, "SELECT $1", 1, &type, one, NULL, NULL, 0));
+        PQclear(PQprepare(clients[1]->conn, "p", "SELECT $1", 1, &type));
+        assert_ok(client_execute(clients[1], "p", ARGUMENTS("1")));
+        server_terminate(server);
+        for (size_t j = 0; j < COUNT_OF(clients); j++)
+            assert_int_equal(client_query(clients[j], "SELECT 1").ok, i == 0);
+        assert_logged("reason=hidden_state", i * COUNT_OF(clients));
+    }
+}
+
+TEST(statement_that_was_never_described_is_not_run_with_other_types, BOTH_FACES)
+{
+    struct server *server = server_shared();
+    server_query(server, "CREATE TABLE e (at timestamptz)");
+    struct client *unnamed = client_after(server->conninfo, "SET TimeZone = UTC");
+    struct client *in_a_string = client_after(
+        server->conninfo, "BEGIN; PREPARE p AS INSERT INTO e VALUES ($1); SELECT 1\nCOMMIT");
+    struct client *other = client_after(server->conninfo, "");
+    assert_ok(client_prepare(unnamed, "", "INSERT INTO e VALUES ($1)"));
+    assert_ok(client_prepare(other, "", "INSERT INTO t VALUES ($1)"));
+    server_query(server, "ALTER TABLE e ALTER at TYPE timestamp");
+    server_terminate(server);
+    assert_loss(client_execute(unnamed, "", ARGUMENTS("2020-01-01 12:00+09")));
+    assert_runs(in_a_string, "SELECT 1");
+    assert_lost(in_a_string, "EXECUTE p ('2020-01-01 12:00+09')");
+    assert_ok(client_execute(other, "", ARGUMENTS("1")));
+    assert_server(server, "TABLE e", "");
+    assert_table(server, "1");
+}
+
 TEST(commit_made_through_a_view_counts_in_a_failover, BLOCKING)
 {
     struct server *primary = server_new();
     server_query(primary, "CREATE FUNCTION put() RETURNS int LANGUAGE sql AS '" INSERT
                           " RETURNING v'; CREATE VIEW puts AS SELECT put();"
-                          "CREATE VIEW front AS TABLE t");
+                          "CREATE VIEW front AS TABLE t; CREATE SEQUENCE s;"
+                          "CREATE VIEW draws AS SELECT nextval('s')");
     struct server *standby = standby_new_stale(primary);
     struct proxy *proxy = proxy_start(primary->port);
     struct client *writer = client_after(proxy_conninfo(proxy), "TABLE puts");
     struct client *reader = client_after(proxy_conninfo(proxy), "TABLE front");
+    struct client *drawer = client_after(proxy_conninfo(proxy), "TABLE draws");
     struct client *crashed = client_after(proxy_conninfo(proxy), "TABLE puts");
     server_crash(primary);
     server_start(primary);
@@ -105,7 +336,8 @@ TEST(commit_made_through_a_view_counts_in_a_failover, BLOCKING)
     proxy_retarget(proxy, standby->port);
     assert_runs(reader, "SELECT 1");
     assert_lost(writer, "TABLE t");
-    assert_logged("reason=lost_commit", 1);
+    assert_lost(drawer, "TABLE t");
+    assert_logged("reason=lost_commit", 2);
 }
 
 TEST(unlogged_sequence_counts_in_a_crash, BLOCKING)
@@ -115,14 +347,21 @@ TEST(unlogged_sequence_counts_in_a_crash, BLOCKING)
         case_skip("sequences are always logged");
     server_query(server, "CREATE UNLOGGED SEQUENCE s; CREATE TABLE u (v int DEFAULT nextval('s'));"
                          "CREATE TABLE i (v int GENERATED ALWAYS AS IDENTITY);"
-                         "ALTER SEQUENCE i_v_seq SET UNLOGGED; CREATE TABLE logged (v serial)");
+                         "ALTER SEQUENCE i_v_seq SET UNLOGGED; CREATE TABLE logged (v serial);"
+                         "CREATE VIEW draws AS SELECT nextval('s');"
+                         "CREATE VIEW sound AS SELECT nextval('logged_v_seq')");
     struct client *refused[] = {
         client_after(server->conninfo, "SELECT nextval('s')"),
         client_after(server->conninfo, "INSERT INTO u DEFAULT VALUES"),
         client_after(server->conninfo, "INSERT INTO i DEFAULT VALUES"),
+        client_after(server->conninfo, "TABLE draws"),
+        client_after(server->conninfo, "SELECT nextval('logged_v_seq')\nSELECT nextval('I_v_seq')"),
+        client_after(server->conninfo, "SELECT nextval('public.\"i_v_seq\"'::regclass)"),
+        client_after(server->conninfo, "SELECT nextval(pg_get_serial_sequence('i', 'v'))"),
     };
-    struct client *other =
-        client_after(server->conninfo, "INSERT INTO logged DEFAULT VALUES\nTABLE u");
+    struct client *other = client_after(
+        server->conninfo,
+        "INSERT INTO logged DEFAULT VALUES\nTABLE u\nTABLE sound\nSELECT nextval('logged_v_seq')");
     server_crash(server);
     server_start(server);
     assert_runs(other, "SELECT 1");

@@ -58,6 +58,39 @@ TEST_ROWS(sibling_whose_lock_nobody_misses_blocks_nothing, BLOCKING, harmless)
     assert_logged("event=healed", 1);
 }
 
+static const struct {
+    const char *name;
+    const char *reaches;
+    const char *neighbour;
+} unseen[] = {
+    {"view", "TABLE jobs", "TABLE jobs\nSELECT pg_advisory_unlock_all()"},
+    {"trigger", "DELETE FROM t", "TABLE t\n" WRITE},
+    {"routine_in_an_open_transaction", "BEGIN\nSELECT take()", "BEGIN\nSELECT abs(1)"},
+};
+
+TEST_ROWS(lock_that_a_sibling_took_unseen_counts_too, BLOCKING, unseen)
+{
+    struct server *server = server_shared();
+    server_query(server, "CREATE FUNCTION take() RETURNS void LANGUAGE sql AS '" LOCK "';"
+                         "CREATE VIEW jobs AS SELECT pg_try_advisory_lock(1);"
+                         "CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS"
+                         "  'BEGIN PERFORM take(); RETURN NULL; END';"
+                         "CREATE TRIGGER g AFTER DELETE ON t EXECUTE FUNCTION fire()");
+    struct client *neighbour = client_after(server->conninfo, row->neighbour);
+    struct client *holder = client_after(server->conninfo, row->reaches);
+    struct client *first = client_after(server->conninfo, "SELECT 1");
+    struct client *second = client_after(server->conninfo, "SELECT 1");
+    terminate(server, neighbour);
+    terminate(server, first);
+    assert_runs(first, "SELECT 1");
+    server_terminate(server);
+    assert_lost(first, "SELECT 1");
+    assert_logged("reason=sibling_lock", 1);
+    assert_lost(holder, "SELECT 1");
+    assert_lost(holder, "SELECT 1");
+    assert_runs(second, "SELECT 1");
+}
+
 TEST(lock_lost_in_a_restart_blocks_its_own_cluster_only, BLOCKING)
 {
     struct server *server = server_shared(), *other = server_new_cluster();

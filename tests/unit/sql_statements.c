@@ -12,10 +12,25 @@ static void texts(FILE *out, struct sql_lexer text)
 static void print_mention(void *out, enum sql_mention kind, const char *name)
 {
     static const char *const verbs[] = {
-        "",          "operator ", "insert ", "update ", "delete ",   "merge ",
-        "truncate ", "define ",   "field ",  "call ",   "redefine ", "event",
+        "",        "operator ", "insert ", "update ",   "delete ", "merge ",    "truncate ",
+        "define ", "field ",    "call ",   "redefine ", "event",   "sequence ",
     };
-    fprintf(out, "[%s%s]", verbs[kind], name);
+    if (kind != SQL_MENTION_RELATION)
+        fprintf(out, "[%s%s]", verbs[kind], name);
+}
+
+static void print_relation(void *out, enum sql_mention kind, const char *name)
+{
+    if (kind == SQL_MENTION_RELATION || kind == SQL_MENTION_SEQUENCE)
+        fprintf(out, "[%s]", name);
+}
+
+static void relations(FILE *out, struct sql_lexer text)
+{
+    struct sql_visitor visitor = {.context = out, .mention = print_relation};
+    struct sql_statement statement;
+    while (sql_next_statement(&text, &visitor, &statement))
+        continue;
 }
 
 static void mentions(FILE *out, struct sql_lexer text)
@@ -266,6 +281,22 @@ TEST(every_name_and_operator_that_runs_is_mentioned)
         });
 }
 
+TEST(a_name_is_called_a_relation_only_where_it_can_be_nothing_else)
+{
+    CHECK(relations,
+          {
+              {"TABLE ONLY s.a; SELECT x FROM b y LEFT JOIN s.c ON true", "[a][b][c]"},
+              {"INSERT INTO a (x) SELECT FROM b FOR UPDATE OF b", "[a][b]"},
+              {"UPDATE a SET x = y FROM b; DELETE FROM c", "[a][b][c]"},
+              {"SELECT extract(day FROM x), x IS DISTINCT FROM y, t.from z FROM s.f(1)", ""},
+              {"WITH c AS (SELECT) SELECT FROM c; SELECT (WITH c AS (SELECT) SELECT FROM c JOIN c)",
+               ""},
+              {"FETCH FROM c; COPY t FROM stdin; REVOKE a FROM b; DO 'BEGIN TABLE t; END'", ""},
+              {"SELECT nextval('S.A'), setval('s.\"B.c\"'::regclass, 1)", "[a][B.c]"},
+              {"SELECT nextval($1), nextval('\"a\"\"b\"')", "[" SQL_HOLE "][" SQL_HOLE "]"},
+          });
+}
+
 static void forms(FILE *out, struct sql_lexer text)
 {
     struct sql_statement statement;
@@ -314,6 +345,7 @@ int main(void)
         cmocka_unit_test(a_stored_definition_reports_nothing),
         cmocka_unit_test(queries_that_a_resend_could_change_are_marked),
         cmocka_unit_test(every_name_and_operator_that_runs_is_mentioned),
+        cmocka_unit_test(a_name_is_called_a_relation_only_where_it_can_be_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
