@@ -12,6 +12,7 @@
 WARM void flow_begin(struct connection *connection)
 {
     flow_note_start(connection);
+    connection->recorded_kinds = 0; /* a pipeline may be left with no end to its batch */
     if (connection->message || connection->is_dialect_stale) {
         connection_clear_message(connection);
         /* The server tells of settings that a ROLLBACK has undone only at the next Sync. */
