@@ -63,8 +63,10 @@ HOT void patience_choose_for_statement(struct connection *connection)
     if (LIKELY(kinds && kinds == connection->patience_kinds) ||
         (is_long && cannot_be_healed(connection)))
         return;
-    if (is_long && batch->face == FACE_BLOCKING && !may_stall(batch) && !batch->run.hold &&
-        !batch->run.guard && !batch->run.is_pipelined)
+    connection->patience_kinds = 0;
+    /* Only the wait for a first result is watched. */
+    if (is_long && batch->face == FACE_BLOCKING && batch->plan.outline.statements <= 1 &&
+        !may_stall(batch) && !batch->run.hold && !batch->run.guard && !batch->run.is_pipelined)
         batch->run.owes_patience = true;
     else
         choose_now(connection);

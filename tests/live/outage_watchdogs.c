@@ -140,6 +140,39 @@ TEST_ROWS(dead_peer_applies_where_it_helps_or_was_asked_for, BOTH_FACES, timeout
     assert_ok(pending_reply(read));
 }
 
+TEST(dead_peer_applies_again_once_a_lock_is_given_up, BLOCKING)
+{
+    struct server *server = server_shared();
+    struct client *client = client_connect("%s", server->conninfo);
+    int socket = PQsocket(client->conn);
+    assert_runs(client, "SELECT pg_advisory_lock(1)");
+    for (int i = 0; i < 2; i++)
+        assert_ok(client_collect(client, PQsendQuery(client->conn, "TABLE t")));
+    assert_int_equal(tcp_option(socket, TCP_USER_TIMEOUT), 0);
+    assert_runs(client, "SELECT pg_advisory_unlock(1)");
+    assert_runs(client, "TABLE t");
+    struct observer blocker = observer_open(server);
+    observer_query(blocker, "BEGIN; LOCK t");
+    struct pending *read = pending_query(client, "TABLE t");
+    AWAIT(tcp_option(socket, TCP_USER_TIMEOUT) == 30000);
+    observer_close(blocker);
+    assert_ok(pending_reply(read));
+}
+
+TEST(dead_peer_applies_to_a_string_whose_first_result_comes_at_once, BLOCKING)
+{
+    struct server *server = server_shared();
+    struct client *client = client_connect("%s", server->conninfo);
+    int socket = PQsocket(client->conn);
+    assert_script(client, "SELECT 1\nINSERT INTO t VALUES (1)\nINSERT INTO t VALUES (1)");
+    struct observer blocker = observer_open(server);
+    observer_query(blocker, "BEGIN; LOCK t");
+    struct pending *read = pending_query(client, "SELECT 1; SELECT repeat('x', 9000); TABLE t");
+    AWAIT(tcp_option(socket, TCP_USER_TIMEOUT) == 30000);
+    observer_close(blocker);
+    assert_ok(pending_reply(read));
+}
+
 TEST(options_that_the_program_set_on_the_socket_are_left_alone, BOTH_FACES)
 {
     struct client *client = client_connect("%s", server_shared()->conninfo);
