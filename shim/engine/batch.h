@@ -168,6 +168,16 @@ static inline void batch_enter_phase(struct batch *batch, enum phase phase)
     batch->run.next_step = 0;
 }
 
+/* For a pipeline's COMMIT that is over, or that is no longer the last request sent. */
+static inline void batch_unwatch_commit(struct batch *batch)
+{
+    if (batch->run.hold != HOLD_COMMIT || batch->run.commit != COMMIT_SENT)
+        return;
+    batch->run.hold = HOLD_NONE;
+    batch->run.commit = COMMIT_UNWATCHED;
+    batch->run.is_probed = false;
+}
+
 void batch_clear_run(struct batch *batch, const struct libpq *pq);
 
 /* Makes it ready for the next one. */

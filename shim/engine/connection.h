@@ -101,6 +101,7 @@ struct pipeline {
     enum pipeline_mode mode;
     enum open_batch open;
     bool is_aborted;               /* as far as the session has recorded */
+    bool defines_unnamed;          /* the open batch does, behind any query of pgheal's */
     bool seems_aborted;            /* as far as the program has fetched */
     unsigned parsing;              /* enum parsing_risk of the batch being recorded */
     PGresult *own_error;           /* of a command of pgheal's, owed to the program's next */
@@ -216,6 +217,12 @@ static inline bool connection_is_busy(const struct connection *connection)
 {
     return !queue_is_empty(&connection->queue) || connection->results.count ||
            connection->batch.run.phase;
+}
+
+/* If so, the batch's next request either finds the program's unnamed statement, or is skipped. */
+static inline bool connection_batch_defines_unnamed(const struct connection *connection)
+{
+    return connection->pipeline.open && connection->pipeline.defines_unnamed;
 }
 
 bool connection_is_cancelled(const struct connection *connection);

@@ -54,6 +54,7 @@ static bool stop_draining(struct connection *connection)
         }
     }
     connection->batch.wrapping = WRAPPING_RULED_OUT;
+    batch_unwatch_commit(&connection->batch);
     poll_engine(connection, PACE_SEND);
     return false;
 }
@@ -92,6 +93,7 @@ static bool flush_held_back(struct connection *connection)
 HOT int engine_flush(struct connection *connection)
 {
     const struct libpq *pq = connection->pq;
+    connection->program_flushes = false;
     if (connection->state == LINK_DOWN)
         return pq->PQflush(connection->live);
     bool has_more =

@@ -38,6 +38,8 @@ static bool runs_newly_prepared(const struct connection *connection, const struc
 static bool exact_needs_answers(const struct connection *connection, const struct command *command)
 {
     const struct batch *batch = &connection->batch;
+    if (batch->run.commit == COMMIT_SENT)
+        return true;
     return connection->policy->retry == RETRY_EXACT && !batch->wrapping &&
            (batch->plan.outline.kinds & KIND(SQL_COMMIT) ||
             (connection->queue.sent_syncs && plan_may_write(&batch->plan)) ||
@@ -54,18 +56,31 @@ static bool may_overfill_socket(const struct connection *connection)
            connection->queue.sent_size + connection->batch.size > SOCKET_ROOM;
 }
 
+static bool may_need_preparing(const struct connection *connection, const struct command *command)
+{
+    bool uses_unnamed = request_uses_unnamed(command->request);
+    if (uses_unnamed && connection_batch_defines_unnamed(connection))
+        return false;
+    return (uses_unnamed && connection->unnamed == UNNAMED_OURS) ||
+           plan_first_absent(&connection->batch.plan, &connection->session.prepared);
+}
+
 static bool needs_answers(const struct connection *connection, const struct command *command)
 {
     const struct policy *policy = connection->policy;
-    if (plan_first_absent(&connection->batch.plan, &connection->session.prepared) ||
-        first_time_applies(&connection->session) || may_overfill_socket(connection))
+    if (may_need_preparing(connection, command) || first_time_applies(&connection->session) ||
+        may_overfill_socket(connection))
         return true;
-    if (request_uses_unnamed(command->request) && (connection->unnamed || policy->serialize))
+    if (policy->serialize &&
+        (request_uses_unnamed(command->request) || runs_newly_prepared(connection, command)))
         return true;
-    if (policy->serialize && runs_newly_prepared(connection, command))
-        return true;
-    return connection->batch.run.commit == COMMIT_SENT ||
-           (command->rerun == RERUN_READ && connection->queue.sent_syncs);
+    return command->rerun == RERUN_READ && connection->queue.sent_syncs;
+}
+
+static bool has_reason_to_wait(const struct connection *connection, const struct command *command)
+{
+    return command->request &&
+           (needs_answers(connection, command) || exact_needs_answers(connection, command));
 }
 
 bool drain_is_only_for_exact(const struct connection *connection)
@@ -82,17 +97,18 @@ static enum step_outcome start_drain(struct connection *connection)
     const struct queue *queue = &connection->queue;
     const struct command *command = step_subject(connection);
     /* The hold that it waited for may have been given up. */
-    if (connection->batch.wrapping && command->request && !needs_answers(connection, command))
+    if (connection->batch.wrapping && !has_reason_to_wait(connection, command))
         run->is_draining = false;
     if (!run->is_draining) {
-        if (!command->request || (!queue->sent.first && !queue->answered.first) ||
-            (!needs_answers(connection, command) && !exact_needs_answers(connection, command)))
+        if ((!queue->sent.first && !queue->answered.first) ||
+            !has_reason_to_wait(connection, command))
             return STEP_PASSED;
         run->is_draining = true;
-        if (queue->sent.first) {
+        /* What the plan takes for a COMMIT may have been prepared anew as something else. */
+        if (queue->sent.first && !runs_newly_prepared(connection, command))
             commit_send_early_probe(connection);
+        if (queue->sent.first)
             wire_ask_for_answers(connection);
-        }
     }
     if (queue->sent.first)
         return STEP_BLOCKED;

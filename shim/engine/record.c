@@ -220,7 +220,6 @@ static void weigh_parsing_risks(struct connection *connection, const struct requ
 static void record_pipelined(struct connection *connection, const struct command *command)
 {
     struct pipeline *pipeline = &connection->pipeline;
-    struct run *run = &connection->batch.run;
     if (!command->progress.skipped && command->request) {
         const struct plan *plan = record_plan_of(connection, command);
         weigh_parsing_risks(connection, command->request, plan);
@@ -234,11 +233,7 @@ static void record_pipelined(struct connection *connection, const struct command
     if (command != connection->queue.newest_sent)
         return;
     connection->queue.newest_sent = NULL;
-    if (run->hold == HOLD_COMMIT && run->commit == COMMIT_SENT) {
-        run->hold = HOLD_NONE;
-        run->commit = COMMIT_UNWATCHED;
-        run->is_probed = false;
-    }
+    batch_unwatch_commit(&connection->batch);
 }
 
 static void record_sync(struct connection *connection, const struct command *sync)

@@ -78,6 +78,9 @@ static void note_pipelined(struct connection *connection, struct command *comman
     struct pipeline *pipeline = &connection->pipeline;
     const struct plan *plan = &connection->batch.plan;
     enum open_batch open = open_batch_of(plan);
+    pipeline->defines_unnamed =
+        (plan->replaces_unnamed || connection_batch_defines_unnamed(connection)) &&
+        !command->loses_unnamed;
     pipeline->open = open > pipeline->open ? open : pipeline->open;
     command->has_control = open == OPEN_OTHER;
     command->may_write = open == OPEN_WRITES;
@@ -130,7 +133,8 @@ static void send_sync(struct connection *connection)
 /* The program must never reach a query of pgheal's by the name that it uses for its own. */
 static void avoid_own_unnamed(struct connection *connection, struct request *request)
 {
-    if (!request_uses_unnamed(request) || connection->unnamed != UNNAMED_OURS)
+    if (!request_uses_unnamed(request) || connection->unnamed != UNNAMED_OURS ||
+        connection_batch_defines_unnamed(connection))
         return;
     const struct prepared_set *set = &connection->session.prepared;
     if (set->unnamed && !prepared_is_absent(set, set->unnamed))

@@ -29,6 +29,7 @@ static void displace_unnamed(struct connection *connection, const struct request
     if (request->kind > REQUEST_PARAMS && (request->kind != REQUEST_PREPARE || *request->name))
         return;
     connection->unnamed = request->kind == REQUEST_QUERY ? UNNAMED_DROPPED : UNNAMED_OURS;
+    connection->pipeline.defines_unnamed = false;
     if (connection->queue.newest_sent)
         connection->queue.newest_sent->loses_unnamed = true;
     else

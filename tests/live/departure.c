@@ -3,6 +3,7 @@
 #include "support/newer.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -320,4 +321,53 @@ TEST(write_that_needs_its_own_backend_commits_though_nobody_reads_it, ASYNC | PI
     AWAIT(PQflush(conn) == 0);
     server_await(scene.server, "SELECT count(*) = 1 FROM t");
     assert_rows(client_collect(scene.client, 1), "1");
+}
+
+static void await_flag(void *flag)
+{
+    AWAIT(*(atomic_bool *)flag);
+}
+
+TEST(large_statement_cut_off_within_a_flush_is_sent_again_whole, ASYNC)
+{
+    enum {
+        SIZE = 15 << 20 /* more than the kernel's buffers hold */
+    };
+    struct scene scene = scene_after("", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    char *value = allocate_for_good(SIZE + 1);
+    memset(value, 'x', SIZE);
+    atomic_bool is_stuck = false;
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, CUT_BEFORE, .type = 'P', .action = await_flag,
+                                          .argument = &is_stuck});
+    int sent =
+        PQsendQueryParams(conn, "SELECT length($1)", 1, NULL, PARAMETERS(value), NULL, NULL, 0);
+    assert_int_equal(PQflush(conn), 1);
+    is_stuck = true;
+    poll(&(struct pollfd){PQsocket(conn), POLLIN, 0}, 1, -1);
+    assert_true(PQconsumeInput(conn));
+    assert_int_equal(PQflush(conn), 0);
+    while (PQisBusy(conn)) {
+        assert_int_equal(poll(&(struct pollfd){PQsocket(conn), POLLIN, 0}, 1, PATIENCE_MS), 1);
+        assert_true(PQconsumeInput(conn));
+    }
+    assert_rows(client_collect(scene.client, sent), "15728640");
+}
+
+TEST(write_in_a_block_that_a_pipeline_opened_without_a_sync_is_not_forgotten, BOTH_FACES)
+{
+    require_libpq(14);
+    struct scene scene = scene_after("", "SELECT 1");
+    PGconn *conn = scene.client->conn;
+    assert_ok(client_prepare(scene.client, "write", WRITE));
+    for (int i = 0; i < 3; i++)
+        assert_ok(client_execute(scene.client, "write", NULL));
+    assert_true(PQenterPipelineMode(conn));
+    queue(conn, "BEGIN");
+    assert_ok(client_collect(scene.client, PQsendFlushRequest(conn) && PQflush(conn) >= 0));
+    assert_true(PQexitPipelineMode(conn));
+    assert_ok(client_execute(scene.client, "write", NULL));
+    scene_terminate(scene);
+    assert_lost(scene.client, "COMMIT");
+    assert_table(scene.server, "1,1,1");
 }

@@ -8,6 +8,7 @@
 
 #define EXACT "RETRY=exact TRANSACTIONS=replay"
 #define UPDATE "UPDATE t SET v = v + 1"
+#define RETURNING "UPDATE t SET v = v + 1 RETURNING v"
 
 static struct scene open_pipeline(const char *policy, const char *script)
 {
@@ -17,12 +18,18 @@ static struct scene open_pipeline(const char *policy, const char *script)
     return scene;
 }
 
-/* An empty string stands for a Sync. The last is implied. */
-static void send_all(PGconn *conn, const char *const *requests)
+/* An empty string stands for a Sync. */
+static void queue_all(PGconn *conn, const char *const *requests)
 {
     for (; *requests; requests++)
         assert_true(**requests ? PQsendQueryParams(conn, *requests, 0, NULL, NULL, NULL, NULL, 0)
                                : PQpipelineSync(conn));
+}
+
+/* The last Sync is implied. */
+static void send_all(PGconn *conn, const char *const *requests)
+{
+    queue_all(conn, requests);
     assert_true(PQpipelineSync(conn));
     AWAIT(PQflush(conn) == 0);
 }
@@ -42,11 +49,11 @@ static const struct {
     const char *left;
 } unread[] = {
     {"plain", {"BEGIN", UPDATE, "COMMIT"}, "1"},
-    {"rows", {"BEGIN", UPDATE " RETURNING v", "COMMIT"}, "1"},
+    {"rows", {"BEGIN", RETURNING, "COMMIT"}, "1"},
     {"slow", {"BEGIN", UPDATE " WHERE pg_sleep(0.15) IS NOT NULL", "COMMIT"}, "1"},
     {"synced", {"BEGIN", "SELECT v FROM t FOR UPDATE", "", UPDATE, "", "COMMIT"}, "1"},
     {"behind_a_read", {"SELECT 1", "", UPDATE}, "1"},
-    {"twice", {"BEGIN", UPDATE " RETURNING v", "COMMIT", "BEGIN", UPDATE, "COMMIT"}, "2"},
+    {"twice", {"BEGIN", RETURNING, "COMMIT", "BEGIN", UPDATE, "COMMIT"}, "2"},
 };
 
 TEST_ROWS(transaction_commits_before_its_results_are_read, BOTH_FACES, unread)
@@ -63,7 +70,7 @@ TEST(row_mode_can_still_be_chosen_once_the_commit_has_left, BOTH_FACES)
 {
     struct scene scene = open_pipeline(EXACT, "INSERT INTO t VALUES (1), (2)");
     PGconn *conn = scene.client->conn;
-    send_all(conn, PARAMETERS("BEGIN", UPDATE " RETURNING v", "COMMIT"));
+    send_all(conn, PARAMETERS("BEGIN", RETURNING, "COMMIT"));
     assert_ok(client_collect(scene.client, 1));
     assert_true(PQsetSingleRowMode(conn));
     PGresult *row_of_update = client_next_result(scene.client);
@@ -80,7 +87,7 @@ static const struct {
 TEST_ROWS(lost_commit_behind_unread_rows_is_resolved, BOTH_FACES, cuts)
 {
     struct scene scene = open_pipeline(EXACT, "INSERT INTO t VALUES (0)");
-    const char *const *requests = PARAMETERS("BEGIN", UPDATE " RETURNING v", "COMMIT");
+    const char *const *requests = PARAMETERS("BEGIN", RETURNING, "COMMIT");
     row->lose(scene.proxy, "COMMIT");
     send_all(scene.client->conn, requests);
     AWAIT(proxy_counts(scene.proxy).faults);
@@ -163,4 +170,64 @@ TEST(backlog_that_no_socket_holds_never_blocks_a_read, ASYNC)
         assert_ok(client_collect(scene.client, 1));
     assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_SYNC);
     assert_server(scene.server, "SELECT count(*) FROM t", "40");
+}
+
+TEST(requests_behind_a_slow_commit_run_though_nobody_reads, BOTH_FACES)
+{
+    struct scene scene = open_pipeline(
+        EXACT,
+        "INSERT INTO t VALUES (0)\nCREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS "
+        "'BEGIN PERFORM " GATE "; RETURN NULL; END'\nCREATE CONSTRAINT TRIGGER wait AFTER UPDATE "
+        "ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION wait()");
+    struct observer gate = gate_close(scene.server);
+    const char *const *requests = PARAMETERS("BEGIN", UPDATE, "COMMIT", "BEGIN", UPDATE, "COMMIT");
+    send_all(scene.client->conn, requests);
+    gate_open(gate);
+    server_await(scene.server, "SELECT v = 2 FROM t");
+    collect_all(scene.client, requests);
+    assert_connections(scene.proxy, 1);
+}
+
+static const struct {
+    const char *name;
+    const char *policy;
+} policies[] = {{"safe", ""}, {"exact", EXACT}};
+
+TEST_ROWS(unnamed_statement_behind_unread_rows_runs_though_nobody_reads, BOTH_FACES, policies)
+{
+    struct scene scene = open_pipeline(row->policy, "");
+    PGconn *conn = scene.client->conn;
+    const char *const *requests =
+        PARAMETERS("BEGIN", "INSERT INTO t VALUES (0) RETURNING v", UPDATE, "COMMIT");
+    for (const char *const *sql = requests; *sql; sql++) {
+        assert_true(PQsendPrepare(conn, "", *sql, 0, NULL));
+        assert_true(PQsendQueryPrepared(conn, "", 0, NULL, NULL, NULL, 0));
+    }
+    assert_true(PQpipelineSync(conn));
+    AWAIT(PQflush(conn) == 0);
+    server_await(scene.server, "SELECT sum(v) = 1 FROM t");
+    for (int i = 0; i < 8; i++)
+        assert_ok(client_collect(scene.client, 1));
+    assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_SYNC);
+}
+
+TEST(statement_that_was_a_commit_until_this_batch_leaves_no_probe_behind, BOTH_FACES)
+{
+    struct scene scene = open_pipeline(EXACT, "INSERT INTO t VALUES (0)");
+    PGconn *conn = scene.client->conn;
+    assert_true(PQsendPrepare(conn, "s", "COMMIT", 0, NULL));
+    assert_ok(client_collect(scene.client, PQpipelineSync(conn)));
+    assert_int_equal(client_collect(scene.client, 1).status, RESULT_PIPELINE_SYNC);
+    queue_all(conn, PARAMETERS("BEGIN", UPDATE, "DEALLOCATE s"));
+    assert_true(PQsendPrepare(conn, "s", UPDATE, 0, NULL));
+    assert_true(PQsendQueryPrepared(conn, "s", 0, NULL, NULL, NULL, 0));
+    queue_all(conn, PARAMETERS("ROLLBACK", "BEGIN", UPDATE));
+    assert_true(PQsendFlushRequest(conn) && PQflush(conn) >= 0);
+    for (int i = 0; i < 8; i++)
+        assert_ok(client_collect(scene.client, 1));
+    proxy_lose_reply(scene.proxy, MARK);
+    send_all(conn, PARAMETERS("COMMIT " MARK));
+    struct reply reply = client_collect(scene.client, 1);
+    assert_true(reply.ok || strcmp(reply.sqlstate, "08007") == 0);
+    assert_table(scene.server, "1");
 }
