@@ -74,6 +74,12 @@ static bool is_accounted_for(struct catalog_lookup *lookup, const struct lead *l
         table_find(&lookup->session->routines.names, lead->entry.key + 1);
     if (profile_has_fact(routine->profile, PROFILE_FINGERPRINT, fingerprint))
         return true;
+    PROFILE_EACH(fact, &routine->profile->facts)
+    {
+        if (!is_recent && *fact == PROFILE_FINGERPRINT &&
+            fingerprints_share_code(fact + 1, fingerprint))
+            return true;
+    }
     profile_expire(routine->profile);
     lookup->source = routine->entry.key;
     if (is_recent && routine->ran_unchecked &&
@@ -259,7 +265,9 @@ static bool was_replaced(const struct definition *definition, const struct lead 
 static void take_function(struct catalog_lookup *lookup, PGconn *conn,
                           const struct definition *definition)
 {
-    const struct lead *lead = walk_lead(lookup, LEAD_FUNCTION, definition->key);
+    struct lead *lead = walk_lead(lookup, LEAD_FUNCTION, definition->key);
+    lead->is_answered = true;
+    lead->version = definition->is_recent ? fingerprint_version(definition->fingerprint) : 0;
     lookup->wanted = lead->asked[0];
     lookup->origin = lead->origin;
     lookup->source = definition->name;

@@ -12,7 +12,7 @@
 struct suspect {
     const struct sighting *sighting;
     const struct lead *lead;
-    const struct lead *question; /* whether it remains; NULL for a link */
+    const struct lead *question; /* whether it remains; NULL if that does not matter */
     const char *name;
     unsigned verbs;
 };
@@ -26,7 +26,9 @@ static void suspect(struct catalog_lookup *lookup, const struct lead *lead,
         wanted |= verbs & 1U << place ? lead->wanted[place] : 0;
     if (!wanted || !lookup->first_xid)
         return;
-    if (sighting->kind != LEAD_REMAINING_LINK) {
+    if (lead->entry.key[0] == LEAD_FUNCTION) {
+        suspect.question = lead;
+    } else if (sighting->kind != LEAD_REMAINING_LINK && sighting->kind != LEAD_REMAINING_TRIGGER) {
         lookup->wanted = wanted;
         walk_follow_oid(lookup, sighting->kind, sighting->id, VERB_READ);
         suspect.question = walk_lead_of_oid(lookup, sighting->kind, sighting->id);
@@ -55,8 +57,17 @@ static bool is_accounted_for(const struct session *session, const struct sightin
 static void suspect_function(struct catalog_lookup *lookup, const struct lead *lead,
                              const struct sighting *function)
 {
-    if (lead->origin || !is_accounted_for(lookup->session, function))
+    if (!lookup->first_xid || (!lead->origin && is_accounted_for(lookup->session, function)))
+        return;
+    if (lead->entry.key[0] == LEAD_FUNCTION || lead->entry.key[0] == LEAD_KNOWN_CALL) {
         suspect(lookup, lead, function, function->name, VERB_READ);
+        return;
+    }
+    /* It may have been renamed. */
+    lookup->wanted = lead->wanted[0] & ~(unsigned)FINDING_RETYPED;
+    lookup->origin = lead->origin;
+    walk_follow_oid(lookup, LEAD_FUNCTION, function->id, VERB_READ);
+    lookup->origin = NULL;
 }
 
 static void follow_owner(struct catalog_lookup *lookup, const struct lead *lead,
@@ -208,15 +219,13 @@ static void follow(struct catalog_lookup *lookup, PGconn *conn, const struct sus
         walk_read_tree(lookup, definition, sighting->does ? sighting->does : verb);
 }
 
-/* A link has no code of its own, so it is followed whether or not it remains. */
+/* A link or a trigger only points to other objects, so following one that remains adds nothing. */
 static void judge(struct catalog_lookup *lookup, PGconn *conn, const struct suspect *suspect)
 {
     const struct lead *question = suspect->question;
     if (question && question->is_answered &&
         (!question->version || question->version == suspect->sighting->version))
         return;
-    if (question) /* later sessions are not to answer for it */
-        survey_expire(lookup->past.survey);
     lookup->is_old_code = question;
     for (int place = 0; place < VERB_COUNT; place++) {
         lookup->wanted = suspect->lead->wanted[place] & ~(unsigned)FINDING_RETYPED;

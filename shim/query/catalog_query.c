@@ -78,10 +78,8 @@ static void add_question(struct asking *asking, const struct question *question)
             buffer_format(sql, "age('%u'::xid)", asking->surveyed_xid);
         else if (*at == '^')
             buffer_add(sql, "2147483647");
-        else if (*at == '`' && asking->first_xid)
-            buffer_format(sql, "age(p.xmin) BETWEEN 0 AND age('%u'::xid)", asking->first_xid);
         else if (*at == '`')
-            buffer_add(sql, "false");
+            definition_add_recency(sql, asking->first_xid);
         else if (*at == '?')
             buffer_format(sql, FINGERPRINT_FORMAT,
                           definition_sql_body_column(asking->server_version));

@@ -167,11 +167,11 @@ const struct question catalog_questions[] = {
     {LEAD_RETYPED, VERBS_ANY, ROW("attrelid", "y", "0", "0", "''") "pg_attribute x WHERE attrelid $ "
      "AND " RECENT("x")},
 
-    {LEAD_REMAINING_FUNCTION, VERBS_ANY, REMAINING("oid") "pg_proc x WHERE oid $"},
+    {LEAD_REMAINING_FUNCTION, VERBS_ANY, ROW("oid", "v", "0", "0", "concat(CASE WHEN ` THEN xmin END)")
+     "pg_proc p WHERE oid $"},
     {LEAD_REMAINING_RULE, VERBS_ANY, REMAINING("oid") "pg_rewrite x WHERE oid $"},
     {LEAD_REMAINING_POLICY, VERBS_ANY, REMAINING("oid") "pg_policy x WHERE oid $ AND (SELECT "
      "relrowsecurity FROM pg_class WHERE oid = polrelid)"},
-    {LEAD_REMAINING_TRIGGER, VERBS_ANY, REMAINING("oid") "pg_trigger x WHERE oid $"},
     {LEAD_REMAINING_DEFAULT, VERBS_ANY, REMAINING("oid") "pg_attrdef x WHERE oid $"},
     {LEAD_REMAINING_CONSTRAINT, VERBS_ANY, REMAINING("oid") "pg_constraint x WHERE oid $"},
     {LEAD_REMAINING_INDEX, VERBS_ANY, REMAINING("indexrelid") "pg_index x WHERE indexrelid $"},

@@ -65,6 +65,11 @@ void survey_expire(struct survey *survey)
     survey->due_at = 0;
 }
 
+void survey_postpone(struct survey *survey)
+{
+    survey->due_at = clock_roughly_now() + SURVEY_LASTS;
+}
+
 /* Undoes encode(..., 'escape'). Returns text for free(), or NULL. */
 static char *unescape(const char *at)
 {

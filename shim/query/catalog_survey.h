@@ -88,8 +88,9 @@ struct survey *survey_obtain(uint64_t address, uint64_t cluster, uint32_t databa
 /* It is for NULL. */
 bool survey_is_due(const struct survey *survey);
 
-/* Makes the next one due at once. */
+/* These make the next one due at once, and only after the usual time. */
 void survey_expire(struct survey *survey);
+void survey_postpone(struct survey *survey);
 
 /* Takes the value of the expression that survey_query_add wrote. */
 void survey_take(struct survey *survey, const char *answer, int64_t asked_at, uint32_t oldest_xid);

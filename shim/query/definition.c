@@ -78,11 +78,36 @@ const char *definition_sql_body_column(int server_version)
     "aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn, '') FROM pg_catalog.pg_aggregate " \
     "WHERE aggfnoid::pg_catalog.oid" IS "p.oid) END) END")
 
-#define IS_RECENT_FORMAT AGE("p") " BETWEEN 0 AND pg_catalog.age('%u'::pg_catalog.xid)"
+/* GRANT and RENAME write a routine's row too, but only a new definition writes its dependencies. */
+#define SINCE "pg_catalog.age('%u'::pg_catalog.xid)"
+#define IS_RECENT_FORMAT "(" AGE("p") " BETWEEN 0 AND " SINCE " AND NOT EXISTS (SELECT FROM " \
+    "pg_catalog.pg_depend d WHERE classid" IS "p.tableoid AND objid" IS "p.oid AND deptype" IS \
+    "'n' AND pg_catalog.int4gt(" AGE("d") ", " SINCE ")))"
 #define HAS_OLDER_DEPENDENT \
     "EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE refclassid" IS "p.tableoid AND " \
     "refobjid" IS "p.oid AND pg_catalog.int4gt(" AGE("d") ", " AGE("p") "))"
 /* clang-format on */
+
+void definition_add_recency(struct buffer *sql, uint32_t first_xid)
+{
+    if (first_xid)
+        buffer_format(sql, IS_RECENT_FORMAT, first_xid, first_xid);
+    else
+        buffer_add(sql, "false");
+}
+
+uint32_t fingerprint_version(const char *fingerprint)
+{
+    const char *slash = strchr(fingerprint, '/');
+    return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+}
+
+bool fingerprints_share_code(const char *one, const char *other)
+{
+    const char *hash = strrchr(one, '/'), *others = strrchr(other, '/');
+    return hash && others && strcmp(hash, others) == 0 &&
+           strtoul(one, NULL, 10) == strtoul(other, NULL, 10);
+}
 
 void definition_add_query(struct buffer *sql, const char *key, int server_version,
                           uint32_t first_xid)
@@ -96,11 +121,9 @@ void definition_add_query(struct buffer *sql, const char *key, int server_versio
                         "pg_catalog.pg_get_function_sqlbody(p.oid) END"
                       : "''");
     buffer_add(sql, ", p.provolatile" IS "'v', NOT " IS_USERS ", ");
-    if (first_xid)
-        buffer_format(sql, "CASE WHEN " IS_RECENT_FORMAT " THEN " HAS_OLDER_DEPENDENT " END",
-                      first_xid);
-    else
-        buffer_add(sql, "NULL::pg_catalog.bool");
+    buffer_add(sql, "CASE WHEN ");
+    definition_add_recency(sql, first_xid);
+    buffer_add(sql, first_xid ? " THEN " HAS_OLDER_DEPENDENT " END" : " THEN false END");
     buffer_add(sql, " FROM pg_catalog.pg_proc p");
 }
 

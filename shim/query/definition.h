@@ -16,6 +16,14 @@ enum {
     FINGERPRINT_SIZE = 48
 };
 
+uint32_t fingerprint_version(const char *fingerprint);
+
+/* They differ in their xmin at most. */
+bool fingerprints_share_code(const char *one, const char *other);
+
+/* Adds a test of whether the routine p has been defined, or defined again, since first_xid. */
+void definition_add_recency(struct buffer *sql, uint32_t first_xid);
+
 /* What FINGERPRINT_FORMAT takes. */
 const char *definition_sql_body_column(int server_version);
 
@@ -32,7 +40,7 @@ struct definition {
     char *sql;       /* the body, the defaults of its arguments, and an aggregate's functions */
     bool is_volatile;
     bool is_built_in;
-    bool is_recent;           /* its row was written since first_xid */
+    bool is_recent;           /* it was defined since first_xid */
     bool has_older_dependent; /* it is recent, and newer than a trigger or view that uses it */
 };
 

@@ -219,7 +219,9 @@ static void recall_survey(struct identity *identity)
     struct facts *facts = &identity->facts;
     if (facts->wanted || identity->surveyed_at)
         return;
-    const struct survey *survey = own_survey(identity);
+    struct survey *survey = own_survey(identity);
+    if (survey && identity->has_dropped_survey && !identity->known)
+        survey_postpone(survey);
     identity->surveyed_at = survey ? survey->made_at : 0;
     if (!identity->known && !identity->defers_survey && survey && !identity->surveyed_at &&
         survey_is_due(survey))
@@ -229,10 +231,12 @@ static void recall_survey(struct identity *identity)
 /* It may be what takes too long for the session's statement_timeout. */
 static void drop_survey(struct identity *identity)
 {
+    if (!(identity->facts.asked & FACT(FACT_SURVEY)))
+        return;
     if (identity->facts.wanted == FACT(FACT_SURVEY))
         identity->facts.wanted = FACT(FACT_CLOCK);
     identity->facts.wanted &= ~FACT(FACT_SURVEY);
-    identity->defers_survey = true;
+    identity->has_dropped_survey = true;
 }
 
 static void conclude(struct identity *identity, const struct libpq *pq, PGconn *conn)

@@ -23,13 +23,14 @@ struct identity {
     uint64_t cluster;
     uint32_t database;
     uint32_t pid;
-    uint32_t oldest_xid; /* that was running when last asked */
-    uint32_t first_xid;  /* the same, when it was first asked; 0 if untold */
-    uint32_t next_xid;   /* at that time */
-    uint64_t user;       /* a hash of session_user; 0 if untold */
-    int64_t surveyed_at; /* when the survey that this backend began with was made, or 0 */
-    bool defers_survey;  /* it makes none until it is known */
-    uint64_t first_role; /* a hash of current_user at that time; 0 if untold */
+    uint32_t oldest_xid;     /* that was running when last asked */
+    uint32_t first_xid;      /* the same, when it was first asked; 0 if untold */
+    uint32_t next_xid;       /* at that time */
+    uint64_t user;           /* a hash of session_user; 0 if untold */
+    int64_t surveyed_at;     /* when the survey that this backend began with was made, or 0 */
+    bool defers_survey;      /* it makes none until it is known */
+    bool has_dropped_survey; /* since it kept failing */
+    uint64_t first_role;     /* a hash of current_user at that time; 0 if untold */
     char *search_path;
     enum durability durability;
     struct server_state server;

@@ -80,6 +80,8 @@ bool ask_about_routines(struct candidate *candidate)
     enum reason reason = lookup->reason ? lookup->reason : REASON_HIDDEN_STATE;
     if (reason == REASON_IRREVOCABLE && candidate->needs->replays)
         reason = REASON_REPLAY_IRREVOCABLE;
+    if (lookup->is_stopped && lookup->past.survey) /* the cause may be gone for later sessions */
+        survey_expire(lookup->past.survey);
     if (lookup->is_stopped)
         candidate_refuse(candidate, reason, lookup->culprit);
     return false;

@@ -144,6 +144,12 @@ static const struct {
      NULL},
     {"routine_replaced_as_it_was_first_called", TAKE(""),
      "SELECT take(); DO $$BEGIN EXECUTE $x$" NO_TAKE "$x$; END$$", "", "object=take"},
+    {"callee_of_a_trigger_renamed", TAKE("") ROUTINE("fire", "PERFORM take()") ON_INSERT("fire"),
+     INSERT, "ALTER FUNCTION take RENAME TO other", "object=other"},
+    {"routines_granted",
+     AUDIT "CREATE FUNCTION login() RETURNS text LANGUAGE sql AS $$SELECT " SET_TENANT "$$",
+     INSERT "\nSELECT login()\nSELECT login()",
+     "GRANT ALL ON ALL FUNCTIONS IN SCHEMA public TO tenant", NULL},
     {"routine_replaced_by_the_session", NO_TAKE, NO_TAKE "\nSELECT take()\nSELECT take()", "",
      NULL},
     {"custom_default_removed", DEFAULT "app.tenant = 1", "SELECT 1",
@@ -249,6 +255,23 @@ TEST(later_connection_shares_the_survey_and_owes_nothing_for_what_went_before, B
     server_query(scene.server, INSERT);
     server_terminate(scene.server);
     assert_runs(third, "SELECT 1");
+}
+
+TEST(survey_that_times_out_is_not_repeated_and_refuses_only_what_needs_it, BLOCKING)
+{
+    struct server *server = server_shared();
+    struct observer locker = observer_open(server);
+    observer_query(locker, "BEGIN; LOCK pg_policy");
+    struct proxy *proxy = proxy_start(server->port);
+    struct text conninfo = text_of("%s options=-cstatement_timeout=300", proxy_conninfo(proxy));
+    struct client *nameless = client_after(conninfo.text, "SELECT 1\nSELECT 2\nSELECT 3");
+    struct client *reader = client_after(conninfo.text, "TABLE t");
+    assert_sends(proxy, "pg_event_trigger", 2);
+    observer_query(locker, INSERT "; COMMIT");
+    server_terminate(server);
+    assert_lost(reader, "SELECT 1");
+    assert_logged("object=pg_catalog", 1);
+    assert_runs(nameless, "SELECT 1");
 }
 
 TEST(configuration_that_only_a_new_server_has_is_refused_if_it_affects_results, BLOCKING)
