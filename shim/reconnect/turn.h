@@ -47,7 +47,7 @@ bool turn_take(struct turn *turn);
 struct wait turn_await(struct turn *turn, int64_t deadline);
 
 /* For a sleeper that also wakes to look for a cancel or a signal: how long it is to leave between
- * looks, so that a crowd takes little CPU. At least the shortest. */
+ * looks, so that a crowd takes little CPU. With no crowd, up to the shortest. */
 int64_t turn_slice(const struct turn *turn, int64_t shortest);
 
 /* The alarm must stay open until turn_wake_up or turn_leave. */
