@@ -144,7 +144,7 @@ int64_t turn_slice(const struct turn *turn, int64_t shortest)
     int64_t slice = crowd ? SLICE_PER_SLEEPER * (int64_t)crowd->count : 0;
     slice = clock_later(shortest, slice < LONGEST_SLEEP ? slice : LONGEST_SLEEP);
     /* In step, one turn of an event loop serves them all. */
-    return slice - clock_now() % slice;
+    return slice > 0 ? slice - clock_now() % slice : 0;
 }
 
 void turn_lend_alarm(struct turn *turn, int alarm)
