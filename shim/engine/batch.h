@@ -144,6 +144,7 @@ struct batch {
     unsigned heals;
     bool is_replayed;
     bool was_left;      /* the program stayed away until the server ended the held transaction */
+    bool is_flushing;   /* PQflush has told the program to call it again */
     bool needs_primary; /* a standby would not run it */
     int64_t waited;     /* for a server */
     int64_t leave_by;   /* until then, a flush waits for what pgheal holds back; else 0 */

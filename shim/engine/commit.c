@@ -2,6 +2,7 @@
 
 #include "engine/situation.h"
 #include "engine/steps.h"
+#include "engine/text.h"
 #include "query/probe.h"
 #include "query/volatility.h"
 #include "session/result.h"
@@ -267,6 +268,10 @@ static enum step_outcome start_close(struct connection *connection)
         run->commit = COMMIT_ABANDONED;
     if (run->guard == GUARD_SAVEPOINT && !run->failed)
         return step_send_text(connection, READ_ONLY_RELEASE);
+    if (connection_status(connection) == PQTRANS_INERROR &&
+        (run->guard == GUARD_SAVEPOINT ||
+         (connection->batch.statement && text_guards_reads(connection))))
+        return step_send_text(connection, READ_ONLY_ABORT);
     if (run->guard != GUARD_BLOCK || connection_status(connection) == PQTRANS_IDLE) {
         run->commit = run->guard && run->commit == COMMIT_HELD ? COMMIT_UNWATCHED : run->commit;
         return STEP_PASSED;

@@ -10,6 +10,9 @@
 /* The server makes the transaction writable again when the savepoint is released. */
 #define READ_ONLY_SAVEPOINT "SAVEPOINT pgheal; SET LOCAL transaction_read_only = on"
 #define READ_ONLY_RELEASE "RELEASE pgheal"
+/* The second release fails, and so aborts what an error would have aborted without the savepoint.
+ */
+#define READ_ONLY_ABORT "ROLLBACK TO pgheal; " READ_ONLY_RELEASE "; " READ_ONLY_RELEASE
 
 /* How the text of the request in hand allows it to be held. A pipeline's writes are held at its
  * Sync, and not here. */

@@ -103,5 +103,6 @@ HOT int engine_flush(struct connection *connection)
         return 0;
     int unflushed = pq->PQflush(connection->live);
     connection->program_flushes = unflushed > 0;
+    connection->batch.is_flushing = has_more;
     return unflushed ? unflushed > 0 : has_more;
 }

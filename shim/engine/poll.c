@@ -203,7 +203,9 @@ static bool may_read(const struct connection *connection)
     case PACE_UNSENT:
         return connection->queue.waiting.first != NULL;
     case PACE_CONSUME:
-        if (connection->results.released)
+        if (connection->results.released ||
+            (connection->batch.is_flushing &&
+             connection->pq->PQstatus(connection->live) != CONNECTION_BAD))
             return poll_awaits_departure(connection);
         return flow_holds_back(connection) || answers_are_repeating(&connection->batch) ||
                connection->pq->PQstatus(connection->live) == CONNECTION_BAD;

@@ -185,6 +185,20 @@ static enum step_outcome start_prepare(struct connection *connection)
                                 !(outline->traits & SQL_RUNS_PREPARED));
 }
 
+/* An aborted transaction prepares nothing, but it describes a statement that returns no rows, and
+ * counts the values for any. */
+static bool would_pass_abort(const struct connection *connection, const PGresult *error)
+{
+    const struct request *request = step_subject(connection)->request;
+    const struct prepared *prepared = connection->batch.run.preparing.prepared;
+    if (!request || connection->session.prepared.backend == 1 ||
+        !result_has_sqlstate(connection->pq, error, "25P02"))
+        return false;
+    return request->kind == REQUEST_DESCRIBE ||
+           (request->kind == REQUEST_EXECUTE &&
+            (!prepared->types || prepared->type_count != request->count));
+}
+
 /* What made it fail now would have made its use fail on the old backend. That is not so for a mere
  * listing, nor in a string, where an earlier statement might have removed the cause. */
 static void finish_prepare(struct connection *connection, struct command *command)
@@ -194,7 +208,7 @@ static void finish_prepare(struct connection *connection, struct command *comman
     if (outcome == PREPARE_GOES_ON)
         return;
     if (outcome == PREPARE_DIFFERS || outline->statements > 1 ||
-        outline->traits & SQL_READS_PREPARED)
+        outline->traits & SQL_READS_PREPARED || would_pass_abort(connection, command->answer))
         refuse(connection, REASON_UNKNOWN_PREPARED);
     else
         step_pass_on_error(connection, command);

@@ -61,15 +61,18 @@ static bool is_risky_after_idling(struct connection *connection)
            (decision_class(&batch->plan.outline) == CLASS_READ && plan_names_routine(&batch->plan));
 }
 
-/* The unnamed statement cannot be prepared again under settings that have changed since. */
+/* An aborted transaction would not prepare the unnamed statement again. Under settings that have
+ * changed since, it takes four round trips. */
 static bool would_lose_unnamed(struct connection *connection)
 {
     struct session *session = &connection->session;
     const struct prepared *unnamed = session->prepared.unnamed;
     const struct request *request = step_subject(connection)->request;
-    return unnamed && unnamed->dialect &&
-           unnamed->dialect != dialect_of(&session->dialects, connection->pq, connection->live) &&
-           request && request->kind > REQUEST_PARAMS;
+    if (!unnamed || !request || request->kind <= REQUEST_PARAMS)
+        return false;
+    return session->transaction.aborted ||
+           (unnamed->dialect &&
+            unnamed->dialect != dialect_of(&session->dialects, connection->pq, connection->live));
 }
 
 /* Unread input is most likely a goodbye. Drawn out by a query, it comes as the very result that the
