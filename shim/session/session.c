@@ -164,7 +164,7 @@ void session_lose_transaction(struct session *session, bool lost)
 void session_change_backend(struct session *session)
 {
     prepared_change_backend(&session->prepared);
-    if (session->transaction.snapshot == SNAPSHOT_BY_PARSE)
+    if (session->transaction.snapshot != SNAPSHOT_NONE)
         session->transaction.snapshot = SNAPSHOT_IN_DOUBT;
 }
 

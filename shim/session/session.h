@@ -16,7 +16,7 @@ enum transaction_state {
 enum snapshot {
     SNAPSHOT_NONE,
     SNAPSHOT_BY_PARSE, /* if the statement that was prepared needed one */
-    SNAPSHOT_IN_DOUBT, /* this backend has parsed other statements than the lost one had */
+    SNAPSHOT_IN_DOUBT, /* this backend may not have parsed and read what the lost one had */
     SNAPSHOT_TAKEN,
 };
 
