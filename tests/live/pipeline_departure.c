@@ -162,7 +162,12 @@ TEST(backlog_that_no_socket_holds_never_blocks_a_read, ASYNC)
     assert_true(PQpipelineSync(conn));
     AWAIT(PQflush(conn) == 0 && proxy_counts(scene.proxy).held);
     proxy_release(scene.proxy);
-    assert_rows(client_collect(scene.client, 1), "1");
+    /* A flush would send them all, and then wait at the gate, as it does without pgheal. */
+    AWAIT(PQconsumeInput(conn) && !PQisBusy(conn));
+    PGresult *first = PQgetResult(conn);
+    assert_int_equal(PQresultStatus(first), PGRES_TUPLES_OK);
+    PQclear(first);
+    assert_null(PQgetResult(conn));
     AWAIT(PQconsumeInput(conn) && proxy_sends(scene.proxy, GATE));
     await_lock_waiters(scene.server, 1);
     gate_open(gate);
