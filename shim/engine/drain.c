@@ -71,6 +71,9 @@ static bool needs_answers(const struct connection *connection, const struct comm
     if (may_need_preparing(connection, command) || first_time_applies(&connection->session) ||
         may_overfill_socket(connection))
         return true;
+    if (connection->session.transaction.snapshot == SNAPSHOT_IN_DOUBT &&
+        plan_sets_characteristics(&connection->batch.plan))
+        return true;
     if (policy->serialize &&
         (request_uses_unnamed(command->request) || runs_newly_prepared(connection, command)))
         return true;

@@ -166,6 +166,9 @@ static void run_string(struct generator *generator)
 static struct text name_for(unsigned slot, const char *pattern)
 {
     static const char *const names[STATEMENT_NAMES] = {"-", "p1", "p2", "p3"};
+    /* PostgreSQL 15 crashes if SQL's EXECUTE, which names p1 and p2, runs one of these. */
+    if (pattern && strstr(pattern, "SAVEPOINT") && (slot == 1 || slot == 2))
+        return text_of("point%u", slot);
     return pattern && strstr(pattern, "$id") ? text_of("id%zu", strlen(pattern))
                                              : text_of("%s", names[slot]);
 }
