@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    FOOTPRINT_WORDS = 32,
+    FOOTPRINT_WORDS = 8,
     FOOTPRINT_BITS = 64 * FOOTPRINT_WORDS, /* further names share their numbers with earlier ones */
 };
 
