@@ -201,7 +201,7 @@ static void find_vanished(struct catalog_lookup *lookup)
     {
         char kind = lead->entry.key[0];
         if (!lead->is_due || lead->is_answered ||
-            (kind != LEAD_SURE_CALL && kind != LEAD_SURE_RELATION))
+            (kind != LEAD_SURE_CALL && kind != LEAD_SURE_RELATION && kind != LEAD_OWN_PART))
             continue;
         lookup->wanted = lead->asked[0];
         lookup->source = lead->entry.key + 1;

@@ -5,7 +5,6 @@
 #include "query/catalog_query.h"
 #include "query/catalog_traces.h"
 #include "query/definition.h"
-#include "session/literal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -124,16 +123,6 @@ static void add_routine(struct catalog_lookup *lookup, const struct routine *rou
     walk_follow_call(lookup, name);
 }
 
-/* One that is gone, and that no survey saw, may have been a view. */
-static void add_relation(struct catalog_lookup *lookup, const char *name)
-{
-    const struct names *names = &lookup->session->names;
-    if (lookup->first_xid && lookup->past.survey && literal_is_portable(name, strlen(name)) &&
-        !strstr(name, SQL_HOLE) && !catalog_past_has_relation(lookup, name) &&
-        !names_have(names, SQL_MENTION_DEFINED, name))
-        walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SURE_RELATION, name, VERB_READ);
-}
-
 static void add_name(struct catalog_lookup *lookup, const struct name *name, unsigned of_use)
 {
     /* The history has the commits of writes, and of routines that were called by name. */
@@ -142,8 +131,8 @@ static void add_name(struct catalog_lookup *lookup, const struct name *name, uns
     lookup->encoding = name->encoding;
     lookup->wanted =
         (name->suspected & STATE_OF_SESSION) | (name->suspected & STATE_USED ? of_use : 0);
-    if (name_kind(name) == SQL_MENTION_RELATION)
-        add_relation(lookup, name_text(name));
+    if (name_must_exist(name))
+        catalog_expect(lookup, name);
     else
         walk_follow_recorded(lookup, name_kind(name), name_text(name));
 }

@@ -31,6 +31,7 @@ enum lead_kind {
     LEAD_KNOWN_CALL = 'k',    /* one that a profile has accounted for */
     LEAD_SURE_CALL = 's',     /* one that succeeded before it had a profile */
     LEAD_SURE_RELATION = 'r', /* a name that can have been nothing else, and that no survey saw */
+    LEAD_OWN_PART = 'w',      /* a trigger, rule or policy that the session made */
     LEAD_OPERATOR = 'o',
 
     LEAD_RELATION = 'R',

@@ -111,6 +111,9 @@ const struct question catalog_questions[] = {
     {LEAD_SURE_CALL, VERBS_ANY, TREE("typname", "''") "pg_type WHERE typname $"},
     {LEAD_SURE_RELATION, VERBS_ANY, TREE("relname", "''") "pg_class WHERE relname $"},
     {LEAD_SURE_RELATION, VERBS_ANY, TREE("word", "''") "pg_get_keywords() WHERE word::name $"},
+    {LEAD_OWN_PART, VERBS_ANY, TREE("tgname", "''") "pg_trigger WHERE tgname $"},
+    {LEAD_OWN_PART, VERBS_ANY, TREE("rulename", "''") "pg_rewrite WHERE rulename $"},
+    {LEAD_OWN_PART, VERBS_ANY, TREE("polname", "''") "pg_policy WHERE polname $"},
     {LEAD_BUILT_IN, VERBS_ANY, BUILT_IN("oid") "oid $"},
 
     {LEAD_RELATION, VERBS_ANY, RELATION("oid") "oid $"},

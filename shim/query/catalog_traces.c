@@ -1,6 +1,8 @@
 #include "query/catalog_traces.h"
 
-bool catalog_past_has_relation(const struct catalog_lookup *lookup, const char *name)
+#include "session/literal.h"
+
+static bool was_surveyed(const struct catalog_lookup *lookup, const char *name)
 {
     SURVEY_EACH_NAMED(sighting, &lookup->past, name)
     {
@@ -8,6 +10,21 @@ bool catalog_past_has_relation(const struct catalog_lookup *lookup, const char *
             return true;
     }
     return false;
+}
+
+/* A relation that no survey saw may have been a view. A part that was rolled back was never there.
+ */
+void catalog_expect(struct catalog_lookup *lookup, const struct name *name)
+{
+    const char *text = name_text(name);
+    if (!lookup->first_xid || !lookup->past.survey || !literal_is_portable(text, strlen(text)) ||
+        strstr(text, SQL_HOLE))
+        return;
+    if (name_kind(name) == SQL_MENTION_ATTACHED)
+        walk_follow_for(lookup, SQL_STATE_SETTING, LEAD_OWN_PART, text, VERB_READ);
+    else if (!was_surveyed(lookup, text) &&
+             !names_have(&lookup->session->names, SQL_MENTION_DEFINED, text))
+        walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SURE_RELATION, text, VERB_READ);
 }
 
 bool catalog_past_lacks_part(const struct catalog_lookup *lookup, uint32_t relation,

@@ -3,8 +3,8 @@
 
 #include "query/catalog_walk.h"
 
-/* Whether a survey has seen a relation of this name. */
-bool catalog_past_has_relation(const struct catalog_lookup *lookup, const char *name);
+/* Has the lookup ask whether an object that the session knew by this name is still there. */
+void catalog_expect(struct catalog_lookup *lookup, const struct name *name);
 
 /* Whether the relation, which is flagged as having triggers or rules, got its first during the
  * session, and no survey saw it. */

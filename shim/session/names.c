@@ -46,7 +46,7 @@ bool names_suspect(struct names *names, struct name *name, unsigned states)
 {
     bool is_new = states & ~name->suspected & SQL_STATE_LOCK;
     name->suspected |= states;
-    return !is_new || name_kind(name) == SQL_MENTION_RELATION ||
+    return !is_new || name_must_exist(name) ||
            footprint_add(&names->footprint, name_kind(name), name_text(name), name->encoding);
 }
 
@@ -56,7 +56,7 @@ bool names_mention(struct names *names, struct name *name)
 {
     enum sql_mention kind = name_kind(name);
     bool writes = kind >= SQL_MENTION_INSERTED && kind <= SQL_MENTION_DEFINED;
-    bool awaits_commit = writes || kind == SQL_MENTION_EVENT;
+    bool awaits_commit = writes || kind == SQL_MENTION_EVENT || kind == SQL_MENTION_ATTACHED;
     if (!names_suspect(names, name,
                        awaits_commit ? STATE_USED | STATE_BEYOND_ROLLBACK : EVERY_SUSPICION))
         return false;

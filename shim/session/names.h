@@ -45,6 +45,12 @@ static inline const char *name_text(const struct name *name)
     return name->entry.key + 1;
 }
 
+/* It leads nowhere, and only tells of an object that has vanished. */
+static inline bool name_must_exist(const struct name *name)
+{
+    return name_kind(name) == SQL_MENTION_RELATION || name_kind(name) == SQL_MENTION_ATTACHED;
+}
+
 /* These three fail only for lack of memory. Obtaining a name raises no suspicion. */
 struct name *names_obtain(struct names *names, enum sql_mention kind, const char *text,
                           const char *encoding);

@@ -86,6 +86,18 @@ static void read_modifiers(struct sql_reader *reader)
     sql_accept(reader, "recursive");
 }
 
+__attribute__((noinline)) static void mention_attached(struct sql_reader *reader)
+{
+    struct sql_cursor ahead = reader->cursor;
+    char name[SQL_NAME_SIZE];
+    sql_move_over_word(&ahead, "constraint");
+    if (!sql_at(&ahead, "trigger rule policy"))
+        return;
+    sql_move(&ahead);
+    if (sql_at_name(&ahead) && sql_name_of(ahead.token, ahead.lexer.dialect, name))
+        sql_mention(reader, SQL_MENTION_ATTACHED, name);
+}
+
 void sql_read_create(struct sql_reader *reader)
 {
     begin_definition(reader);
@@ -100,6 +112,8 @@ void sql_read_create(struct sql_reader *reader)
         return;
     }
     reader->clues.stored = true;
+    if (!sql_in_body(reader))
+        mention_attached(reader);
     if (sql_at(&reader->cursor, schemaless))
         return;
     bool routine = sql_at(&reader->cursor, "function procedure");

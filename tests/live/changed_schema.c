@@ -197,6 +197,13 @@ static const struct {
     {"trigger", LOCKING, INSERT, "DROP FUNCTION fire CASCADE", "object=t"},
     {"rule", "CREATE RULE r AS ON INSERT TO t DO ALSO SELECT " LOCK, INSERT, "DROP RULE r ON t",
      "object=t"},
+    {"own_policy", "GRANT ALL ON t TO tenant; ALTER TABLE t ENABLE ROW LEVEL SECURITY;" INSERT,
+     "CREATE POLICY p ON t USING (" LOCK ")\nSET ROLE tenant\nTABLE t", "DROP POLICY p ON t",
+     "object=p"},
+    {"own_trigger_that_stays", "",
+     HARMLESS "\n" INSERT "\nBEGIN\nCREATE RULE r AS ON INSERT TO t DO NOTHING\nROLLBACK\n"
+              "!CREATE POLICY p ON missing",
+     "", NULL},
     {"unused", JOBS LOCKING, "TABLE t", "DROP VIEW jobs; DROP FUNCTION fire CASCADE", NULL},
     {"table_that_was_surveyed", "", INSERT "\nTABLE t", "DROP TABLE t", NULL},
     {"own_tables", "",

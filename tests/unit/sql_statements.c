@@ -15,13 +15,13 @@ static void print_mention(void *out, enum sql_mention kind, const char *name)
         "",        "operator ", "insert ", "update ",   "delete ", "merge ",    "truncate ",
         "define ", "field ",    "call ",   "redefine ", "event",   "sequence ",
     };
-    if (kind != SQL_MENTION_RELATION)
+    if (kind < SQL_MENTION_RELATION)
         fprintf(out, "[%s%s]", verbs[kind], name);
 }
 
 static void print_relation(void *out, enum sql_mention kind, const char *name)
 {
-    if (kind == SQL_MENTION_RELATION || kind == SQL_MENTION_SEQUENCE)
+    if (kind >= SQL_MENTION_SEQUENCE)
         fprintf(out, "[%s]", name);
 }
 
