@@ -58,7 +58,7 @@ struct preparing {
     bool is_placeholder;
     PGresult *settings; /* as they were before, if they had to be changed */
     PGresult *error;
-    size_t next_use; /* the plan's effects before this need nothing */
+    size_t next_use; /* counted from the plan's last effect; those before need nothing */
 };
 
 /* Counts results, or the rows of a COPY. */

@@ -142,14 +142,16 @@ enum prepare_outcome prepare_finish(struct connection *connection, struct comman
     return PREPARE_FAILED;
 }
 
-/* The unnamed statement comes last, since preparing another may destroy it. */
+/* They are taken from the end, so that an EXECUTE finds the statement that it names. The unnamed
+ * one comes last, since preparing another may destroy it. */
 static struct prepared *next_absent(struct connection *connection)
 {
     const struct plan *plan = &connection->batch.plan;
     const struct prepared_set *set = &connection->session.prepared;
-    size_t *next = &connection->batch.run.preparing.next_use;
-    for (; *next < BUFFER_COUNT(&plan->effects, struct effect); ++*next) {
-        const struct effect *effect = BUFFER_ITEMS(&plan->effects, struct effect) + *next;
+    size_t *done = &connection->batch.run.preparing.next_use;
+    for (size_t count = BUFFER_COUNT(&plan->effects, struct effect); *done < count; ++*done) {
+        const struct effect *effect =
+            BUFFER_ITEMS(&plan->effects, struct effect) + count - 1 - *done;
         if (effect->kind == EFFECT_USE && is_named(effect->prepared) &&
             prepared_is_absent(set, effect->prepared))
             return effect->prepared;

@@ -331,9 +331,8 @@ __attribute__((noinline)) static void use_those_named_in(struct planner *planner
 
 static void read_description(struct planner *planner, const char *name)
 {
-    const struct prepared *prepared = prepared_find(&planner->session->prepared, name);
+    const struct prepared *prepared = use(planner, name);
     use_those_named_in(planner, prepared ? prepared->body : NULL);
-    use(planner, name);
 }
 
 HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
