@@ -155,14 +155,14 @@ bool situation_shows_commit(const struct connection *connection)
            connection->loss.farewell == FAREWELL_TERMINATED;
 }
 
-/* The server ended the backend before it had answered a request within a transaction block, so it
- * ran nothing that the pipeline has behind that. */
-static bool was_stopped_within_block(const struct connection *connection)
+/* The server ended the backend before it had answered a request that commits nothing by itself,
+ * so it ran nothing that the pipeline has behind that. */
+static bool was_stopped_in_pipeline(const struct connection *connection)
 {
     const struct command *next = queue_next_to_answer(&connection->queue);
     return connection->loss.farewell == FAREWELL_TERMINATED && connection->loss.follows_answers &&
-           connection->session.transaction.in_block && !connection->queue.answered.first && next &&
-           next->kind == COMMAND_STATEMENT && !next->has_control && !next->progress.results;
+           !connection->queue.answered.first && next && next->kind == COMMAND_STATEMENT &&
+           !next->has_control && !next->progress.results;
 }
 
 static bool is_uncommitted(const struct connection *connection, const struct outline *outline)
@@ -173,13 +173,15 @@ static bool is_uncommitted(const struct connection *connection, const struct out
     if (batch->statement)
         return is_lone_plain_write(connection) && !batch->statement->progress.completed &&
                connection->loss.farewell == FAREWELL_TERMINATED;
-    if (connection->policy->retry == RETRY_EXACT && was_stopped_within_block(connection))
+    bool is_exact = connection->policy->retry == RETRY_EXACT;
+    if ((outline_is_single(outline, SQL_PLAIN_WRITE) ||
+         (is_exact && connection->session.transaction.in_block)) &&
+        was_stopped_in_pipeline(connection))
         return true;
     /* Only a Sync would commit these. */
     return !connection->queue.sent_syncs && !connection->queue.answered.first &&
            connection->pipeline.open != OPEN_OTHER && !outline->endings &&
-           !(outline->kinds & ~(KINDS_READING | KIND(SQL_WRITE) | KINDS_SESSION)) &&
-           connection->policy->retry == RETRY_EXACT;
+           !(outline->kinds & ~(KINDS_READING | KIND(SQL_WRITE) | KINDS_SESSION)) && is_exact;
 }
 
 static bool is_resumable(const struct connection *connection, enum statement_class class)

@@ -144,12 +144,12 @@ static void check_cell(const struct cell *cell, enum retry retry, const char *po
     }
 }
 
-TEST_ROWS(unsent_resends_nothing, BOTH_FACES, cells)
+TEST_ROWS(unsent_resends_nothing, ALL_FACES, cells)
 {
     check_cell(row, UNSENT, "RETRY=unsent");
 }
 
-TEST_ROWS(safe_resends_only_what_cannot_write, BOTH_FACES, cells)
+TEST_ROWS(safe_resends_only_what_cannot_write, ALL_FACES, cells)
 {
     check_cell(row, SAFE, "");
     if (row->refusal)
@@ -157,7 +157,7 @@ TEST_ROWS(safe_resends_only_what_cannot_write, BOTH_FACES, cells)
                     3U - is_lone_write(row));
 }
 
-TEST_ROWS(always_resends_all_but_commits_and_transactions, BOTH_FACES, cells)
+TEST_ROWS(always_resends_all_but_commits_and_transactions, ALL_FACES, cells)
 {
     check_cell(row, ALWAYS, "RETRY=always");
 }
@@ -171,7 +171,7 @@ static const struct {
     {"write", WRITE MARK},
 };
 
-TEST_ROWS(statement_is_resent_once_at_most, BOTH_FACES, repeated)
+TEST_ROWS(statement_is_resent_once_at_most, ALL_FACES, repeated)
 {
     struct scene scene = scene_after("RETRY=always", "SELECT 1");
     proxy_arm(scene.proxy, (struct fault){TO_SERVER, CUT_BEFORE, .text = MARK, .times = 9});
@@ -183,7 +183,7 @@ TEST_ROWS(statement_is_resent_once_at_most, BOTH_FACES, repeated)
     assert_table(scene.server, "");
 }
 
-TEST(heal_before_sending_does_not_use_up_the_resend, BOTH_FACES)
+TEST(heal_before_sending_does_not_use_up_the_resend, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     scene_terminate(scene);
@@ -193,7 +193,7 @@ TEST(heal_before_sending_does_not_use_up_the_resend, BOTH_FACES)
     assert_connections(scene.proxy, 3);
 }
 
-TEST(program_that_carries_on_is_healed_at_its_next_statement, BOTH_FACES)
+TEST(program_that_carries_on_is_healed_at_its_next_statement, ALL_FACES)
 {
     struct scene scene = scene_after("", "SET app.tenant = 'acme'");
     proxy_lose_reply(scene.proxy, MARK);
@@ -235,7 +235,7 @@ static const struct {
      "08006"},
 };
 
-TEST_ROWS(ordinary_error_reaches_the_program_on_the_same_backend, BOTH_FACES, errors)
+TEST_ROWS(ordinary_error_reaches_the_program_on_the_same_backend, ALL_FACES, errors)
 {
     struct scene scene = scene_after("RETRY=always", "");
     struct reply backend = client_query(scene.client, "SELECT pg_backend_pid()");
@@ -245,7 +245,7 @@ TEST_ROWS(ordinary_error_reaches_the_program_on_the_same_backend, BOTH_FACES, er
     assert_logged("", 0);
 }
 
-TEST(log_holds_no_password_statement_or_value, BOTH_FACES)
+TEST(log_holds_no_password_statement_or_value, ALL_FACES)
 {
     set_policy("LOG_LEVEL=debug");
     struct scene scene = {server_shared(), proxy_start(server_shared()->port), NULL};

@@ -44,7 +44,7 @@ static const struct {
     {"finished", LOCK, true, true},
 };
 
-TEST_ROWS(sibling_whose_lock_nobody_misses_blocks_nothing, BLOCKING, harmless)
+TEST_ROWS(sibling_whose_lock_nobody_misses_blocks_nothing, BLOCKING | PIPELINED, harmless)
 {
     struct server *server = server_shared();
     struct client *holder = client_after(server->conninfo, row->script);
@@ -68,7 +68,7 @@ static const struct {
     {"routine_in_an_open_transaction", "BEGIN\nSELECT take()", "BEGIN\nSELECT abs(1)"},
 };
 
-TEST_ROWS(lock_that_a_sibling_took_unseen_counts_too, BLOCKING, unseen)
+TEST_ROWS(lock_that_a_sibling_took_unseen_counts_too, BLOCKING | PIPELINED, unseen)
 {
     struct server *server = server_shared();
     server_query(server, "CREATE FUNCTION take() RETURNS void LANGUAGE sql AS '" LOCK "';"

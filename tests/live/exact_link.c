@@ -23,7 +23,7 @@ static long settled_rows(struct scene scene)
     return count_rows(scene.server, "t");
 }
 
-TEST_ROWS(lost_reply_is_made_good_without_a_second_write, BOTH_FACES, ways)
+TEST_ROWS(lost_reply_is_made_good_without_a_second_write, ALL_FACES, ways)
 {
     struct scene scene = way_open(row, server_shared());
     struct reply reply =
@@ -37,7 +37,7 @@ TEST_ROWS(lost_reply_is_made_good_without_a_second_write, BOTH_FACES, ways)
     assert_connections(scene.proxy, 2);
 }
 
-TEST_ROWS(commit_still_on_its_way_cannot_land_after_the_verdict, BOTH_FACES, ways)
+TEST_ROWS(commit_still_on_its_way_cannot_land_after_the_verdict, ALL_FACES, ways)
 {
     struct scene scene = way_open(row, server_shared());
     struct reply reply =
@@ -47,7 +47,7 @@ TEST_ROWS(commit_still_on_its_way_cannot_land_after_the_verdict, BOTH_FACES, way
     assert_verdict(row, NOT_COMMITTED, reply, settled_rows(scene));
 }
 
-TEST(write_still_on_its_way_cannot_land_beside_its_second_copy, BOTH_FACES)
+TEST(write_still_on_its_way_cannot_land_beside_its_second_copy, ALL_FACES)
 {
     struct scene scene = way_open(&ways[STANDALONE], server_shared());
     for (int is_extended = 0; is_extended <= 1; is_extended++) {
@@ -91,7 +91,7 @@ TEST_ROWS(backend_that_is_still_committing_is_not_overtaken, BOTH_FACES, ways)
     assert_verdict(row, reply.ok ? COMMITTED : NOT_COMMITTED, reply, settled_rows(scene));
 }
 
-TEST_ROWS(backend_that_will_not_finish_leaves_the_outcome_unknown, BOTH_FACES, ways)
+TEST_ROWS(backend_that_will_not_finish_leaves_the_outcome_unknown, ALL_FACES, ways)
 {
     set_policy("TIMEOUT=300ms");
     struct scene scene = way_open(row, server_shared());
@@ -113,7 +113,7 @@ static void go_away(void *proxy)
     proxy_retarget(proxy, 0);
 }
 
-TEST_ROWS(server_that_stays_away_leaves_the_outcome_unknown, BOTH_FACES, ways)
+TEST_ROWS(server_that_stays_away_leaves_the_outcome_unknown, ALL_FACES, ways)
 {
     set_policy("TIMEOUT=100ms");
     struct scene scene = way_open(row, server_shared());
@@ -125,7 +125,7 @@ TEST_ROWS(server_that_stays_away_leaves_the_outcome_unknown, BOTH_FACES, ways)
     assert_id_is_logged(server_query(scene.server, "SELECT xmin FROM t"));
 }
 
-TEST_ROWS(second_loss_is_reported, BOTH_FACES, ways)
+TEST_ROWS(second_loss_is_reported, ALL_FACES, ways)
 {
     struct scene scene = way_open(row, server_shared());
     unsigned tries = row->runs_again ? 2 : 1;
@@ -136,7 +136,7 @@ TEST_ROWS(second_loss_is_reported, BOTH_FACES, ways)
     assert_sends(scene.proxy, "INSERT", tries);
 }
 
-TEST_ROWS(commit_that_failed_unseen_is_not_taken_for_a_success, BOTH_FACES, ways)
+TEST_ROWS(commit_that_failed_unseen_is_not_taken_for_a_success, ALL_FACES, ways)
 {
     struct scene scene = way_open(row, server_shared());
     server_query(scene.server, "ALTER TABLE t ADD UNIQUE (v) INITIALLY DEFERRED;" WRITE);
@@ -156,7 +156,7 @@ static const struct {
 } losses[] = {{"request", CUT_BEFORE, NOT_COMMITTED}, {"reply", CUT_WHEN_ANSWERED, COMMITTED}};
 
 /* A subtransaction's id can be aborted inside a transaction that commits. */
-TEST_ROWS(subtransactions_do_not_stand_in_for_their_parent, BOTH_FACES, losses)
+TEST_ROWS(subtransactions_do_not_stand_in_for_their_parent, ALL_FACES, losses)
 {
     struct scene scene = way_open(&ways[REPLAYED], server_shared());
     struct reply reply = commit_through(scene, &ways[REPLAYED],
@@ -167,7 +167,7 @@ TEST_ROWS(subtransactions_do_not_stand_in_for_their_parent, BOTH_FACES, losses)
     assert_table(scene.server, "1");
 }
 
-TEST_ROWS(write_to_an_unlogged_table_is_resolved, BOTH_FACES, losses)
+TEST_ROWS(write_to_an_unlogged_table_is_resolved, ALL_FACES, losses)
 {
     struct scene scene = way_open(&ways[STANDALONE], server_shared());
     server_query(scene.server, "ALTER TABLE t SET UNLOGGED");
@@ -176,7 +176,7 @@ TEST_ROWS(write_to_an_unlogged_table_is_resolved, BOTH_FACES, losses)
     assert_verdict(&ways[STANDALONE], row->verdict, reply, settled_rows(scene));
 }
 
-TEST_ROWS(commit_of_a_transaction_that_only_read_succeeds, BOTH_FACES, losses)
+TEST_ROWS(commit_of_a_transaction_that_only_read_succeeds, ALL_FACES, losses)
 {
     struct scene scene = way_open(&ways[REPLAYED], server_shared());
     assert_ok(commit_through(scene, &ways[REPLAYED], "TABLE t",
@@ -194,7 +194,7 @@ static long take_notifications(struct client *listener)
 }
 
 /* Such a transaction has no id until it commits. */
-TEST_ROWS(notification_is_sent_once, BOTH_FACES, losses)
+TEST_ROWS(notification_is_sent_once, ALL_FACES, losses)
 {
     static const char *const notifiers[] = {"NOTIFY news", "SELECT pg_notify('news', '')",
                                             "DO $$ BEGIN NOTIFY news; END $$"};
@@ -225,7 +225,7 @@ static const struct {
      "COMMIT", "1,2"},
 };
 
-TEST_ROWS(statement_that_commits_by_itself_is_not_run_twice, BOTH_FACES, unwrappable)
+TEST_ROWS(statement_that_commits_by_itself_is_not_run_twice, ALL_FACES, unwrappable)
 {
     struct scene scene = way_open(&ways[REPLAYED], server_shared());
     server_query(scene.server, "CREATE PROCEDURE two_steps() LANGUAGE plpgsql AS"
@@ -237,7 +237,7 @@ TEST_ROWS(statement_that_commits_by_itself_is_not_run_twice, BOTH_FACES, unwrapp
 }
 
 /* Other languages have words of their own for COMMIT, and report a refused one in their own way. */
-TEST(procedure_in_another_language_is_not_held_open, BOTH_FACES)
+TEST(procedure_in_another_language_is_not_held_open, ALL_FACES)
 {
     struct scene scene = way_open(&ways[STANDALONE], server_shared());
     server_query(scene.server, "CREATE OR REPLACE LANGUAGE other HANDLER plpgsql_call_handler;"
@@ -247,7 +247,7 @@ TEST(procedure_in_another_language_is_not_held_open, BOTH_FACES)
     assert_table(scene.server, "1");
 }
 
-TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, BOTH_FACES)
+TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, ALL_FACES)
 {
     struct scene scene = way_open(&ways[STANDALONE], server_shared());
     proxy_lose_reply(scene.proxy, "COMMIT");
@@ -257,7 +257,7 @@ TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, BOTH_FACES)
     assert_int_equal(settled_rows(scene), 1);
 }
 
-TEST(results_of_its_own_do_not_depend_on_the_environment, BOTH_FACES)
+TEST(results_of_its_own_do_not_depend_on_the_environment, ALL_FACES)
 {
     struct scene scene = way_open(&ways[TRANSACTION], server_shared());
     setenv("PGMAXPROTOCOLVERSION", "3.2", 1);

@@ -94,12 +94,12 @@ static const struct script scripts[] = {
       "SET CONSTRAINTS ALL DEFERRED", "DECLARE c CURSOR FOR SELECT nextval('s')", "DISCARD ALL"}},
 };
 
-TEST_ROWS(exact_is_invisible, BOTH_FACES, scripts)
+TEST_ROWS(exact_is_invisible, ALL_FACES, scripts)
 {
     assert_same_as_unprotected(row, "RETRY=exact", CALM);
 }
 
-TEST_ROWS(every_option_together_is_invisible, BOTH_FACES, scripts)
+TEST_ROWS(every_option_together_is_invisible, ALL_FACES, scripts)
 {
     assert_same_as_unprotected(row,
                                "RETRY=exact TRANSACTIONS=replay CONFLICT_RETRIES=2 PING_AFTER=1ms"
@@ -124,7 +124,7 @@ TEST(rows_of_a_write_come_singly_on_request, ASYNC)
     assert_table(scene.server, "1,2");
 }
 
-TEST(unnamed_statement_outlives_the_commit_of_its_write, BOTH_FACES)
+TEST(unnamed_statement_outlives_the_commit_of_its_write, ALL_FACES)
 {
     set_policy("RETRY=exact");
     struct scene scene = scene_open(server_shared());

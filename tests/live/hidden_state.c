@@ -178,7 +178,7 @@ TEST_ROWS(heal_is_refused_only_once_the_source_is_reached, BLOCKING, sources)
     assert_refused(scene, row->reason, row->culprit);
 }
 
-TEST(prepared_statement_counts_again_after_an_unlock, BOTH_FACES)
+TEST(prepared_statement_counts_again_after_an_unlock, ALL_FACES)
 {
     server_query(server_shared(), JOBS);
     struct scene scene = scene_after("", "");
@@ -192,7 +192,7 @@ TEST(prepared_statement_counts_again_after_an_unlock, BOTH_FACES)
     assert_refused(scene, "hidden_state", "jobs");
 }
 
-TEST(first_statement_after_a_loss_may_reach_a_source, BOTH_FACES)
+TEST(first_statement_after_a_loss_may_reach_a_source, ALL_FACES)
 {
     server_query(server_shared(), JOBS);
     struct scene scene = scene_after("", "SELECT 1");
@@ -220,7 +220,7 @@ static const char ordinary_schema[] =
     "GRANT ALL ON users, users_id_seq, audit, mails TO tenant";
 /* clang-format on */
 
-TEST(ordinary_schema_heals_while_a_migration_holds_its_tables, BOTH_FACES)
+TEST(ordinary_schema_heals_while_a_migration_holds_its_tables, ALL_FACES)
 {
     server_query(server_shared(), ordinary_schema);
     struct scene scene =
@@ -232,7 +232,7 @@ TEST(ordinary_schema_heals_while_a_migration_holds_its_tables, BOTH_FACES)
     assert_yields(scene.client, "SELECT current_user, current_setting('app.busy')", "tenant|");
 }
 
-TEST(operator_can_vouch_for_a_function_or_an_extension, BLOCKING)
+TEST(operator_can_vouch_for_a_function_or_an_extension, BLOCKING | PIPELINED)
 {
     server_query(server_shared(),
                  "CREATE EXTENSION isn;" IN_C("one") IN_C("two") IN_C("three") ROUTINE(
@@ -246,7 +246,7 @@ TEST(operator_can_vouch_for_a_function_or_an_extension, BLOCKING)
     assert_refused(scene, "opaque_function", "three");
 }
 
-TEST(session_that_mentions_endless_names_is_still_judged, BLOCKING)
+TEST(session_that_mentions_endless_names_is_still_judged, BLOCKING | PIPELINED)
 {
     server_query(server_shared(), ROW_TRIGGER("INSERT", "t"));
     struct scene scene = scene_after("", "");
@@ -262,7 +262,7 @@ TEST(session_that_mentions_endless_names_is_still_judged, BLOCKING)
     assert_refused(scene, "hidden_state", "jobs");
 }
 
-TEST(reset_forgets_what_the_session_reached, BOTH_FACES)
+TEST(reset_forgets_what_the_session_reached, ALL_FACES)
 {
     server_query(server_shared(), JOBS IN_C("unknown"));
     struct scene scene = scene_after("", "TABLE jobs\nSELECT unknown()");
@@ -303,7 +303,7 @@ static const struct call {
      "", LOCKS, "0"},
 };
 
-TEST_ROWS(what_a_named_routine_sets_is_restored, BOTH_FACES, calls)
+TEST_ROWS(what_a_named_routine_sets_is_restored, ALL_FACES, calls)
 {
     server_query(server_shared(), row->schema);
     struct scene scene = scene_after("", row->script);
@@ -312,7 +312,7 @@ TEST_ROWS(what_a_named_routine_sets_is_restored, BOTH_FACES, calls)
     assert_yields(scene.client, row->probe, row->rows);
 }
 
-TEST(routine_replaced_behind_its_profile_is_refused_once, BOTH_FACES)
+TEST(routine_replaced_behind_its_profile_is_refused_once, ALL_FACES)
 {
     server_query(server_shared(), ROUTINE("login(a text)", "void", "NULL"));
     struct scene scene = scene_after("", "SELECT login('a')");
@@ -326,7 +326,7 @@ TEST(routine_replaced_behind_its_profile_is_refused_once, BOTH_FACES)
     assert_yields(scene.client, TENANT, "c");
 }
 
-TEST(dropped_routine_still_leads_to_the_triggers_that_it_fired, BLOCKING)
+TEST(dropped_routine_still_leads_to_the_triggers_that_it_fired, BLOCKING | PIPELINED)
 {
     server_query(server_shared(),
                  ROW_TRIGGER("INSERT", "t") ROUTINE("add()", "void", "INSERT INTO t VALUES (1)"));
@@ -348,7 +348,7 @@ TEST(name_is_looked_up_once_in_a_process_and_only_setters_are_read_back, BOTH_FA
     assert_int_equal(proxy_counts(scene.proxy).messages[TO_SERVER], before + 4);
 }
 
-TEST(trigger_whose_routine_was_replaced_under_the_session_is_refused, BLOCKING)
+TEST(trigger_whose_routine_was_replaced_under_the_session_is_refused, BLOCKING | PIPELINED)
 {
     struct scene scene = scene_after("", "SELECT 1");
     server_query(scene.server, TRIGGER("INSERT", "t", "NULL"));
@@ -365,7 +365,7 @@ TEST(trigger_whose_routine_was_replaced_under_the_session_is_refused, BLOCKING)
     assert_heals(scene);
 }
 
-TEST(routine_that_vanished_during_a_lost_transaction_is_refused, BLOCKING)
+TEST(routine_that_vanished_during_a_lost_transaction_is_refused, BLOCKING | PIPELINED)
 {
     server_query(server_shared(), TAKER("", "int", "1") ROUTINE("idle()", "int", "RETURN 1"));
     struct scene scene = scene_after("", "BEGIN\nSELECT idle(), hashint4(1), cidr('10.0.0.0/8')");
@@ -378,7 +378,7 @@ TEST(routine_that_vanished_during_a_lost_transaction_is_refused, BLOCKING)
     assert_true(log_count("object=take") > 0);
 }
 
-TEST(callee_of_a_trigger_that_was_replaced_under_the_session_is_refused, BLOCKING)
+TEST(callee_of_a_trigger_that_was_replaced_under_the_session_is_refused, BLOCKING | PIPELINED)
 {
     server_query(server_shared(), TAKER("", "int", "1") TRIGGER("INSERT", "t", "PERFORM take()"));
     struct scene scene = scene_after("", "INSERT INTO t VALUES (1)");
@@ -386,7 +386,7 @@ TEST(callee_of_a_trigger_that_was_replaced_under_the_session_is_refused, BLOCKIN
     assert_refused(scene, "hidden_state", "take");
 }
 
-TEST(refusal_names_the_cause_that_no_variable_would_lift, BLOCKING)
+TEST(refusal_names_the_cause_that_no_variable_would_lift, BLOCKING | PIPELINED)
 {
     server_query(server_shared(), JOBS IN_C("unknown"));
     assert_refused(scene_after("", "SELECT unknown()\nTABLE jobs"), "hidden_state", "jobs");

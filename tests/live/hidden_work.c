@@ -104,7 +104,7 @@ static void assert_rerun_unless_blamed(struct scene scene, const char *sql, cons
     assert_logged(text_of("object=%s", culprit).text, 1);
 }
 
-TEST_ROWS(write_that_reaches_outside_its_transaction_is_not_resent, BLOCKING, writes)
+TEST_ROWS(write_that_reaches_outside_its_transaction_is_not_resent, BLOCKING | PIPELINED, writes)
 {
     create_far_side(server_shared());
     struct scene scene = scene_after("RETRY=exact", "SELECT 1");
@@ -114,7 +114,7 @@ TEST_ROWS(write_that_reaches_outside_its_transaction_is_not_resent, BLOCKING, wr
     assert_table(scene.server, row->culprit ? "" : "1");
 }
 
-TEST_ROWS(transaction_that_reached_outside_itself_is_not_replayed, BLOCKING, writes)
+TEST_ROWS(transaction_that_reached_outside_itself_is_not_replayed, BLOCKING | PIPELINED, writes)
 {
     create_far_side(server_shared());
     struct scene scene = scene_after("TRANSACTIONS=replay STATELESS=dblink",
@@ -124,7 +124,7 @@ TEST_ROWS(transaction_that_reached_outside_itself_is_not_replayed, BLOCKING, wri
     assert_sends(scene.proxy, MARK, row->culprit ? 1 : 2);
 }
 
-TEST(transaction_whose_trigger_took_a_lock_is_not_replayed, BLOCKING)
+TEST(transaction_whose_trigger_took_a_lock_is_not_replayed, BLOCKING | PIPELINED)
 {
     server_query(server_shared(), TRIGGER("t", "PERFORM pg_advisory_xact_lock(1)"));
     struct scene scene = scene_after("TRANSACTIONS=replay", "BEGIN\nINSERT INTO t VALUES (1)");

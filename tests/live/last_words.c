@@ -14,7 +14,7 @@ static struct reply terminate_during(struct scene scene, const char *sql)
     return pending_reply(pending);
 }
 
-TEST(interrupted_write_is_resent_by_default, BOTH_FACES)
+TEST(interrupted_write_is_resent_by_default, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     assert_ok(terminate_during(scene, GATED_WRITE));
@@ -27,7 +27,7 @@ static const struct {
     const char *policy;
 } policies[] = {{"safe", "RERUN_TERMINATED=0"}, {"exact", EXACT " RERUN_TERMINATED=0"}};
 
-TEST_ROWS(write_that_an_operator_stopped_stays_stopped, BOTH_FACES, policies)
+TEST_ROWS(write_that_an_operator_stopped_stays_stopped, ALL_FACES, policies)
 {
     struct scene scene = scene_after(row->policy, "SELECT 1");
     assert_loss(terminate_during(scene, GATED_WRITE));
@@ -35,7 +35,7 @@ TEST_ROWS(write_that_an_operator_stopped_stays_stopped, BOTH_FACES, policies)
     assert_yields(scene.client, "SELECT count(*) FROM t", "0");
 }
 
-TEST(transaction_that_an_operator_stopped_is_replayed_only_if_it_never_wrote, BOTH_FACES)
+TEST(transaction_that_an_operator_stopped_is_replayed_only_if_it_never_wrote, ALL_FACES)
 {
     struct scene scene = scene_after(EXACT " RERUN_TERMINATED=0", "BEGIN\nSELECT 1");
     scene_terminate(scene);
@@ -55,7 +55,7 @@ TEST(restart_is_no_deliberate_stop, BLOCKING)
     assert_table(scene.server, "1");
 }
 
-TEST(transaction_that_the_server_timed_out_is_not_replayed, BOTH_FACES)
+TEST(transaction_that_the_server_timed_out_is_not_replayed, ALL_FACES)
 {
     struct scene scene = scene_after(
         EXACT, "BEGIN\nINSERT INTO t VALUES (1)\nSET idle_in_transaction_session_timeout = 1");
@@ -95,7 +95,7 @@ TEST(tag_before_the_last_words_proves_only_a_simple_querys_commit, BOTH_FACES)
     }
 }
 
-TEST(rollback_ends_the_old_backend_and_frees_its_locks, BOTH_FACES)
+TEST(rollback_ends_the_old_backend_and_frees_its_locks, ALL_FACES)
 {
     struct scene scene = scene_after("", "INSERT INTO t VALUES (1)\nBEGIN\nUPDATE t SET v = 2");
     proxy_arm(scene.proxy,

@@ -124,7 +124,7 @@ static struct text rows_of(struct client *client, enum protocol protocol, const 
     return reply.rows;
 }
 
-TEST_ROWS(insert_stores_what_it_returned, BLOCKING, inserts)
+TEST_ROWS(insert_stores_what_it_returned, BLOCKING | PIPELINED, inserts)
 {
     struct scene scene = orders_begin(row->setup);
     struct text table = text_of("%s", strstr(row->stored, "FROM ") + strlen("FROM "));

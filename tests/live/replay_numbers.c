@@ -131,7 +131,7 @@ static const struct {
      "generated_value"},
 };
 
-TEST_ROWS(number_is_kept_only_while_it_is_ours, BLOCKING, stories)
+TEST_ROWS(number_is_kept_only_while_it_is_ours, BLOCKING | PIPELINED, stories)
 {
     struct scene scene = orders_begin(row->setup);
     assert_script(scene.client, row->script);
@@ -166,7 +166,7 @@ static const struct {
     const char *script;
 } later_reads[] = {{"in_the_transaction", "SELECT 1"}, {"after_it", "COMMIT"}};
 
-TEST_ROWS(lastval_never_tells_of_an_older_draw, BOTH_FACES, later_reads)
+TEST_ROWS(lastval_never_tells_of_an_older_draw, ALL_FACES, later_reads)
 {
     struct scene scene = orders_begin("SELECT setval('u_id_seq', 50);");
     assert_script(scene.client, "INSERT INTO o (n) VALUES (1)\n" KEEP("a"));
@@ -197,7 +197,7 @@ TEST_ROWS(lastval_never_tells_of_a_number_that_was_drawn_anew, ALL_FACES, unread
     assert_logged("reason=sequence_state", 1);
 }
 
-TEST(number_is_kept_while_the_transaction_is_aborted, BOTH_FACES)
+TEST(number_is_kept_while_the_transaction_is_aborted, ALL_FACES)
 {
     struct scene scene = orders_begin("");
     assert_script(scene.client, KEEP("a") "\nSAVEPOINT s\n!SELECT 1 / 0");

@@ -45,7 +45,7 @@ static const struct {
     {.name = "backend", "", "BEGIN\nSELECT pg_backend_pid()"},
 };
 
-TEST_ROWS(leading_read_is_left_out_only_if_it_left_no_mark, BLOCKING, reads)
+TEST_ROWS(leading_read_is_left_out_only_if_it_left_no_mark, BLOCKING | PIPELINED, reads)
 {
     server_query(server_shared(), text_of("CREATE TABLE u (v int); %s", row->setup).text);
     struct scene scene = scene_after("TRANSACTIONS=replay", row->script);
@@ -62,7 +62,7 @@ TEST_ROWS(leading_read_is_left_out_only_if_it_left_no_mark, BLOCKING, reads)
     assert_rows(written, strstr(row->script, "INSERT") || *row->setup ? "1" : "0");
 }
 
-TEST(leading_read_that_makes_a_setting_is_run_again, BOTH_FACES)
+TEST(leading_read_that_makes_a_setting_is_run_again, ALL_FACES)
 {
     struct scene scene =
         scene_after("TRANSACTIONS=replay",
@@ -127,7 +127,7 @@ TEST_ROWS(cursor_never_shows_what_the_process_wrote_later, BLOCKING, cursors)
     assert_logged("reason=stream_differs", 1);
 }
 
-TEST(own_later_writes_are_replayed_behind_the_cursor, BOTH_FACES)
+TEST(own_later_writes_are_replayed_behind_the_cursor, ALL_FACES)
 {
     struct scene scene =
         scene_with_rows("BEGIN\n" DECLARE "\nFETCH 7 c\nINSERT INTO t VALUES (10)");
@@ -165,7 +165,7 @@ static const struct {
     {"time", "DECLARE c CURSOR WITH HOLD FOR SELECT now()"},
 };
 
-TEST_ROWS(held_cursor_that_cannot_be_the_same_is_refused, BLOCKING, unknowns)
+TEST_ROWS(held_cursor_that_cannot_be_the_same_is_refused, BLOCKING | PIPELINED, unknowns)
 {
     struct scene scene = scene_with_rows(row->script);
     scene_terminate(scene);
@@ -203,7 +203,7 @@ TEST_ROWS(held_cursor_that_a_read_may_have_moved_is_refused, BLOCKING, hidden_re
     assert_logged("reason=held_cursor", 1);
 }
 
-TEST(held_cursor_of_a_rolled_back_transaction_stays_gone, BOTH_FACES)
+TEST(held_cursor_of_a_rolled_back_transaction_stays_gone, ALL_FACES)
 {
     struct scene scene = scene_with_rows("BEGIN\n" DECLARE_HELD "\nROLLBACK\nBEGIN\nCOMMIT");
     scene_terminate(scene);

@@ -105,7 +105,7 @@ static void assert_ends_as_expected(struct scene scene, struct reply reply, cons
                   same);
 }
 
-TEST_ROWS(later_statement_has_the_first_time_or_is_refused, BLOCKING, statements)
+TEST_ROWS(later_statement_has_the_first_time_or_is_refused, BLOCKING | PIPELINED, statements)
 {
     struct scene scene = begin(row->setup);
     assert_runs(scene.client, KEEP);
@@ -124,7 +124,7 @@ static const struct {
     {"hidden_before", "DO $$BEGIN INSERT INTO c VALUES (now()); END$$\n" KEEP, NULL},
 };
 
-TEST_ROWS(replayed_statement_has_the_first_time_or_is_refused, BOTH_FACES, replayed)
+TEST_ROWS(replayed_statement_has_the_first_time_or_is_refused, ALL_FACES, replayed)
 {
     struct scene scene = begin("");
     assert_script(scene.client, row->script);
@@ -164,14 +164,14 @@ static struct reply copy_now(struct scene scene, const __typeof__(copies[0]) *ro
     return client_query(scene.client, "SELECT 1");
 }
 
-TEST_ROWS(now_in_copy_data_is_refused_after_a_kept_time, BOTH_FACES, copies)
+TEST_ROWS(now_in_copy_data_is_refused_after_a_kept_time, ALL_FACES, copies)
 {
     struct scene scene = begin("");
     assert_runs(scene.client, KEEP);
     assert_ends_as_expected(scene, copy_now(scene, row), NULL);
 }
 
-TEST(now_as_a_parameter_is_told_from_prose, BLOCKING)
+TEST(now_as_a_parameter_is_told_from_prose, BLOCKING | PIPELINED)
 {
     struct scene scene = begin("");
     assert_runs(scene.client, KEEP);
@@ -253,7 +253,8 @@ static struct text time_after_a_pause(struct scene scene, enum stored_time time)
     return server_query(scene.server, "SELECT now()");
 }
 
-TEST_ROWS(later_statement_agrees_on_the_time_after_a_kept_number, BLOCKING, after_a_number)
+TEST_ROWS(later_statement_agrees_on_the_time_after_a_kept_number, BLOCKING | PIPELINED,
+          after_a_number)
 {
     struct text before_begin = server_query(server_shared(), "SELECT now()");
     struct scene scene = begin_with_numbers();
@@ -284,7 +285,7 @@ static const struct {
     {"audit_after", KEEP_A_NUMBER "\nUPDATE t SET v = 2", NEW},
 };
 
-TEST_ROWS(replay_that_keeps_a_number_stores_one_time, BLOCKING, beside_a_number)
+TEST_ROWS(replay_that_keeps_a_number_stores_one_time, BLOCKING | PIPELINED, beside_a_number)
 {
     struct text before_begin = server_query(server_shared(), "SELECT now()");
     struct scene scene = begin_with_numbers();
@@ -294,7 +295,7 @@ TEST_ROWS(replay_that_keeps_a_number_stores_one_time, BLOCKING, beside_a_number)
     assert_stores(scene, row->time, before_begin, before_loss);
 }
 
-TEST_ROWS(now_in_copy_data_agrees_with_the_rest_after_a_kept_number, BOTH_FACES, copies)
+TEST_ROWS(now_in_copy_data_agrees_with_the_rest_after_a_kept_number, ALL_FACES, copies)
 {
     struct text before = server_query(server_shared(), "SELECT now()");
     struct scene scene = begin_with_numbers();
@@ -304,7 +305,7 @@ TEST_ROWS(now_in_copy_data_agrees_with_the_rest_after_a_kept_number, BOTH_FACES,
     assert_server(scene.server, "SELECT count(*) FROM c", "2");
 }
 
-TEST(time_that_was_shown_after_a_kept_number_is_not_given_up, BLOCKING)
+TEST(time_that_was_shown_after_a_kept_number_is_not_given_up, BLOCKING | PIPELINED)
 {
     struct scene scene = begin_with_numbers();
     assert_runs(scene.client, KEEP_A_NUMBER);
@@ -313,7 +314,7 @@ TEST(time_that_was_shown_after_a_kept_number_is_not_given_up, BLOCKING)
     assert_ends_as_expected(scene, client_query(scene.client, "UPDATE t SET v = 2"), NULL);
 }
 
-TEST(replayed_cursor_never_shows_the_new_time, BLOCKING)
+TEST(replayed_cursor_never_shows_the_new_time, BLOCKING | PIPELINED)
 {
     struct scene scene = begin_with_numbers();
     assert_script(scene.client, "DECLARE c CURSOR FOR SELECT now()\n" KEEP_A_NUMBER);
@@ -321,7 +322,7 @@ TEST(replayed_cursor_never_shows_the_new_time, BLOCKING)
     assert_ends_as_expected(scene, client_query(scene.client, "FETCH c"), NULL);
 }
 
-TEST(operator_that_reads_the_time_is_never_run, BLOCKING)
+TEST(operator_that_reads_the_time_is_never_run, BLOCKING | PIPELINED)
 {
     struct scene scene =
         begin("CREATE FUNCTION f(int) RETURNS timestamptz LANGUAGE sql AS 'SELECT now()';"
@@ -331,7 +332,7 @@ TEST(operator_that_reads_the_time_is_never_run, BLOCKING)
     assert_ends_as_expected(scene, client_query(scene.client, "SELECT ### 1"), NULL);
 }
 
-TEST(tenant_has_the_first_time_in_its_own_schema, BLOCKING)
+TEST(tenant_has_the_first_time_in_its_own_schema, BLOCKING | PIPELINED)
 {
     struct scene scene = begin(
         "CREATE SCHEMA tenant AUTHORIZATION tenant CREATE TABLE a (at timestamptz DEFAULT now())");
@@ -341,7 +342,7 @@ TEST(tenant_has_the_first_time_in_its_own_schema, BLOCKING)
     assert_server(scene.server, "SELECT count(*), count(DISTINCT at) FROM tenant.a", "2|1");
 }
 
-TEST(string_that_exact_takes_apart_has_the_first_time, BOTH_FACES)
+TEST(string_that_exact_takes_apart_has_the_first_time, ALL_FACES)
 {
     set_policy("RETRY=exact");
     struct scene scene = begin("");

@@ -34,7 +34,7 @@ static const struct script scripts[] = {
       "EXECUTE within"}},
 };
 
-TEST_ROWS(transaction_is_the_same_with_a_loss_before_every_statement, BOTH_FACES, scripts)
+TEST_ROWS(transaction_is_the_same_with_a_loss_before_every_statement, ALL_FACES, scripts)
 {
     assert_same_as_unprotected(row, "TRANSACTIONS=replay", STORMY);
 }
@@ -93,7 +93,7 @@ static const struct {
     {"large_object_function", "SELECT lo_from_bytea(0, 'x') > 0", "", "replay_large_object"},
 };
 
-TEST_ROWS(transaction_that_cannot_be_the_same_is_refused, BOTH_FACES, obstacles)
+TEST_ROWS(transaction_that_cannot_be_the_same_is_refused, ALL_FACES, obstacles)
 {
     struct scene scene = begin();
     assert_false(client_query(scene.client, row->statement).connection_bad);
@@ -112,7 +112,7 @@ static void copy_out(struct client *client)
     assert_ok(client_collect(client, 1));
 }
 
-TEST(copy_is_replayed_in_both_directions, BOTH_FACES)
+TEST(copy_is_replayed_in_both_directions, ALL_FACES)
 {
     struct scene scene = begin();
     assert_int_equal(client_query(scene.client, "COPY t FROM STDIN").status, PGRES_COPY_IN);
@@ -124,7 +124,7 @@ TEST(copy_is_replayed_in_both_directions, BOTH_FACES)
     assert_table(scene.server, "1,7");
 }
 
-TEST(copy_to_whose_rows_have_changed_is_refused, BOTH_FACES)
+TEST(copy_to_whose_rows_have_changed_is_refused, ALL_FACES)
 {
     struct scene scene = begin();
     copy_out(scene.client);
@@ -133,7 +133,7 @@ TEST(copy_to_whose_rows_have_changed_is_refused, BOTH_FACES)
     assert_only_this_transaction_is_refused(scene, "replay_differs");
 }
 
-TEST(transaction_with_a_large_object_is_refused, BOTH_FACES)
+TEST(transaction_with_a_large_object_is_refused, ALL_FACES)
 {
     struct scene scene = begin();
     assert_int_not_equal(lo_creat(scene.client->conn, INV_WRITE), InvalidOid);
@@ -149,7 +149,7 @@ static void send_megabytes(struct client *client, unsigned count)
         assert_rows(client_query_with(client, "SELECT length($1)", PARAMETERS(megabyte)), "999999");
 }
 
-TEST(transaction_is_replayed_up_to_sixteen_megabytes, BOTH_FACES)
+TEST(transaction_is_replayed_up_to_sixteen_megabytes, ALL_FACES)
 {
     struct scene scene = begin();
     send_megabytes(scene.client, 15);
@@ -159,7 +159,7 @@ TEST(transaction_is_replayed_up_to_sixteen_megabytes, BOTH_FACES)
     assert_only_this_transaction_is_refused(scene, "replay_too_large");
 }
 
-TEST(values_that_the_program_never_read_may_differ, BOTH_FACES)
+TEST(values_that_the_program_never_read_may_differ, ALL_FACES)
 {
     struct scene scene = begin();
     assert_runs(scene.client, "INSERT INTO u (n) VALUES (2)");
@@ -168,7 +168,7 @@ TEST(values_that_the_program_never_read_may_differ, BOTH_FACES)
     assert_server(scene.server, "SELECT id FROM u WHERE n = 2", "3");
 }
 
-TEST(parameters_are_replayed_as_they_were_sent, BOTH_FACES)
+TEST(parameters_are_replayed_as_they_were_sent, ALL_FACES)
 {
     struct scene scene = begin();
     char value[] = "2";
@@ -184,7 +184,7 @@ TEST(parameters_are_replayed_as_they_were_sent, BOTH_FACES)
     assert_connections(scene.proxy, 2);
 }
 
-TEST(row_locks_are_taken_again, BOTH_FACES)
+TEST(row_locks_are_taken_again, ALL_FACES)
 {
     struct scene scene = begin();
     assert_yields(scene.client, "SELECT n FROM u FOR UPDATE", "1");
@@ -194,7 +194,7 @@ TEST(row_locks_are_taken_again, BOTH_FACES)
     assert_server(scene.server, "SELECT n FROM u FOR UPDATE SKIP LOCKED", "");
 }
 
-TEST(rollback_replays_nothing, BOTH_FACES)
+TEST(rollback_replays_nothing, ALL_FACES)
 {
     struct scene scene = begin();
     scene_terminate(scene);
@@ -203,7 +203,7 @@ TEST(rollback_replays_nothing, BOTH_FACES)
     assert_table(scene.server, "");
 }
 
-TEST(replay_that_waits_for_a_lock_can_be_cancelled, BOTH_FACES)
+TEST(replay_that_waits_for_a_lock_can_be_cancelled, ALL_FACES)
 {
     struct scene scene = begin();
     PGcancel *cancel = PQgetCancel(scene.client->conn);
@@ -219,7 +219,7 @@ TEST(replay_that_waits_for_a_lock_can_be_cancelled, BOTH_FACES)
     PQfreeCancel(cancel);
 }
 
-TEST(replay_waits_for_a_lock_no_longer_than_the_timeout, BOTH_FACES)
+TEST(replay_waits_for_a_lock_no_longer_than_the_timeout, ALL_FACES)
 {
     set_policy("TIMEOUT=300ms");
     struct scene scene = begin();
@@ -229,7 +229,7 @@ TEST(replay_waits_for_a_lock_no_longer_than_the_timeout, BOTH_FACES)
     assert_logged("reason=replay_blocked", 1);
 }
 
-TEST(statement_that_was_cancelled_is_not_replayed, BOTH_FACES)
+TEST(statement_that_was_cancelled_is_not_replayed, ALL_FACES)
 {
     struct scene scene = begin();
     PGcancel *cancel = PQgetCancel(scene.client->conn);
@@ -253,7 +253,7 @@ static const struct {
     const char *rows;
 } commits[] = {{"request", CUT_BEFORE, ""}, {"reply", CUT_WHEN_ANSWERED, "1"}};
 
-TEST_ROWS(commit_in_flight_is_still_an_error_without_exact, BOTH_FACES, commits)
+TEST_ROWS(commit_in_flight_is_still_an_error_without_exact, ALL_FACES, commits)
 {
     struct scene scene = begin();
     proxy_arm(scene.proxy, (struct fault){.effect = row->effect, .text = "COMMIT"});

@@ -48,7 +48,7 @@ static const struct change {
      "DROP ROLE passing", "SELECT current_user, current_setting('app.x')", "clerk|a", 0},
 };
 
-TEST_ROWS(session_is_as_it_was_or_the_heal_is_refused, BLOCKING, changes)
+TEST_ROWS(session_is_as_it_was_or_the_heal_is_refused, BLOCKING | PIPELINED, changes)
 {
     if (server_shared()->version < row->since)
         case_skip("an older server does not report this parameter");
@@ -63,7 +63,7 @@ TEST_ROWS(session_is_as_it_was_or_the_heal_is_refused, BLOCKING, changes)
     }
 }
 
-TEST(role_of_a_lost_transaction_is_not_expected_back, BOTH_FACES)
+TEST(role_of_a_lost_transaction_is_not_expected_back, ALL_FACES)
 {
     struct scene scene =
         log_in_as_clerk("BEGIN\nSET LOCAL ROLE chief\nSET LOCAL application_name = passing");
@@ -73,7 +73,7 @@ TEST(role_of_a_lost_transaction_is_not_expected_back, BOTH_FACES)
                   "clerk|");
 }
 
-TEST(connections_own_role_outlives_a_doubt_about_the_login, BOTH_FACES)
+TEST(connections_own_role_outlives_a_doubt_about_the_login, ALL_FACES)
 {
     setenv("PGOPTIONS", "-c role=tenant", 1);
     struct scene scene = scene_after(
