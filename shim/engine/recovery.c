@@ -219,6 +219,7 @@ static void take_outcome(struct connection *connection, bool is_committed)
 {
     if (is_committed) {
         accept_commit(connection);
+        connection->is_dialect_stale = false; /* libpq has the values from before the commit */
         connection->recovery.moment = HEAL_COMMITTED;
     } else {
         connection->batch.run.commit = COMMIT_ABANDONED;
@@ -252,6 +253,19 @@ static void note_bound(struct connection *connection)
     batch->wrapping = WRAPPING_RULED_OUT;
 }
 
+/* Without a replacement, PQparameterStatus would go on to tell the transaction's local values. */
+static bool would_keep_local_settings(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    struct reported now;
+    if (!situation_obstacle(connection, (struct decision){.verdict = VERDICT_SEND}))
+        return false;
+    reported_read(&now, connection->pq, connection->live);
+    return (session->reported.authority && session->reported.authority != now.authority) ||
+           (session->dialect &&
+            session->dialect != dialect_of(&session->dialects, connection->pq, connection->live));
+}
+
 static void begin(struct connection *connection)
 {
     if (connection->batch.run.phase == PHASE_FINAL) {
@@ -275,6 +289,7 @@ static void begin(struct connection *connection)
     connection->recovery.moment = situation.sent                       ? HEAL_IN_FLIGHT
                                   : queue_is_empty(&connection->queue) ? HEAL_IDLE
                                                                        : HEAL_BEFORE_SEND;
+    situation.traceable = situation.traceable && !would_keep_local_settings(connection);
     if (decide(&situation).verdict == VERDICT_ASK)
         seek_outcome(connection);
     else
