@@ -27,6 +27,17 @@ struct candidate {
     size_t result_column;
 };
 
+static struct candidate candidate_at(const struct work *work, int ordinal)
+{
+    struct table_column column = table_column_at(work->questions, &work->columns, ordinal);
+    return (struct candidate){
+        .column = column,
+        .supply = {.column = column.name,
+                   .place = sql_insert_place(&work->insert, column.name, (size_t)ordinal),
+                   .type = column.type},
+    };
+}
+
 static struct plain_value *value_at(const struct candidate *candidate, size_t row)
 {
     return BUFFER_ITEMS(&candidate->supply.values, struct plain_value) + row;
@@ -42,17 +53,26 @@ static void find_in_result(const struct work *work, struct candidate *candidate)
     }
 }
 
+/* False if the row leaves the column to its default. With a star, value is the whole row. */
+static bool find_given(const struct work *work, const struct candidate *candidate,
+                       struct sql_lexer values, struct sql_lexer *value)
+{
+    *value = values;
+    if (candidate->supply.place >= work->insert.width)
+        return false;
+    for (size_t place = 0; !work->insert.has_star && place <= candidate->supply.place; place++)
+        sql_next_item(&values, value);
+    return !sql_is_default(*value);
+}
+
 static struct sql_generator generator_in_row(const struct work *work,
                                              const struct candidate *candidate,
                                              struct sql_lexer values)
 {
-    struct sql_lexer value = candidate->column.initial;
-    bool is_given = candidate->supply.place < work->insert.width;
+    struct sql_lexer value;
+    bool is_given = find_given(work, candidate, values, &value);
     if (is_given && work->insert.has_star)
         return (struct sql_generator){0};
-    for (size_t place = 0; is_given && place <= candidate->supply.place; place++)
-        sql_next_item(&values, &value);
-    is_given &= !sql_is_default(value);
     struct sql_generator generator =
         table_columns_generator(&work->columns, is_given ? value : candidate->column.initial);
     /* In a SELECT, a word such as date may be a column. */
@@ -109,6 +129,24 @@ enum verdict {
     KEEP,
 };
 
+/* Whether what currval or lastval told can only be the number of this column. Any other code that
+ * may draw need not do so again in the replay, where it would be noticed. */
+static bool is_only_draw(const struct work *work, const struct candidate *candidate)
+{
+    struct sql_lexer rows = work->insert.rows, values;
+    if (!sql_insert_next_row(&work->insert, &rows, &values) ||
+        (!work->kept->shown.sequence && table_columns_trigger_may_draw(&work->columns)))
+        return false;
+    for (int ordinal = 0; ordinal < work->columns.count; ordinal++) {
+        struct candidate other = candidate_at(work, ordinal);
+        struct sql_lexer value;
+        if (other.column.number != candidate->column.number &&
+            sql_may_draw(find_given(work, &other, values, &value) ? value : other.column.initial))
+            return false;
+    }
+    return true;
+}
+
 static enum verdict judge_numbers(struct work *work, const struct candidate *candidate)
 {
     struct kept_insert *kept = work->kept;
@@ -119,7 +157,7 @@ static enum verdict judge_numbers(struct work *work, const struct candidate *can
     bool was_shown =
         !kept->last.sequence && (!kept->shown.sequence || kept->shown.sequence == oid) &&
         strcmp(value_at(candidate, candidate->last_row)->text, kept->shown.value.text) == 0;
-    if (!candidate->is_returned && !was_shown)
+    if (!candidate->is_returned && !(was_shown && is_only_draw(work, candidate)))
         return LEAVE;
     if (!sequence_describe(work->questions, oid, candidate->is_returned ? work->columns.table : 0,
                            &sequence))
@@ -161,13 +199,7 @@ static enum verdict judge(struct work *work, struct candidate *candidate)
 static bool gather_supplies(struct work *work)
 {
     for (int ordinal = 0; ordinal < work->columns.count; ordinal++) {
-        struct table_column column = table_column_at(work->questions, &work->columns, ordinal);
-        struct candidate candidate = {
-            .column = column,
-            .supply = {.column = column.name,
-                       .place = sql_insert_place(&work->insert, column.name, (size_t)ordinal),
-                       .type = column.type},
-        };
+        struct candidate candidate = candidate_at(work, ordinal);
         enum verdict verdict = judge(work, &candidate);
         if (verdict != KEEP ||
             !buffer_append(&work->supplies, &candidate.supply, sizeof candidate.supply))

@@ -99,9 +99,12 @@ static bool find_shown(struct kept_values *kept, size_t from, struct last_number
         const struct journal_entry *entry = journal_at(journal, i);
         if (entry->failed || entry->kinds & ~(KINDS_IDLE | KIND(SQL_READ)))
             break;
-        if (!find_sequence_read(kept, entry, &read))
+        bool is_sequence_read = find_sequence_read(kept, entry, &read);
+        /* A function such as setval changes what they tell. */
+        if (!is_sequence_read && !entry->may_write)
             continue;
-        if (read.call == SQL_SEQUENCE_NEXTVAL || !number_at(&read, 0, &shown->value))
+        if (!is_sequence_read || read.call == SQL_SEQUENCE_NEXTVAL ||
+            !number_at(&read, 0, &shown->value))
             break;
         return read.call == SQL_SEQUENCE_LASTVAL ||
                sequence_find(&kept->questions, read.sequence, &read.statement.source,

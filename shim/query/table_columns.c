@@ -11,6 +11,7 @@ enum column {
     IS_SET_BY_TRIGGER,
     HOLDS_WHOLE_TIME,
     LOOKALIKES,
+    TRIGGER_MAY_DRAW,
 };
 
 /* clang-format off */
@@ -19,10 +20,20 @@ enum column {
     "seqrelid = objid WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND " \
     "refobjsubid = attnum AND classid = refclassid AND deptype = 'i')"
 
+#define HAS_TRIGGER \
+    "EXISTS (SELECT FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE " \
+    "tgrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) AND "
+
+/* 4 is INSERT. */
+#define DRAWING_TRIGGER \
+    HAS_TRIGGER "tgtype & 4 = 4 AND p.oid >= 16384 AND (prosrc ~* " \
+    "'[[:<:]](nextval|execute|(insert|merge)[[:space:]]+into)[[:>:]]' OR EXISTS (SELECT FROM " \
+    "regexp_matches(prosrc, '([[:alnum:]_]+)\"?[[:space:]]*[(]', 'g') m JOIN pg_proc f ON " \
+    "f.proname IN (m[1]::name, lower(m[1])::name) WHERE f.oid >= 16384 AND provolatile = 'v')))"
+
 /* 7 is BEFORE INSERT FOR EACH ROW. */
 #define ASSIGNED_BY_TRIGGER \
-    "EXISTS (SELECT FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgtype & 7 = 7 AND " \
-    "tgrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) AND " \
+    HAS_TRIGGER "tgtype & 7 = 7 AND " \
     "prosrc ~* format('new[.]\"?%%1$s\"?[[:space:]]*:?=|[[:<:]]new[[:space:]]*:?=|[[:<:]]into" \
     "[[:space:]][^;]*[[:<:]]new([.]\"?%%1$s[[:>:]]|[[:space:];,])', " \
     "regexp_replace(attname, '[^a-zA-Z0-9_]', '.', 'g')))"
@@ -35,7 +46,7 @@ enum column {
     "atttypid IN ('timestamp'::regtype, 'timestamptz'::regtype) AND atttypmod IN (-1, 6), " \
     "(SELECT string_agg(proname, ' ') FROM pg_proc JOIN pg_language l ON l.oid = prolang WHERE " \
     "proname = ANY (string_to_array('" SQL_GENERATOR_FUNCTIONS "', ' ')::name[]) AND " \
-    "lanname NOT IN ('c', 'internal')) " \
+    "lanname NOT IN ('c', 'internal')), " DRAWING_TRIGGER " " \
     "FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid " \
     "LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum " \
     "WHERE c.oid = '%u' AND relkind IN ('r', 'p') AND NOT relhasrules AND attnum > 0 AND " \
@@ -88,6 +99,11 @@ struct table_column table_column_at(const struct questions *questions,
         .is_set_by_trigger = answer_is_true(answer, ordinal, IS_SET_BY_TRIGGER),
         .holds_whole_time = answer_is_true(answer, ordinal, HOLDS_WHOLE_TIME),
     };
+}
+
+bool table_columns_trigger_may_draw(const struct table_columns *columns)
+{
+    return answer_is_true(columns->answer, 0, TRIGGER_MAY_DRAW);
 }
 
 struct sql_generator table_columns_generator(const struct table_columns *columns,

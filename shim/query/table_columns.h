@@ -26,6 +26,9 @@ bool table_columns_find(struct questions *questions, struct sql_lexer name,
 struct table_column table_column_at(const struct questions *questions,
                                     const struct table_columns *columns, int ordinal);
 
+/* Whether an INSERT fires one that may draw from a sequence. */
+bool table_columns_trigger_may_draw(const struct table_columns *columns);
+
 /* As sql_read_generator, unless a function of that name is written in SQL or the like. */
 struct sql_generator table_columns_generator(const struct table_columns *columns,
                                              struct sql_lexer expression);

@@ -1,11 +1,13 @@
 #include "sql/generated.h"
 
+#include "sql/built_in.h"
 #include "sql/span.h"
 
 #define TYPE_WORDS                                                                                 \
     "timestamp timestamptz date time with without zone interval uuid text varchar character "      \
     "varying smallint integer bigint int int2 int4 int8 numeric double precision regclass"
 #define CLOCK_KEYWORDS "current_timestamp localtimestamp current_date current_time localtime"
+#define CALL_LIKE_WORDS "cast coalesce nullif greatest least extract trim row in and or not"
 #define CLOCK_ARITHMETIC                                                                           \
     "cast as at timezone date_trunc date_part extract epoch from floor round + - * / ( ) , ::"
 
@@ -87,6 +89,21 @@ struct sql_generator sql_read_generator(struct sql_lexer expression)
     generator.is_bare = is_bare;
     generator.is_transaction_time &= is_alone;
     return generator;
+}
+
+bool sql_may_draw(struct sql_lexer expression)
+{
+    char name[SQL_NAME_SIZE];
+    for (struct sql_cursor at = sql_cursor_at(expression); at.symbol != SYM_END_OF_TEXT;
+         sql_move(&at)) {
+        if (at.symbol < SYM_WORD || sql_peek(&at).symbol != SYM_OPEN ||
+            sql_at(&at, SQL_UUID_FUNCTIONS " " CLOCK_KEYWORDS " " TYPE_WORDS " " CALL_LIKE_WORDS))
+            continue;
+        if (!sql_name_of(at.token, expression.dialect, name) || !sql_is_built_in(name) ||
+            sql_at(&at, "nextval setval"))
+            return true;
+    }
+    return false;
 }
 
 static bool move_over_alias(struct sql_cursor *cursor)

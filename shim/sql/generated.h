@@ -26,6 +26,9 @@ struct sql_generator {
 
 struct sql_generator sql_read_generator(struct sql_lexer expression);
 
+/* Whether it calls nextval, or a function that may. */
+bool sql_may_draw(struct sql_lexer expression);
+
 enum sql_sequence_call {
     SQL_SEQUENCE_NO_CALL,
     SQL_SEQUENCE_NEXTVAL,
