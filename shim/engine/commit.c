@@ -3,6 +3,7 @@
 #include "engine/situation.h"
 #include "engine/steps.h"
 #include "engine/text.h"
+#include "query/guards.h"
 #include "query/probe.h"
 #include "query/volatility.h"
 #include "session/result.h"

@@ -3,17 +3,6 @@
 
 #include "engine/connection.h"
 
-/* Ends a held transaction, and frees its locks, if the program does not come for its result. The
- * work is then done again when it does. */
-#define COMMIT_BOUND "SET LOCAL idle_in_transaction_session_timeout = 1000"
-
-/* The server makes the transaction writable again when the savepoint is released. */
-#define READ_ONLY_SAVEPOINT "SAVEPOINT pgheal; SET LOCAL transaction_read_only = on"
-#define READ_ONLY_RELEASE "RELEASE pgheal"
-/* The second release fails, and so aborts what an error would have aborted without the savepoint.
- */
-#define READ_ONLY_ABORT "ROLLBACK TO pgheal; " READ_ONLY_RELEASE "; " READ_ONLY_RELEASE
-
 /* How the text of the request in hand allows it to be held. A pipeline's writes are held at its
  * Sync, and not here. */
 enum hold commit_possible_hold(const struct connection *connection, bool replays);

@@ -3,6 +3,7 @@
 #include "engine/refusal.h"
 #include "engine/steps.h"
 #include "engine/text.h"
+#include "query/guards.h"
 #include "query/serialize.h"
 #include "query/volatility.h"
 

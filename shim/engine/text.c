@@ -1,6 +1,6 @@
 #include "engine/text.h"
 
-#include "engine/commit.h"
+#include "query/guards.h"
 #include "query/probe.h"
 #include "query/serialize.h"
 
