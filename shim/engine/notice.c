@@ -26,6 +26,13 @@ static bool take_goodbye(struct connection *connection, const PGresult *notice)
     return false;
 }
 
+/* libpq reads on over the notices behind a result, and those may be the next request's. */
+static bool precedes_statement(const struct connection *connection)
+{
+    const struct command *next = queue_next_to_answer(&connection->queue);
+    return next && next->kind == COMMAND_STATEMENT;
+}
+
 static bool is_for_program(struct connection *connection, const PGresult *notice)
 {
     struct batch *batch = &connection->batch;
@@ -36,7 +43,8 @@ static bool is_for_program(struct connection *connection, const PGresult *notice
         loss_note_farewell(connection, notice);
         return false;
     }
-    if (command && command->kind == COMMAND_OWN && !command->step->has_programs_notices)
+    if (command && command->kind == COMMAND_OWN && !command->step->has_programs_notices &&
+        !precedes_statement(connection))
         return false;
     if (!command || (command->kind == COMMAND_OWN && !command->trails))
         return true;
