@@ -10,23 +10,22 @@
 #include "query/readback.h"
 #include "session/plan_build.h"
 
-/* These are joined without branches, which cost more than the loads while the caches are cold. */
 static inline bool has_steps_for_any(const struct connection *connection)
 {
     const struct policy *policy = connection->policy;
-    return record_keeps_journal(policy) | !!policy->serialize | !!policy->conflict_retries |
-           monitor_wants_coverage() | !!connection->client.trace;
+    return record_keeps_journal(policy) || policy->serialize || policy->conflict_retries ||
+           monitor_wants_coverage() || connection->client.trace;
 }
 
 static inline bool is_unsettled(const struct connection *connection)
 {
-    return connection_is_busy(connection) | connection->results.owes_null |
-           !!connection->pipeline.mode | !!connection->client.notices.length |
-           (connection->state != LINK_UP) | !!connection->recovery.phase |
-           (connection->loss.stage != LOSS_UNANNOUNCED) | connection_is_inherited(connection) |
-           !connection->backend.identity.known | !!connection->standby_until |
-           connection->wants_primary | connection->owes_replay | connection->is_dialect_stale |
-           !!connection->message | connection->monitored.has_open_heal;
+    return connection_is_busy(connection) || connection->results.owes_null ||
+           connection->pipeline.mode || connection->client.notices.length ||
+           connection->state != LINK_UP || connection->recovery.phase ||
+           connection->loss.stage != LOSS_UNANNOUNCED || connection_is_inherited(connection) ||
+           !connection->backend.identity.known || connection->standby_until ||
+           connection->wants_primary || connection->owes_replay || connection->is_dialect_stale ||
+           connection->message || connection->monitored.has_open_heal;
 }
 
 static inline bool may_need_preparing(const struct connection *connection,
