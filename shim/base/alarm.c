@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -38,6 +37,11 @@ int alarm_open(int64_t deadline)
         return alarm;
     close(alarm);
     return -1;
+}
+
+bool alarm_is_socket(void)
+{
+    return ruby_version != NULL;
 }
 
 void alarm_set_off(int alarm)

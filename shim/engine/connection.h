@@ -8,6 +8,7 @@
 #include "handle/client.h"
 #include "handle/descriptor.h"
 #include "handle/keepalive.h"
+#include "handle/timed_socket.h"
 #include "monitor/monitor.h"
 
 #include <pthread.h>
@@ -80,6 +81,7 @@ struct recovery {
     enum rerun rerun;
     int socket; /* for the program to wait on, in a polled reset */
     bool owns_socket;
+    struct timed_socket timed_socket;
     int64_t charged_at; /* the time before this is in the batch's count */
 };
 

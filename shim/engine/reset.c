@@ -17,6 +17,7 @@ static void close_pause(struct connection *connection)
 {
     if (connection->recovery.owns_socket)
         close(connection->recovery.socket);
+    timed_socket_close(&connection->recovery.timed_socket);
     connection->recovery.owns_socket = false;
     connection->recovery.socket = -1;
 }
@@ -130,7 +131,9 @@ static PostgresPollingStatusType poll_for_program(struct connection *connection,
     close_pause(connection);
     if (poll_search(connection, &wait) != POLL_WAITING)
         return connection->state == LINK_DOWN ? PGRES_POLLING_FAILED : PGRES_POLLING_OK;
-    recovery->socket = wait.fd;
+    /* Until then nothing has failed, and the program gets what libpq would give it. */
+    bool is_timed = wait.fd >= 0 && search_has_paused(recovery->search);
+    recovery->socket = is_timed ? timed_socket_open(&recovery->timed_socket, wait) : wait.fd;
     if (wait.fd >= 0)
         return wait.events & POLLOUT ? PGRES_POLLING_WRITING : PGRES_POLLING_READING;
     recovery->socket =

@@ -3,6 +3,7 @@
 #include "base/alarm.h"
 #include "base/clock.h"
 #include "base/registry.h"
+#include "handle/timed_socket.h"
 #include "reconnect/interrupt.h"
 #include "reconnect/opening.h"
 #include "reconnect/withhold.h"
@@ -22,6 +23,7 @@ struct connect {
     struct opening opening;
     int socket;     /* for the program to wait on after the first try */
     int own_socket; /* to close, or -1 */
+    struct timed_socket timed_socket;
 };
 
 static struct registry connects;
@@ -31,6 +33,7 @@ static void close_own_socket(struct connect *connect)
     if (connect->own_socket >= 0)
         close(connect->own_socket);
     connect->own_socket = -1;
+    timed_socket_close(&connect->timed_socket);
 }
 
 void connect_forget(const struct libpq *pq, const PGconn *handle)
@@ -50,7 +53,7 @@ static struct connect *create(struct opening opening)
     struct connect *connect = policy_get()->enabled ? malloc(sizeof *connect) : NULL;
     if (!connect)
         return NULL;
-    *connect = (struct connect){opening, -1, -1};
+    *connect = (struct connect){opening, .socket = -1, .own_socket = -1};
     if (registry_add(&connects, opening.handle, connect))
         return connect;
     free(connect);
@@ -125,7 +128,7 @@ static PostgresPollingStatusType go_on(struct connect *connect)
     turn_wake_up(&opening->turn);
     close_own_socket(connect);
     while (opening_poll(opening, &wait) == POLL_WAITING) {
-        connect->socket = wait.fd;
+        connect->socket = wait.fd < 0 ? -1 : timed_socket_open(&connect->timed_socket, wait);
         if (wait.fd >= 0)
             return wait.events & POLLOUT ? PGRES_POLLING_WRITING : PGRES_POLLING_READING;
         if (show(connect, alarm_open(wait.deadline))) {
@@ -148,14 +151,16 @@ void connect_prepare(const struct libpq *pq)
 static void take_up(struct opening opening, bool is_polled)
 {
     const struct libpq *pq = opening.pq;
-    bool was_withheld = withhold_end();
+    unsigned addresses_withheld = withhold_end();
     if (!opening.handle)
         return;
     int saved_errno = errno;
     opening.turn.alarm_source = is_polled ? ALARM_LENT : ALARM_OWN;
     connect_forget(pq, opening.handle);
     struct connect *connect = create(opening);
-    if (was_withheld && !(connect && opening_join_waiters(&connect->opening))) {
+    bool times_each_address = !is_polled && addresses_withheld > 1;
+    if (addresses_withheld &&
+        !(connect && opening_join_waiters(&connect->opening, times_each_address))) {
         if (is_polled)
             pq->PQresetStart(opening.handle);
         else

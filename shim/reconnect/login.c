@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "monitor/drill.h"
 #include "reconnect/fork_guard.h"
+#include "reconnect/withhold.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -27,6 +28,7 @@ static void begin(struct login *login, PGconn *conn)
 
 PGconn *login_start(struct login *login, const char *conninfo)
 {
+    withhold_end(); /* a signal handler may have jumped out of a connect */
     fork_guard_enter();
     begin(login, login->pq->PQconnectStart(conninfo));
     fork_guard_leave();
@@ -35,10 +37,16 @@ PGconn *login_start(struct login *login, const char *conninfo)
 
 void login_restart(struct login *login)
 {
+    withhold_end();
     fork_guard_enter();
     login->pq->PQresetStart(login->handle);
     fork_guard_leave();
     begin(login, login->handle);
+}
+
+bool login_is_dialing(const struct login *login)
+{
+    return login->pq->PQstatus(login->conn) == CONNECTION_STARTED;
 }
 
 /* A program that waits on the socket alone would sit out two minutes of unanswered SYNs. */
@@ -46,7 +54,7 @@ static void limit_handshake(struct login *login)
 {
     int socket = login->pq->PQsocket(login->conn), timeout;
     socklen_t size = sizeof timeout;
-    if (!login->limits_handshake && login->pq->PQstatus(login->conn) == CONNECTION_STARTED &&
+    if (!login->limits_handshake && login_is_dialing(login) &&
         getsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout, &size) == 0 && !timeout)
         login->limits_handshake = setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT,
                                              &(int){HANDSHAKE_TIMEOUT}, sizeof(int)) == 0;

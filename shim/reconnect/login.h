@@ -29,6 +29,9 @@ void login_restart(struct login *login);
 /* Safe to call early. */
 enum poll_status login_poll(struct login *login);
 
+/* Whether the host has yet to accept the connection. */
+bool login_is_dialing(const struct login *login);
+
 /* Frees the candidate. */
 void login_finish(struct login *login);
 

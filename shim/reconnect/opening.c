@@ -212,10 +212,13 @@ static bool read_options(struct opening *opening)
     return true;
 }
 
-bool opening_join_waiters(struct opening *opening)
+bool opening_join_waiters(struct opening *opening, bool times_each_address)
 {
     struct turn *turn = &opening->turn;
     if (!read_options(opening) || !turn->endpoint)
+        return false;
+    /* Only libpq's own try can get past a frozen host in that time. */
+    if (times_each_address && options_connect_timeout(opening->options))
         return false;
     turn->minds_kind = !options_accept_any_server(opening->options) || may_await_primary(opening);
     const struct last_failure *failure = turn_shared_failure(turn);
@@ -304,8 +307,9 @@ static bool poll_retry(struct opening *opening, struct wait *wait)
     pq->PQsetErrorVerbosity(handle, verbosity);
     opening->turn.cost += clock_thread_time() - time_before;
     if (status == POLL_WAITING && clock_now() < deadline_of_try(opening)) {
+        int64_t renew_at = login_is_dialing(&opening->login) ? turn_renew(&opening->turn) : 0;
         *wait = (struct wait){pq->PQsocket(handle), opening->login.events,
-                              clock_earlier(turn_renew(&opening->turn), deadline_of_try(opening))};
+                              clock_earlier(renew_at, deadline_of_try(opening))};
         return true;
     }
     if (status == POLL_DONE) {

@@ -38,8 +38,9 @@ struct opening {
 /* libpq has ended the first try, either way. */
 void opening_end_first_try(struct opening *opening);
 
-/* In place of that, for a first try that was withheld. False if it has to be made after all. */
-bool opening_join_waiters(struct opening *opening);
+/* In place of that, for a first try that was withheld. False if it has to be made after all.
+ * times_each_address says that libpq would give connect_timeout to one after another. */
+bool opening_join_waiters(struct opening *opening, bool times_each_address);
 
 /* For any later phase. Safe to call early. */
 enum poll_status opening_poll(struct opening *opening, struct wait *wait);

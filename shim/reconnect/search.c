@@ -44,6 +44,7 @@ struct search {
     bool has_told_others;     /* that the server of this pass is up */
     bool settles_for_standby;
     bool skips_first_pass;
+    bool has_paused;
     struct search_report report;
 };
 
@@ -217,8 +218,10 @@ static bool may_try(struct search *search)
         return false;
     if (!resets(search))
         return !search->patience && !search->is_hurried;
-    search->skips_first_pass |=
-        search->patience && !search->is_hurried && turn_shared_failure(&search->turn);
+    bool times_each_host =
+        hosts_count(&search->pass.hosts) > 1 && options_connect_timeout(search->pass.options);
+    search->skips_first_pass |= search->patience && !search->is_hurried && !times_each_host &&
+                                turn_shared_failure(&search->turn);
     return !search->skips_first_pass;
 }
 
@@ -339,7 +342,8 @@ static enum poll_status poll_pass(struct search *search, struct wait *wait)
     } else if (status == POLL_FAILED) {
         end_failed_pass(search);
     } else {
-        wait->deadline = clock_earlier(wait->deadline, turn_renew(&search->turn));
+        if (login_is_dialing(&pass->attempt.login))
+            wait->deadline = clock_earlier(wait->deadline, turn_renew(&search->turn));
         wait->deadline = clock_earlier(wait->deadline, clock_now() + LONGEST_WAIT);
         search->poll_due_at = wait->deadline;
     }
@@ -361,6 +365,7 @@ enum poll_status search_poll(struct search *search, struct wait *wait)
     }
     int64_t end =
         search->is_hurried ? search->started_at + BACKOFF_WHEN_EXHAUSTED : search->deadline;
+    search->has_paused = true;
     *wait = turn_await(&search->turn, end);
     return POLL_WAITING;
 }
@@ -368,6 +373,11 @@ enum poll_status search_poll(struct search *search, struct wait *wait)
 int64_t search_slice(const struct search *search, int64_t shortest)
 {
     return turn_slice(&search->turn, shortest);
+}
+
+bool search_has_paused(const struct search *search)
+{
+    return search->has_paused;
 }
 
 struct search_report search_report(const struct search *search)

@@ -27,6 +27,9 @@ enum poll_status search_poll(struct search *search, struct wait *wait);
 /* How long the caller may wait between looks for a cancel. It grows with the crowd. */
 int64_t search_slice(const struct search *search, int64_t shortest);
 
+/* Whether it has had to wait for a turn, as it does after any failure. */
+bool search_has_paused(const struct search *search);
+
 struct search_report search_report(const struct search *search);
 
 /* The connection being made, or NULL. */

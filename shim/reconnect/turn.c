@@ -217,7 +217,7 @@ void turn_share_failure(struct turn *turn, enum failure kind, const char *messag
         return;
     if (message && *message && turn->last <= HINDRANCE_KIND &&
         !backoff_is_exhausted(governing_backoff(turn), 0))
-        last_failure_note(&destination->last_failure, kind, message);
+        last_failure_note(&destination->last_failure, kind, message, turn->options);
     else
         destination->last_failure.noted_at = 0;
 }
@@ -227,9 +227,10 @@ const struct last_failure *turn_shared_failure(const struct turn *turn)
     const struct destination *destination =
         endpoint_destination(turn->endpoint, turn->options, false);
     const struct backoff *backoff = governing_backoff(turn);
-    bool holds = destination && turn_hindrance(turn) <= HINDRANCE_KIND &&
-                 backoff_is_current(backoff) && !backoff_is_exhausted(backoff, 0) &&
-                 destination->last_failure.noted_at >= backoff->closed_since;
+    bool holds =
+        destination && turn_hindrance(turn) <= HINDRANCE_KIND && backoff_is_current(backoff) &&
+        !backoff_is_exhausted(backoff, 0) &&
+        last_failure_concerns(&destination->last_failure, turn->options, backoff->closed_since);
     return holds ? &destination->last_failure : NULL;
 }
 
@@ -265,8 +266,10 @@ bool turn_is_taken(const struct turn *turn)
 void turn_give_up(struct turn *turn, int64_t waited, int64_t timeout)
 {
     struct backoff *backoff = governing_backoff(turn);
-    if (backoff_is_closed(backoff) &&
-        (waited >= timeout || clock_now() - backoff->closed_since >= timeout))
+    int64_t now = clock_now();
+    /* Where others got in meanwhile, this one's wait says nothing about the server. */
+    bool is_in_vain = waited >= timeout && backoff->opened_at <= now - waited;
+    if (backoff_is_closed(backoff) && (is_in_vain || now - backoff->closed_since >= timeout))
         backoff_exhaust(backoff);
 }
 

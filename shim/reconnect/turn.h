@@ -54,13 +54,14 @@ int64_t turn_slice(const struct turn *turn, int64_t shortest);
 void turn_lend_alarm(struct turn *turn, int alarm);
 void turn_wake_up(struct turn *turn);
 
-/* Keeps the turn during a long try. Returns when to call it again, or 0. */
+/* Keeps the turn while a host does not accept. One that has accepted and is silent may answer the
+ * next to come, so then the turn is left to run out. Returns when to call it again, or 0. */
 int64_t turn_renew(struct turn *turn);
 
 /* Tells the others how a try has ended, with or without a turn. */
 void turn_end(struct turn *turn, enum hindrance hindrance);
 
-/* After turn_end: newcomers with this role and database would fail alike, and need not try. With no
+/* After turn_end: newcomers with this login would fail alike, and need not try. With no
  * message, the failure was this connection's alone. */
 void turn_share_failure(struct turn *turn, enum failure kind, const char *message);
 

@@ -3,20 +3,21 @@
 #include "libpq/divert.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 
-static _Thread_local enum {
-    WITHHOLDING_OFF,
-    WITHHOLDING_ON,
-    WITHHOLDING_HAS_STRUCK,
+static _Thread_local struct withholding {
+    bool is_on;
+    unsigned count;
 } withholding __attribute__((tls_model("initial-exec")));
 
 static int connect_for_libpq(int socket, const struct sockaddr *address, socklen_t size)
 {
-    if (withholding == WITHHOLDING_OFF)
+    /* PQcancel, which a signal handler may call at any moment, uses a blocking socket. */
+    if (!withholding.is_on || !(fcntl(socket, F_GETFL) & O_NONBLOCK))
         return connect(socket, address, size);
-    withholding = WITHHOLDING_HAS_STRUCK;
+    withholding.count++;
     errno = ECONNREFUSED;
     return -1;
 }
@@ -26,12 +27,12 @@ void withhold_begin(const struct libpq *pq)
     static atomic_bool is_diverted[LIBPQ_MAX_COPIES];
     if (!is_diverted[pq->index])
         is_diverted[pq->index] = libpq_divert(pq, "connect", (void *)connect_for_libpq);
-    withholding = WITHHOLDING_ON;
+    withholding = (struct withholding){.is_on = true};
 }
 
-bool withhold_end(void)
+unsigned withhold_end(void)
 {
-    bool has_struck = withholding == WITHHOLDING_HAS_STRUCK;
-    withholding = WITHHOLDING_OFF;
-    return has_struck;
+    unsigned count = withholding.count;
+    withholding = (struct withholding){0};
+    return count;
 }

@@ -4,8 +4,8 @@
 
 #include "libpq/copy.h"
 
-/* Until withhold_end, each connect(2) that libpq makes in this thread fails at once. */
+/* Until withhold_end, each connect(2) of a login in this thread fails at once. */
 void withhold_begin(const struct libpq *pq);
 
-/* Returns whether any has. */
-bool withhold_end(void);
+/* Returns how many have: one for each address. */
+unsigned withhold_end(void);
