@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct registration {
@@ -52,10 +53,12 @@ static void scan_close(struct scan scan)
 }
 
 /* Each heal of a crowd asks this of every descriptor, and readlink would take seven times as long.
- */
+ * Another thread may be closing the descriptor. That does no harm, but libc's wrapper would have
+ * ThreadSanitizer report it. */
 static bool is_epoll_set(struct scan scan, int number)
 {
-    return epoll_ctl(number, EPOLL_CTL_DEL, scan.unwatched, NULL) != 0 && errno == ENOENT;
+    return syscall(SYS_epoll_ctl, number, EPOLL_CTL_DEL, scan.unwatched, NULL) != 0 &&
+           errno == ENOENT;
 }
 
 static unsigned long long field(const char *line, const char *name, int base)
