@@ -24,6 +24,8 @@ static void notice_connected(struct connection *connection)
     if (connection->state != LINK_CONNECTING ||
         connect_status(pq, connection->handle) != CONNECTION_OK)
         return;
+    /* Each try clears the mode. */
+    pq->PQsetnonblocking(connection->handle, connection->client.nonblocking);
     PQconninfoOption *options = pq->PQconninfo(connection->handle);
     if (!options || options_ask_for_replication(options)) {
         connection_set_state(connection, LINK_PASSIVE);

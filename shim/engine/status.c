@@ -91,10 +91,11 @@ int engine_client_encoding(const struct connection *connection)
                                   : pq->PQclientEncoding(connection->live);
 }
 
+/* A connect that waits is closed between its tries. */
 static bool is_closed(const struct connection *connection)
 {
-    return connection->state != LINK_CONNECTING &&
-           connection->pq->PQstatus(connection->live) == CONNECTION_BAD;
+    return connection->pq->PQstatus(connection->live) == CONNECTION_BAD &&
+           (connection->state != LINK_CONNECTING || engine_status(connection) != CONNECTION_BAD);
 }
 
 /* Drivers set the mode before each statement, and would give up before it could be healed. */
@@ -108,7 +109,8 @@ int engine_set_nonblocking(struct connection *connection, bool is_on)
 
 int engine_is_nonblocking(const struct connection *connection)
 {
-    return connection->state != LINK_DOWN && is_closed(connection)
+    return connection->state == LINK_CONNECTING ||
+                   (connection->state != LINK_DOWN && is_closed(connection))
                ? connection->client.nonblocking
                : connection->pq->PQisnonblocking(connection->live);
 }

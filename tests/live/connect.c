@@ -299,6 +299,23 @@ TEST(polled_wait_keeps_one_descriptor_and_does_not_spin, ASYNC)
     assert_int_equal(count_descriptors(), descriptors);
 }
 
+TEST(nonblocking_mode_can_be_set_while_a_connect_waits, ASYNC)
+{
+    set_policy("TIMEOUT=1min CONNECT=always");
+    struct proxy *proxy = proxy_start(0);
+    struct polled polled = {PQconnectStart(proxy_conninfo(proxy)), PGRES_POLLING_WRITING};
+    struct pollfd awaited;
+    while (connections(proxy) < 3) {
+        poll_all(&polled, &awaited, 1);
+        assert_int_equal(PQsetnonblocking(polled.conn, 1), 0);
+    }
+    proxy_retarget(proxy, server_shared()->port);
+    while (polled.status != PGRES_POLLING_OK)
+        poll_all(&polled, &awaited, 1);
+    assert_true(PQisnonblocking(polled.conn));
+    PQfinish(polled.conn);
+}
+
 TEST(retry_sends_its_startup_packet_before_the_program_gets_control, ASYNC)
 {
     enum {
