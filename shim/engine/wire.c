@@ -11,6 +11,12 @@ bool wire_is_pipelined(const struct connection *connection)
                                  run->phase <= PHASE_RUNNING);
 }
 
+bool wire_answers_in_pipeline(const struct connection *connection)
+{
+    return (connection->pipeline.mode || connection->batch.run.is_pipelined) &&
+           connection->pq->PQpipelineStatus(connection->live);
+}
+
 static void switch_mode(struct connection *connection, bool is_pipelined)
 {
     const struct libpq *pq = connection->pq;

@@ -6,6 +6,9 @@
 /* Whether what is sent now goes into a pipeline. */
 bool wire_is_pipelined(const struct connection *connection);
 
+/* Whether the results now come as those of a pipeline. */
+bool wire_answers_in_pipeline(const struct connection *connection);
+
 /* Sends the command, which is in no list, and puts it behind those that await their answers.
  * request is NULL for a Sync. */
 void wire_send(struct connection *connection, struct command *command,
