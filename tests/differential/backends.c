@@ -133,7 +133,8 @@ void backend_retire(struct backend *backend)
     ADD_MESSAGE(&requests, 'f', "");
     ADD_MESSAGE(&requests, 'D', "Snone");
     add_message(&requests, 'S', "", 0);
-    ADD_MESSAGE(&requests, 'Q', "ROLLBACK");
+    /* In older servers DISCARD ALL leaves the role's variable, and a SET LOCAL ROLE revives it. */
+    ADD_MESSAGE(&requests, 'Q', "ROLLBACK; RESET ROLE");
     ADD_MESSAGE(&requests, 'Q', "DISCARD ALL");
     if (!pool.is_fresh && pool.count < MOST_KEPT && finish_round(backend->socket, &requests))
         pool.kept[pool.count++] = *backend;
