@@ -198,6 +198,16 @@ static void take_for_sync(struct connection *connection, struct command *sync, P
     results_add(&connection->results, NULL);
 }
 
+/* Whether a statement of a replayed transaction has said something else than in its first run. */
+static bool has_other_notices(const struct connection *connection, const struct command *command)
+{
+    const struct batch *batch = &connection->batch;
+    return batch->run.repeated.notice_digest != batch->handed.notice_digest && batch->statement &&
+           command->progress.completed == batch->plan.outline.statements &&
+           !batch->conflict.stage && connection->session.transaction.in_block &&
+           !(batch->plan.outline.kinds & KINDS_ENDING);
+}
+
 static enum copy_direction direction_of(int status)
 {
     if (status == PGRES_COPY_IN || status == PGRES_COPY_BOTH)
@@ -234,7 +244,10 @@ WARM void answers_take(struct connection *connection, struct command *command, P
     if (command->observation && !command->progress.skipped)
         observe(connection, command, result);
 
-    if (!is_hidden && answers_are_repeating(batch)) {
+    if (has_other_notices(connection, command)) {
+        pq->PQclear(result);
+        refuse(connection, REASON_REPLAY_DIFFERS);
+    } else if (!is_hidden && answers_are_repeating(batch)) {
         skip_repeated(connection, command, result);
     } else if (is_error) {
         take_error(connection, command, result, is_hidden);

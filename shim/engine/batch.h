@@ -65,6 +65,7 @@ struct preparing {
 struct tally {
     uint64_t count;
     uint64_t digest;
+    uint64_t notice_digest; /* a sum */
     unsigned notices;
 };
 

@@ -3,6 +3,8 @@
 #include "engine/loss.h"
 #include "engine/situation.h"
 #include "engine/step.h"
+#include "engine/steps.h"
+#include "query/replay_script.h"
 #include "session/result.h"
 
 static bool announces_loss(const struct libpq *pq, const PGresult *notice)
@@ -33,6 +35,22 @@ static bool precedes_statement(const struct connection *connection)
     return next && next->kind == COMMAND_STATEMENT;
 }
 
+/* A statement that runs again says again what the program has already heard. */
+static bool is_news(struct connection *connection, const struct command *command,
+                    const PGresult *notice)
+{
+    struct tally *handed = &connection->batch.handed, *repeated = &connection->batch.run.repeated;
+    uint64_t digest = command->observation ? result_notice_digest(connection->pq, notice) : 0;
+    if (command->observation)
+        command->observation->notices += digest;
+    repeated->notice_digest += digest;
+    if (++repeated->notices <= handed->notices)
+        return false;
+    handed->notice_digest += digest;
+    handed->notices++;
+    return true;
+}
+
 static bool is_for_program(struct connection *connection, const PGresult *notice)
 {
     struct batch *batch = &connection->batch;
@@ -43,16 +61,15 @@ static bool is_for_program(struct connection *connection, const PGresult *notice
         loss_note_farewell(connection, notice);
         return false;
     }
+    if (command && command->step == &replay_step && batch->run.replay &&
+        !batch->run.preparing.stage)
+        replay_take_notice(batch->run.replay, notice);
     if (command && command->kind == COMMAND_OWN && !command->step->has_programs_notices &&
         !precedes_statement(connection))
         return false;
     if (!command || (command->kind == COMMAND_OWN && !command->trails))
         return true;
-    /* A statement that runs again says again what the program has already heard. */
-    if (++batch->run.repeated.notices <= batch->handed.notices)
-        return false;
-    batch->handed.notices++;
-    return true;
+    return is_news(connection, command, notice);
 }
 
 void notice_receive(void *handle, const PGresult *notice)

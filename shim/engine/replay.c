@@ -1,6 +1,7 @@
 #include "engine/replay.h"
 
 #include "engine/conflict.h"
+#include "engine/flow.h"
 #include "engine/loss.h"
 #include "engine/prepare.h"
 #include "engine/refusal.h"
@@ -146,15 +147,28 @@ bool replay_admit_copy(struct connection *connection, const struct copied *copie
            follow_verdict(connection, first_time_admit_copy(&connection->session, copied));
 }
 
+/* A healthy connection is not given up. The statement fails as the conflict's victim would have,
+ * and is retried in its turn if that helps. */
+static enum step_outcome raise_conflict(struct connection *connection, enum time_verdict verdict)
+{
+    if (!connection->batch.conflict.stage)
+        return step_send_text(connection,
+                              "DO $$BEGIN RAISE serialization_failure USING MESSAGE = 'could not "
+                              "keep the time of a transaction that was retried after a conflict'; "
+                              "END$$");
+    if (verdict == TIME_NEEDS_REPLAY)
+        flow_restart(connection);
+    else
+        conflict_concede(connection);
+    return STEP_DIVERTED;
+}
+
 static enum step_outcome start_first_time(struct connection *connection)
 {
+    static const struct copied unknown_data = {.is_too_large = true};
     struct batch *batch = &connection->batch;
     struct session *session = &connection->session;
     const struct request *request = step_subject(connection)->request;
-    if (session->journal.owes_discard && !session->transaction.aborted) {
-        session->journal.owes_discard = false;
-        return step_send_text(connection, "DISCARD SEQUENCES");
-    }
     /* An aborted transaction runs nothing until it is rolled back. */
     if (!request || !first_time_applies(session) ||
         (session->transaction.aborted && batch->plan.outline.statements == 1))
@@ -164,10 +178,30 @@ static enum step_outcome start_first_time(struct connection *connection)
         composed.sql = batch->text.data;
     struct timed_request timed = {&composed, plan_prepared(&batch->plan, EFFECT_USE),
                                   batch->copy_input ? &batch->copy_input->copied : NULL};
-    return follow_verdict(connection, first_time_admit(session, connection->live, timed,
-                                                       &batch->run.substitute))
-               ? STEP_PASSED
-               : STEP_DIVERTED;
+    /* Once its data has begun, a COPY can no longer be made to fail as a victim does. */
+    if (session->journal.is_retried && batch->plan.outline.traits & SQL_COPIES_IN)
+        timed.copied = &unknown_data;
+    enum time_verdict verdict =
+        first_time_admit(session, connection->live, timed, &batch->run.substitute);
+    if (verdict != TIME_ADMITTED && session->journal.is_retried)
+        return raise_conflict(connection, verdict);
+    return follow_verdict(connection, verdict) ? STEP_PASSED : STEP_DIVERTED;
+}
+
+static void finish_first_time(struct connection *connection, struct command *command)
+{
+    step_pass_on_error(connection, command);
+}
+
+const struct step first_time_step = {.start = start_first_time, .finish = finish_first_time};
+
+static enum step_outcome start_discard(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    if (!session->journal.owes_discard || session->transaction.aborted)
+        return STEP_PASSED;
+    session->journal.owes_discard = false;
+    return step_send_text(connection, "DISCARD SEQUENCES");
 }
 
 static void finish_discard(struct connection *connection, struct command *command)
@@ -175,4 +209,4 @@ static void finish_discard(struct connection *connection, struct command *comman
     connection->session.journal.owes_discard = step_pass_on_error(connection, command);
 }
 
-const struct step first_time_step = {start_first_time, .finish = finish_discard, .repeats = true};
+const struct step discard_step = {.start = start_discard, .finish = finish_discard};

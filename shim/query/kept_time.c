@@ -46,7 +46,8 @@ static enum kept_step check_entries(struct questions *questions, size_t index, s
 
 enum kept_step kept_time_hold(struct questions *questions, size_t index, const char *time)
 {
-    if (questions->session->journal.first_time.rule == FIRST_TIME_HELD)
+    const struct first_time *first = &questions->session->journal.first_time;
+    if (first->rule == FIRST_TIME_HELD && (*first->text || !*time))
         return KEPT_RUN;
     return time_readers_learn_held(questions, time) ? check_entries(questions, index, index)
                                                     : KEPT_ASK;

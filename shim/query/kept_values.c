@@ -133,7 +133,8 @@ static bool ignores_earlier_draws(const struct kept_values *kept)
 
 static enum kept_step date_back(struct kept_values *kept, size_t index)
 {
-    return kept->is_on_same_backend ? KEPT_RUN : kept_time_date_back(&kept->questions, index);
+    return kept->has_read_clock ? kept_time_hold(&kept->questions, index, "")
+                                : kept_time_date_back(&kept->questions, index);
 }
 
 static enum kept_step keep_nextval(struct kept_values *kept, size_t index,
@@ -283,7 +284,7 @@ static bool hide_new_values(struct kept_values *kept)
 {
     struct journal *journal = &kept->questions.session->journal;
     const struct journal_entry *last = journal_at(journal, journal_length(journal) - 1);
-    journal->owes_discard = last->failed && last->may_write;
+    journal->owes_discard = !kept->is_on_same_backend && last->failed && last->may_write;
     return kept_time_hide(&kept->questions) && discard(kept);
 }
 
@@ -297,7 +298,8 @@ enum kept_step kept_values_confirm(struct kept_values *kept)
         return KEPT_ASK;
     if (has_drawn)
         return KEPT_REFUSE;
-    if (kept->has_kept && !kept->is_on_same_backend && !hide_new_values(kept))
+    if ((kept->has_kept && !hide_new_values(kept)) ||
+        (kept->has_read_clock && !kept_time_hide(&kept->questions)))
         return KEPT_ASK;
     if (!settle_discard(kept, journal_length(journal_of(kept))) ||
         !kept_numbers_confirm(&kept->numbers, &kept->questions, &kept->is_confirmed))

@@ -43,6 +43,7 @@ static void conclude_proof(struct leading_reads *reads, PGconn *conn)
     } else if (verdict == READ_UNPROVEN) {
         reads->end = reads->from;
     } else {
+        reads->shows_clock |= verdict == READ_PROVEN && reads->proof.shows_clock;
         for (bool is_proven = verdict == READ_PROVEN; reads->from < reads->to; reads->from++)
             buffer_append(&reads->proven, &is_proven, sizeof is_proven);
         start_proof(reads, conn, reads->end);

@@ -11,6 +11,7 @@ struct leading_reads {
     size_t end;      /* the first entry that is or may be other work */
     unsigned proofs;
     struct buffer proven; /* a bool for each entry before from */
+    bool shows_clock;     /* one of those may have told the program the time of day */
 };
 
 void leading_reads_start(struct leading_reads *reads, struct session *session, PGconn *conn);

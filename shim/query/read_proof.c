@@ -10,10 +10,12 @@ static void worsen(struct read_proof *proof, enum read_verdict verdict)
 
 static void on_text(void *context, struct sql_lexer text)
 {
+    struct read_proof *proof = context;
+    proof->shows_clock |= sql_shows_clock(text);
     if (sql_locks_rows(text))
-        worsen(context, READ_UNPROVEN);
+        worsen(proof, READ_UNPROVEN);
     else if (sql_reads_own_transaction(text))
-        worsen(context, READ_SEES_TRANSACTION);
+        worsen(proof, READ_SEES_TRANSACTION);
 }
 
 void read_proof_start(struct read_proof *proof, struct session *session)
@@ -22,6 +24,7 @@ void read_proof_start(struct read_proof *proof, struct session *session)
     proof->lookup.on_text = on_text;
     proof->lookup.context = proof;
     proof->verdict = READ_PROVEN;
+    proof->shows_clock = false;
 }
 
 bool request_passes_now(const struct request *request)

@@ -14,6 +14,7 @@ enum read_verdict {
 struct read_proof {
     struct catalog_lookup lookup;
     enum read_verdict verdict; /* final once there is nothing to ask */
+    bool shows_clock;          /* the same */
 };
 
 /* It must stay at this address. */

@@ -47,6 +47,7 @@ struct replay {
     struct request own; /* of that text */
     struct request *substitute;
     uint64_t digest;
+    uint64_t notices; /* the sum of their digests */
     bool failed;
     enum reason blame; /* what the error tells, if anything */
 };
@@ -119,7 +120,8 @@ static void start_over(struct replay *replay)
     struct kept_values *kept = &replay->kept;
     questions_forget(&kept->questions, ANSWER_FOR_STATEMENT);
     questions_forget(&kept->questions, ANSWER_FOR_SCHEMA);
-    *kept = (struct kept_values){kept->questions, .numbers = kept->numbers};
+    *kept = (struct kept_values){kept->questions, .numbers = kept->numbers,
+                                 .is_on_same_backend = kept->is_on_same_backend};
     replay->patience = (struct patience){0};
     replay->index = 0;
     replay->phase = PHASE_OPENER;
@@ -154,7 +156,10 @@ static enum kept_step judge_leading_read(struct replay *replay)
     if (!answer)
         return KEPT_ASK;
     /* READ UNCOMMITTED is the same. */
-    return strncmp(answer_text(answer, 0, 0), "read ", 5) == 0 ? KEPT_SKIP : KEPT_RUN;
+    if (strncmp(answer_text(answer, 0, 0), "read ", 5) != 0)
+        return KEPT_RUN;
+    replay->kept.has_read_clock = replay->leading.shows_clock;
+    return KEPT_SKIP;
 }
 
 static void run_entry(struct replay *replay)
@@ -197,6 +202,7 @@ struct replay *replay_start(struct session *session, PGconn *conn, const struct 
     if (!replay)
         return NULL;
     journal_forget_first_time(&session->journal);
+    session->journal.is_retried = terms->is_on_same_backend;
     replay->session = replay->kept.questions.session = session;
     replay->conn = replay->kept.questions.conn = conn;
     replay->terms = *terms;
@@ -259,6 +265,11 @@ void replay_take_copy_row(struct replay *replay, const char *row, size_t size)
     replay->digest = observation_digest_row(replay->digest, row, size);
 }
 
+void replay_take_notice(struct replay *replay, const PGresult *notice)
+{
+    replay->notices += result_notice_digest(replay->session->pq, notice);
+}
+
 static enum reason blame_or(const struct replay *replay, enum reason reason)
 {
     return replay->blame ? replay->blame : reason;
@@ -270,7 +281,7 @@ static enum reason finish_entry(struct replay *replay)
     for (struct prepared *const *use = replay->next.uses; use && *use; use++)
         if ((entry->forgets && !replay->failed) || !*(*use)->entry.key)
             (*use)->backend = 0;
-    if (entry->is_own ? replay->failed : replay->digest != entry->digest) {
+    if (entry->is_own ? replay->failed : replay->digest + replay->notices != entry->digest) {
         bool had_values = entry->details && entry->details->returned.rows.length;
         return blame_or(replay, had_values && !replay->failed ? REASON_GENERATED_VALUE
                                                               : REASON_REPLAY_DIFFERS);
@@ -306,7 +317,7 @@ enum reason replay_finish(struct replay *replay)
 {
     replay->outcome = finish_errand(replay);
     replay->errand = ERRAND_NONE;
-    replay->digest = 0;
+    replay->digest = replay->notices = 0;
     replay->failed = false;
     replay->blame = REASON_NONE;
     free(replay->substitute);

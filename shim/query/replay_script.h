@@ -34,9 +34,10 @@ struct replay *replay_start(struct session *session, PGconn *conn,
 /* The same one until replay_finish. NULL at the end, when replay_outcome tells how it went. */
 const struct replay_request *replay_next(struct replay *replay);
 
-/* Both only borrow. If one of the uses cannot be prepared, pass that error, and finish. */
+/* These only borrow. If one of the uses cannot be prepared, pass that error, and finish. */
 void replay_take(struct replay *replay, PGresult *result);
 void replay_take_copy_row(struct replay *replay, const char *row, size_t size);
+void replay_take_notice(struct replay *replay, const PGresult *notice);
 
 /* After a request's last result. A reason ends the replay. */
 enum reason replay_finish(struct replay *replay);

@@ -92,7 +92,7 @@ void journal_append(struct journal *journal, struct journal_entry entry,
     entry.kinds = plan ? plan->outline.kinds : KIND(SQL_CALL);
     entry.forgets = request->kind == REQUEST_CLOSE || entry.kinds & KIND(SQL_DEALLOCATE);
     if (observation) {
-        entry.digest = observation->digest;
+        entry.digest = observation->digest + observation->notices;
         entry.others_writes = observation->process_writes - observation->own_writes;
     }
     journal->kinds |= entry.kinds;

@@ -14,7 +14,7 @@ enum journal_survival {
 struct journal_entry {
     struct request *request;
     struct prepared **uses;      /* the unnamed one last; ends with NULL; may be NULL */
-    uint64_t digest;             /* of every result */
+    uint64_t digest;             /* of every result, plus those of the notices */
     struct observation *details; /* NULL unless it has returned rows or copied data */
     uint64_t others_writes;      /* by the process's other connections, as it was sent */
     int64_t answered_at;         /* by history_now */
@@ -61,6 +61,7 @@ struct journal {
     uint64_t own_writes; /* this connection's share of process_writes, never cleared */
     bool owes_discard;   /* a failed statement of a replay may have drawn anew; never cleared */
     bool needs_new_time; /* some statement cannot be given the first */
+    bool is_retried;     /* its last replay followed a conflict, and no loss */
     int64_t began_by;    /* the server's clock was no further when it began; 0 if unknown */
     struct first_time first_time;
 };

@@ -50,6 +50,7 @@ struct copied {
 /* All zeroes is an empty one. */
 struct observation {
     uint64_t digest;     /* of every result, and of each row of a COPY TO */
+    uint64_t notices;    /* the sum of their digests */
     unsigned statements; /* that have ended */
     bool was_cut;        /* returned could not hold everything, and is empty */
     struct returned returned;

@@ -78,15 +78,29 @@ static uint64_t hash_number(uint64_t digest, int64_t number)
     return hash_bytes(digest, &number, sizeof number);
 }
 
+static uint64_t hash_message(const struct libpq *pq, const PGresult *result, uint64_t digest)
+{
+    static const int fields[] = {PG_DIAG_SQLSTATE, PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL,
+                                 PG_DIAG_MESSAGE_HINT};
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        digest = hash_text(digest, pq->PQresultErrorField(result, fields[i]));
+    return digest;
+}
+
+uint64_t result_notice_digest(const struct libpq *pq, const PGresult *notice)
+{
+    bool is_raised = pq->PQresultErrorField(notice, PG_DIAG_CONTEXT) &&
+                     !result_field_is(pq, notice, PG_DIAG_SEVERITY_NONLOCALIZED, "DEBUG") &&
+                     !result_field_is(pq, notice, PG_DIAG_SEVERITY_NONLOCALIZED, "LOG");
+    return is_raised ? hash_message(pq, notice, HASH_START) : 0;
+}
+
 uint64_t result_digest(const struct libpq *pq, PGresult *result, uint64_t digest)
 {
-    static const int error_fields[] = {PG_DIAG_SQLSTATE, PG_DIAG_MESSAGE_PRIMARY,
-                                       PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT};
     int rows = pq->PQntuples(result), columns = pq->PQnfields(result);
     digest = hash_number(digest, pq->PQresultStatus(result));
     digest = hash_text(digest, pq->PQcmdStatus(result));
-    for (size_t i = 0; i < sizeof error_fields / sizeof *error_fields; i++)
-        digest = hash_text(digest, pq->PQresultErrorField(result, error_fields[i]));
+    digest = hash_message(pq, result, digest);
     for (int column = 0; column < columns; column++) {
         digest = hash_text(digest, pq->PQfname(result, column));
         digest = hash_number(digest, pq->PQftype(result, column));

@@ -1,4 +1,4 @@
-/* Questions about a PGresult. All but the digest take NULL. */
+/* Questions about a PGresult. All but the digests take NULL. */
 #pragma once
 
 #include "libpq/copy.h"
@@ -26,6 +26,10 @@ uint64_t result_hex_number(const struct libpq *pq, const PGresult *result, int c
 
 /* Takes ownership of the next result of a query, and keeps its first error or else its last. */
 void result_keep_telling(const struct libpq *pq, PGresult **kept, PGresult *next);
+
+/* 0 unless a routine raised the notice. Such digests are added up, since libpq may hand a notice
+ * over ahead of results that came before it. */
+uint64_t result_notice_digest(const struct libpq *pq, const PGresult *notice);
 
 /* Continues a hash over all that a program could act on. */
 uint64_t result_digest(const struct libpq *pq, PGresult *result, uint64_t digest);

@@ -212,6 +212,21 @@ bool sql_reads_own_transaction(struct sql_lexer text)
     return false;
 }
 
+bool sql_shows_clock(struct sql_lexer text)
+{
+    int depth = 0, condition = -1; /* the depth of the WHERE that is open */
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at)) {
+        depth += (at.symbol == SYM_OPEN) - (at.symbol == SYM_CLOSE);
+        if (depth < condition || (depth == condition && sql_at(&at, "select values ;")))
+            condition = -1;
+        if (condition < 0 && sql_at(&at, "where"))
+            condition = depth;
+        if (condition < 0 && at_built_in(&at, "statement_timestamp clock_timestamp timeofday"))
+            return true;
+    }
+    return false;
+}
+
 bool sql_locks_rows(struct sql_lexer text)
 {
     for (struct sql_cursor cursor = sql_cursor_at(text); cursor.symbol != SYM_END_OF_TEXT;)

@@ -36,4 +36,7 @@ bool sql_data_says_now(const char *data, size_t length);
  * leave a setting or the like in it. */
 bool sql_reads_own_transaction(struct sql_lexer text);
 
+/* Whether it may return what another clock shows, such as statement_timestamp. */
+bool sql_shows_clock(struct sql_lexer text);
+
 bool sql_locks_rows(struct sql_lexer text);

@@ -62,6 +62,29 @@ TEST_ROWS(leading_read_is_left_out_only_if_it_left_no_mark, BLOCKING | PIPELINED
     assert_rows(written, strstr(row->script, "INSERT") || *row->setup ? "1" : "0");
 }
 
+static const struct {
+    const char *name;
+    const char *script;
+    bool tells_time;
+} clocks[] = {
+    {"statement", "BEGIN\nSELECT (SELECT v FROM t WHERE v = 1), statement_timestamp()", false},
+    {"in_a_view", "BEGIN\nTABLE w", false},
+    {"in_a_condition", "BEGIN\nSELECT FROM u WHERE at < (STATEMENT_TIMESTAMP())", true},
+};
+
+TEST_ROWS(transaction_never_begins_after_a_clock_that_it_read, BLOCKING, clocks)
+{
+    server_query(server_shared(), "CREATE TABLE u (id serial, at timestamptz DEFAULT now());"
+                                  "CREATE VIEW w AS SELECT clock_timestamp()");
+    struct scene scene = scene_after("TRANSACTIONS=replay", row->script);
+    scene_terminate(scene);
+    assert_runs(scene.client, "INSERT INTO u DEFAULT VALUES");
+    if (row->tells_time)
+        assert_runs(scene.client, "SELECT now()");
+    else
+        assert_lost(scene.client, "SELECT now()");
+}
+
 TEST(leading_read_that_makes_a_setting_is_run_again, ALL_FACES)
 {
     struct scene scene =

@@ -314,6 +314,100 @@ TEST(time_that_was_shown_after_a_kept_number_is_not_given_up, BLOCKING | PIPELIN
     assert_ends_as_expected(scene, client_query(scene.client, "UPDATE t SET v = 2"), NULL);
 }
 
+TEST(kept_number_is_never_dated_after_a_clock_that_was_read, BLOCKING)
+{
+    struct scene scene = begin_with_numbers();
+    assert_script(scene.client, "SELECT clock_timestamp()\n" KEEP_A_NUMBER);
+    scene_terminate(scene);
+    assert_ends_as_expected(scene, client_query(scene.client, "COMMIT"), NULL);
+}
+
+TEST(time_is_held_though_another_clock_was_read_first, BLOCKING)
+{
+    struct scene scene = begin("");
+    assert_script(scene.client, "SELECT clock_timestamp()\n" KEEP);
+    scene_terminate(scene);
+    assert_ends_as_expected(scene, client_query(scene.client, "INSERT INTO b VALUES (1)"), "1");
+}
+
+static const struct {
+    const char *name;
+    const char *statement;
+    bool is_in_flight;
+    bool goes_on;
+} notices[] = {
+#define SAY(what) "DO $$BEGIN RAISE NOTICE '%', " what "; RAISE NOTICE 'end'; END$$"
+    {"same", SAY("1"), false, true},
+    {"time", SAY("now()"), false, false},
+    {"same_in_flight", SAY("1"), true, true},
+    {"time_in_flight", SAY("now()"), true, false},
+};
+
+TEST_ROWS(replay_says_what_the_program_has_heard, BOTH_FACES, notices)
+{
+    struct scene scene = begin("");
+    assert_runs(scene.client, "INSERT INTO t VALUES (2)");
+    if (row->is_in_flight) {
+        proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_AFTER, .type = 'N'});
+    } else {
+        assert_runs(scene.client, row->statement);
+        scene_terminate(scene);
+    }
+    struct reply reply = client_query(scene.client, row->is_in_flight ? row->statement : "SELECT");
+    if (row->goes_on)
+        assert_ok(reply);
+    else
+        assert_loss(reply);
+    assert_logged("event=refused reason=replay_differs", !row->goes_on);
+}
+
+#define CLASH "SELECT clash()"
+
+static void end_clash(__attribute__((unused)) void *argument)
+{
+    server_query(server_shared(), "INSERT INTO c VALUES (NULL)");
+}
+
+static const struct {
+    const char *name;
+    const char *victim;
+    const char *later;
+    enum stored_time time;
+} retries[] = {
+    {"stored", CLASH, "INSERT INTO b VALUES (1) RETURNING at", FIRST},
+    {"stamped_by_the_victim", "INSERT INTO s SELECT 1 FROM clash()", "SELECT 1", NEW},
+    {"stamped_later", CLASH, "INSERT INTO s VALUES (1)", NEW},
+    {"copied_later", CLASH, NULL, NEW},
+    {"selected_by_the_victim", CLASH ", now()", NULL, REFUSED},
+    {"selected_later", CLASH, "SELECT now()", REFUSED},
+};
+
+TEST_ROWS(conflict_retry_that_keeps_a_number_has_one_time_and_no_loss, BLOCKING, retries)
+{
+    set_policy("CONFLICT_RETRIES=1");
+    struct text before_begin = server_query(
+        server_shared(),
+        FUNCTION(
+            "clash", "void",
+            "IF NOT EXISTS (TABLE c) THEN RAISE serialization_failure; END IF") "SELECT now()");
+    struct scene scene = begin_with_numbers();
+    assert_runs(scene.client, KEEP_A_NUMBER);
+    struct text before_conflict = time_after_a_pause(scene, row->time);
+    proxy_arm(scene.proxy, (struct fault){.effect = PASS, .text = "ROLLBACK", .action = end_clash});
+    struct reply reply = client_query(scene.client, row->victim);
+    if (reply.ok)
+        reply = row->later ? client_query(scene.client, row->later)
+                           : copy_in(scene, "c", "now\n", false);
+    if (row->time == REFUSED) {
+        assert_error(reply, "40001");
+        assert_script(scene.client, "ROLLBACK\nSELECT now()");
+    } else {
+        assert_ok(reply);
+        assert_stores(scene, row->time, before_begin, before_conflict);
+    }
+    assert_logged("event=healed", 0);
+}
+
 TEST(replayed_cursor_never_shows_the_new_time, BLOCKING | PIPELINED)
 {
     struct scene scene = begin_with_numbers();
