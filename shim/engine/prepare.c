@@ -188,13 +188,12 @@ static enum step_outcome start_prepare(struct connection *connection)
 }
 
 /* An aborted transaction prepares nothing, but it describes a statement that returns no rows, and
- * counts the values for any. */
+ * counts the values for any. One that pgheal displaced is no reason to end a healthy connection. */
 static bool would_pass_abort(const struct connection *connection, const PGresult *error)
 {
     const struct request *request = step_subject(connection)->request;
     const struct prepared *prepared = connection->batch.run.preparing.prepared;
-    if (!request || connection->session.prepared.backend == 1 ||
-        !result_has_sqlstate(connection->pq, error, "25P02"))
+    if (!request || !prepared->backend || !result_has_sqlstate(connection->pq, error, "25P02"))
         return false;
     return request->kind == REQUEST_DESCRIBE ||
            (request->kind == REQUEST_EXECUTE &&
@@ -210,7 +209,9 @@ static void finish_prepare(struct connection *connection, struct command *comman
     if (outcome == PREPARE_GOES_ON)
         return;
     if (outcome == PREPARE_DIFFERS || outline->statements > 1 ||
-        outline->traits & SQL_READS_PREPARED || would_pass_abort(connection, command->answer))
+        (outline->traits & SQL_READS_PREPARED &&
+         is_named(connection->batch.run.preparing.prepared)) ||
+        would_pass_abort(connection, command->answer))
         refuse(connection, REASON_UNKNOWN_PREPARED);
     else
         step_pass_on_error(connection, command);
