@@ -18,7 +18,7 @@ static enum step_outcome start_identity(struct connection *connection)
     struct buffer sql = {0};
     if (!record_wants_identity(connection) || !may_ask(connection))
         return STEP_PASSED;
-    identity_ask(&connection->backend.identity, &sql, true);
+    identity_ask(&connection->backend.identity, &sql);
     return step_send_buffer(connection, &sql);
 }
 

@@ -8,11 +8,19 @@
 enum {
     SURVEY_LASTS = 60 * 1000, /* ms */
     OBJECTS_A_MINUTE = 10000, /* a larger catalog is surveyed less often */
+    FIRST_CLAIM_LASTS = 1000,
     MOST_BYTES = 256 << 20,
 };
 
+/* What the process keeps for each address. */
+struct site {
+    _Atomic(struct survey *) latest;
+    _Atomic int64_t claimed_until;
+    _Atomic int64_t claim_lasts; /* the last one; 0 if it brought a survey */
+};
+
 /* Lists only grow at their heads, so there is no lock to wait for or to inherit across a fork. */
-static struct registry surveys, latest_surveys;
+static struct registry surveys, sites;
 static atomic_size_t bytes_used;
 
 static const void *as_key(uint64_t hash)
@@ -38,10 +46,15 @@ static void *obtain(struct registry *registry, uint64_t hash, size_t size)
     return NULL;
 }
 
+static struct site *site_at(uint64_t address)
+{
+    return obtain(&sites, address, sizeof(struct site));
+}
+
 struct survey *survey_guess(uint64_t address)
 {
-    _Atomic(struct survey *) *latest = registry_find(&latest_surveys, as_key(address));
-    return latest ? *latest : NULL;
+    struct site *site = site_at(address);
+    return site ? site->latest : NULL;
 }
 
 struct survey *survey_obtain(uint64_t address, uint64_t cluster, uint32_t database)
@@ -49,9 +62,9 @@ struct survey *survey_obtain(uint64_t address, uint64_t cluster, uint32_t databa
     uint64_t hash = hash_bytes(address, &cluster, sizeof cluster);
     struct survey *survey =
         obtain(&surveys, hash_bytes(hash, &database, sizeof database), sizeof *survey);
-    _Atomic(struct survey *) *latest = obtain(&latest_surveys, address, sizeof *latest);
-    if (latest)
-        *latest = survey;
+    struct site *site = site_at(address);
+    if (site)
+        site->latest = survey;
     return survey;
 }
 
@@ -65,9 +78,38 @@ void survey_expire(struct survey *survey)
     survey->due_at = 0;
 }
 
-void survey_postpone(struct survey *survey)
+bool survey_claim(uint64_t address)
 {
-    survey->due_at = clock_roughly_now() + SURVEY_LASTS;
+    struct site *site = site_at(address);
+    if (!site)
+        return false;
+    int64_t now = clock_roughly_now(), until = site->claimed_until;
+    int64_t lasts =
+        clock_earlier(clock_later(2 * site->claim_lasts, FIRST_CLAIM_LASTS), SURVEY_LASTS);
+    if (now < until || !atomic_compare_exchange_strong(&site->claimed_until, &until, now + lasts))
+        return false;
+    site->claim_lasts = lasts;
+    return true;
+}
+
+int64_t survey_claimed_until(uint64_t address)
+{
+    struct site *site = site_at(address);
+    return site ? site->claimed_until : 0;
+}
+
+void survey_release(uint64_t address)
+{
+    struct site *site = site_at(address);
+    if (site)
+        site->claimed_until = site->claim_lasts = 0;
+}
+
+void survey_postpone(uint64_t address)
+{
+    struct site *site = site_at(address);
+    if (site)
+        site->claimed_until = clock_roughly_now() + site->claim_lasts;
 }
 
 /* Undoes encode(..., 'escape'). Returns text for free(), or NULL. */
@@ -240,6 +282,7 @@ void survey_take(struct survey *survey, const char *answer, int64_t asked_at, ui
     free(text);
     survey->has_gap = count < 0;
     if (count >= 0) {
+        atomic_compare_exchange_strong(&survey->first_made_at, &(int64_t){0}, asked_at);
         advance(&survey->made_at, asked_at);
         survey->oldest_xid = oldest_xid;
     }

@@ -48,6 +48,7 @@ struct sighting {
 struct survey {
     _Atomic(struct sighting *) by_owner[SURVEY_BUCKETS];
     _Atomic(struct sighting *) by_name[SURVEY_BUCKETS];
+    _Atomic int64_t first_made_at;
     _Atomic int64_t made_at;     /* when the latest whole one was asked for, or 0 */
     _Atomic uint32_t oldest_xid; /* that was running then; written after the sightings */
     _Atomic int64_t due_at;
@@ -58,7 +59,7 @@ struct survey {
 /* What the process has seen of the catalog while a backend lived. */
 struct catalog_past {
     struct survey *survey; /* or NULL */
-    int64_t since;         /* the time of the survey that the backend began with */
+    int64_t since;         /* the time of the survey that the backend began with, or 0 */
     uint64_t user;         /* a hash of its session_user */
     bool is_other_postmaster;
 };
@@ -88,9 +89,17 @@ struct survey *survey_obtain(uint64_t address, uint64_t cluster, uint32_t databa
 /* It is for NULL. */
 bool survey_is_due(const struct survey *survey);
 
-/* These make the next one due at once, and only after the usual time. */
+/* Makes the next one due at once. */
 void survey_expire(struct survey *survey);
-void survey_postpone(struct survey *survey);
+
+/* One connection surveys for all that use its address. Its claim lapses after a second, and each
+ * further claim lasts twice as long, up to a minute, until one is released. */
+bool survey_claim(uint64_t address);
+int64_t survey_claimed_until(uint64_t address);
+void survey_release(uint64_t address);
+
+/* The survey has failed. Lets the claim last its full time again, from now. */
+void survey_postpone(uint64_t address);
 
 /* Takes the value of the expression that survey_query_add wrote. */
 void survey_take(struct survey *survey, const char *answer, int64_t asked_at, uint32_t oldest_xid);

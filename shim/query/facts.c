@@ -96,6 +96,9 @@ void facts_ask(struct facts *facts, struct buffer *sql)
     const char *separator = " ";
     leave_out(facts, known_denials(facts->login) & ~facts->told); /* another may have learned */
     facts->asked = facts->asks_singly ? first_of(facts->wanted) : facts->wanted;
+    buffer_add(sql, TO_THE_PRIMARY);
+    if (facts->asked & FACT(FACT_SURVEY))
+        buffer_add(sql, SURVEY_SETTINGS);
     buffer_add(sql, "SELECT");
     for (enum fact fact = 0; fact < FACT_COUNT; fact++) {
         if (!(facts->asked & FACT(fact)))

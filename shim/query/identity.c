@@ -29,14 +29,47 @@ enum {
 static unsigned facts_of_reading(const struct identity *identity)
 {
     return FACTS_OF_SERVER | FACT(FACT_SNAPSHOT) |
-           (survey_is_due(identity->facts.survey) ? FACT(FACT_SURVEY) : 0) |
            (identity->server.in_recovery ? FACT(FACT_STANDBY_TIMELINE) : 0);
+}
+
+bool identity_has_survey(const struct identity *identity)
+{
+    int64_t first = identity->facts.survey ? identity->facts.survey->first_made_at : 0;
+    return first && first <= identity->read_at;
+}
+
+static bool is_surveying(const struct identity *identity)
+{
+    return identity->facts.wanted & FACT(FACT_SURVEY);
+}
+
+static bool may_survey(const struct identity *identity)
+{
+    return (identity->known || !identity->defers_survey) &&
+           !(identity->facts.denied & FACT(FACT_SURVEY)) && survey_is_due(identity->facts.survey);
+}
+
+/* A survey is kept under its cluster, which must therefore come with it. */
+static void claim_survey(struct identity *identity)
+{
+    struct facts *facts = &identity->facts;
+    if (!is_surveying(identity) && may_survey(identity) && survey_claim(identity->address))
+        facts->wanted |= FACT(FACT_SURVEY) | (identity->known ? 0 : FACTS_OF_RUN & ~facts->told);
+}
+
+/* While the process has no survey, the next reading comes as soon as it may make one. */
+static int64_t next_reading_at(const struct identity *identity)
+{
+    int64_t now = clock_roughly_now(), claimed_until = survey_claimed_until(identity->address);
+    bool awaits_survey =
+        claimed_until > now && may_survey(identity) && !identity_has_survey(identity);
+    return awaits_survey ? claimed_until : now + READING_LASTS;
 }
 
 static void await_next_reading(struct identity *identity)
 {
     bool goes_on = !identity->known || identity->facts.told != 0;
-    identity->due_at = goes_on ? clock_roughly_now() + READING_LASTS : INT64_MAX;
+    identity->due_at = goes_on ? next_reading_at(identity) : INT64_MAX;
     identity->history.wants_reading = false;
     identity->failures = 0;
 }
@@ -51,7 +84,6 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
         policy,
         address,
         .facts.login = hash_text(address, pq->PQuser(conn)),
-        .facts.survey = survey_guess(address),
         .is_console = version && strstr(version, "/bouncer"),
         .primary = standby && strcmp(standby, "off") == 0,
         .server.in_recovery = standby && strcmp(standby, "on") == 0,
@@ -60,8 +92,7 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
     if (!identity->is_console)
         facts_want(&identity->facts, FACTS_OF_LOGIN | facts_of_reading(identity) |
                                          (policy->retry == RETRY_EXACT ? FACT(FACT_CAN_PROBE) : 0));
-    if (known_server_is_likely(identity->facts.login) &&
-        !(identity->facts.wanted & FACT(FACT_SURVEY)))
+    if (known_server_is_likely(identity->facts.login))
         identity->facts.wanted &= ~FACTS_OF_RUN;
     identity->known = !identity->facts.wanted;
     if (identity->known)
@@ -74,25 +105,27 @@ void identity_want(struct identity *identity, unsigned facts)
         facts_want(&identity->facts, identity->facts.wanted | (facts & ~identity->facts.told));
 }
 
-void identity_defer_survey(struct identity *identity)
+void identity_take_over_survey(struct identity *identity, const struct identity *lost)
 {
-    identity->defers_survey = true;
-    identity->facts.wanted &= ~FACT(FACT_SURVEY);
+    identity->defers_survey = identity_has_survey(lost);
+    if (is_surveying(lost))
+        survey_release(lost->address);
 }
 
-void identity_ask(struct identity *identity, struct buffer *sql, bool is_simple_query)
+void identity_ask(struct identity *identity, struct buffer *sql)
 {
+    bool is_new_reading = !identity->facts.wanted || !identity->facts.told;
+    identity->asked_roughly_at = clock_roughly_now();
     if (!identity->facts.wanted) {
         facts_want(&identity->facts, facts_of_reading(identity) | FACT(FACT_INSERTED));
         identity->server.inserted = 0; /* an old one would not bound the commits since */
     }
-    if (is_simple_query)
-        buffer_add(sql, TO_THE_PRIMARY);
-    else /* a pipeline has no turn for a second question */
-        identity->facts.wanted |= FACTS_OF_RUN & ~identity->facts.told;
+    if (!identity->known && !identity->facts.told)
+        identity->facts.survey = survey_guess(identity->address);
+    if (is_new_reading && !identity->facts.asks_singly)
+        claim_survey(identity);
     facts_ask(&identity->facts, sql);
     identity->asked_at = history_now();
-    identity->asked_roughly_at = clock_roughly_now();
 }
 
 /* The path ends in the database's OID and the name of a file. */
@@ -167,6 +200,8 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
         if (own_survey(identity))
             survey_take(identity->facts.survey, value, identity->asked_roughly_at,
                         identity->oldest_xid);
+        if (identity->facts.survey)
+            survey_release(identity->address);
         break;
     case FACT_CLOCK:
         identity->server.clock = column_time(pq, result, column);
@@ -216,27 +251,24 @@ static void recall_server(struct identity *identity)
 /* The address may have led to another database than last time. */
 static void recall_survey(struct identity *identity)
 {
-    struct facts *facts = &identity->facts;
-    if (facts->wanted || identity->surveyed_at)
+    if (identity->known || identity->facts.wanted)
         return;
     struct survey *survey = own_survey(identity);
-    if (survey && identity->has_dropped_survey && !identity->known)
-        survey_postpone(survey);
     identity->surveyed_at = survey ? survey->made_at : 0;
-    if (!identity->known && !identity->defers_survey && survey && !identity->surveyed_at &&
-        survey_is_due(survey))
-        facts_want(facts, FACT(FACT_SURVEY));
+    if (survey && !identity->surveyed_at)
+        claim_survey(identity);
 }
 
-/* It may be what takes too long for the session's statement_timeout. */
-static void drop_survey(struct identity *identity)
+/* It may have met a lock, a statement_timeout or a cancel. The rest is then asked without it. */
+static bool drop_failed_survey(struct identity *identity, const struct libpq *pq,
+                               const PGresult *error)
 {
-    if (!(identity->facts.asked & FACT(FACT_SURVEY)))
-        return;
-    if (identity->facts.wanted == FACT(FACT_SURVEY))
-        identity->facts.wanted = FACT(FACT_CLOCK);
-    identity->facts.wanted &= ~FACT(FACT_SURVEY);
-    identity->has_dropped_survey = true;
+    if (!(identity->facts.asked & FACT(FACT_SURVEY)) || !error ||
+        !result_field_is(pq, error, PG_DIAG_SEVERITY_NONLOCALIZED, "ERROR"))
+        return false;
+    survey_postpone(identity->address);
+    identity->facts.wanted = (identity->facts.wanted & ~FACT(FACT_SURVEY)) | FACT(FACT_CLOCK);
+    return true;
 }
 
 static void conclude(struct identity *identity, const struct libpq *pq, PGconn *conn)
@@ -250,6 +282,7 @@ static void conclude(struct identity *identity, const struct libpq *pq, PGconn *
             identity->primary = !identity->server.in_recovery;
     }
     identity->known = true;
+    identity->read_at = clock_roughly_now();
     history_note_state(&identity->history, &identity->server, identity->reading);
     known_timeline_add(identity->address, identity->cluster, identity->server.timeline);
     await_next_reading(identity);
@@ -260,8 +293,8 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
 {
     enum facts_answer answer = facts_take(&identity->facts, pq, result);
     if (answer == FACTS_FAILED) {
-        if (identity->known || identity->failures)
-            drop_survey(identity);
+        if (drop_failed_survey(identity, pq, result))
+            return true;
         if (identity->known || ++identity->failures == MOST_FAILURES_IN_A_ROW)
             await_next_reading(identity);
         return false;
@@ -312,7 +345,7 @@ void identity_carry_on(struct identity *identity, const struct identity *lost)
     identity->history = lost->history;
     if (lost->cluster != identity->cluster)
         identity->history.seen_timeline = 0;
-    if (lost->surveyed_at && lost->cluster == identity->cluster &&
+    if (identity_has_survey(lost) && lost->cluster == identity->cluster &&
         lost->database == identity->database) {
         identity->facts.survey = lost->facts.survey;
         identity->surveyed_at = lost->facts.survey->made_at;
@@ -325,6 +358,8 @@ void identity_carry_on(struct identity *identity, const struct identity *lost)
 
 void identity_free(struct identity *identity)
 {
+    if (is_surveying(identity))
+        survey_release(identity->address);
     free(identity->search_path);
     identity->search_path = NULL;
 }

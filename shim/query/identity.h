@@ -13,6 +13,7 @@ struct identity {
     unsigned failures;
     int64_t asked_at;         /* by history_now */
     int64_t asked_roughly_at; /* by clock_roughly_now */
+    int64_t read_at;          /* the same: when the last reading was complete, or 0 */
 
     bool known;      /* also when the server would tell nothing */
     bool is_console; /* PgBouncer's, which is no server and is asked nothing */
@@ -23,14 +24,13 @@ struct identity {
     uint64_t cluster;
     uint32_t database;
     uint32_t pid;
-    uint32_t oldest_xid;     /* that was running when last asked */
-    uint32_t first_xid;      /* the same, when it was first asked; 0 if untold */
-    uint32_t next_xid;       /* at that time */
-    uint64_t user;           /* a hash of session_user; 0 if untold */
-    int64_t surveyed_at;     /* when the survey that this backend began with was made, or 0 */
-    bool defers_survey;      /* it makes none until it is known */
-    bool has_dropped_survey; /* since it kept failing */
-    uint64_t first_role;     /* a hash of current_user at that time; 0 if untold */
+    uint32_t oldest_xid; /* that was running when last asked */
+    uint32_t first_xid;  /* the same, when it was first asked; 0 if untold */
+    uint32_t next_xid;   /* at that time */
+    uint64_t user;       /* a hash of session_user; 0 if untold */
+    int64_t surveyed_at; /* when the latest survey before this backend began was made, or 0 */
+    bool defers_survey;  /* it makes none until it is known */
+    uint64_t first_role; /* a hash of current_user at that time; 0 if untold */
     char *search_path;
     enum durability durability;
     struct server_state server;
@@ -56,9 +56,8 @@ static inline bool identity_is_due(const struct identity *identity, int64_t now)
            (identity->history.wants_reading && identity->known && identity->due_at != INT64_MAX);
 }
 
-/* To be sent at once, outside any transaction block. Without is_simple_query it is one statement.
- */
-void identity_ask(struct identity *identity, struct buffer *sql, bool is_simple_query);
+/* To be sent at once, as a simple query, outside any transaction block. */
+void identity_ask(struct identity *identity, struct buffer *sql);
 
 /* Takes the first error, or else the last result. Returns whether to ask again at once. */
 bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *conn,
@@ -67,8 +66,11 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
 /* Makes the next questions those that a replacement must answer besides. */
 void identity_want(struct identity *identity, unsigned facts);
 
-/* For a replacement, which goes on with the lost backend's survey. */
-void identity_defer_survey(struct identity *identity);
+/* Whether the process had a survey, or had asked for one, by the last reading. */
+bool identity_has_survey(const struct identity *identity);
+
+/* A replacement goes on with the lost backend's survey, or makes the one that it was making. */
+void identity_take_over_survey(struct identity *identity, const struct identity *lost);
 
 /* Why found is not the database that expected was on, as far as this level of the policy cares. */
 enum reason identity_compare(const struct identity *expected, const struct identity *found,

@@ -39,7 +39,7 @@ static void recall_past(struct catalog_lookup *lookup, const struct identity *lo
     bool is_same_postmaster = server_is_same_postmaster(&lost->server, &found->server);
     if (found->next_xid != lost->first_xid || found->lost_unlogged_tables || !is_same_postmaster)
         lookup->first_xid = lost->first_xid;
-    if (!lost->surveyed_at || survey->has_gap)
+    if (!identity_has_survey(lost) || survey->has_gap)
         return;
     lookup->past =
         (struct catalog_past){survey, lost->surveyed_at, lost->user, !is_same_postmaster};

@@ -134,8 +134,8 @@ bool ask_identity(struct candidate *candidate)
     struct identity *found = &candidate->backend.identity;
     if (resets(candidate) && !lost->known)
         return false;
-    if (!candidate->queries && !resets(candidate) && lost->surveyed_at)
-        identity_defer_survey(found);
+    if (!candidate->queries && !resets(candidate))
+        identity_take_over_survey(found, lost);
     if (!candidate->queries)
         identity_want(found, FACT(FACT_CLUSTER) | FACT(FACT_TIMELINE) | FACT(FACT_INSERTED));
     if (!found->facts.wanted) {
@@ -145,7 +145,7 @@ bool ask_identity(struct candidate *candidate)
     }
     if (found->facts.wanted) {
         struct buffer sql = {0};
-        identity_ask(found, &sql, true);
+        identity_ask(found, &sql);
         return candidate_send_text(candidate, &sql);
     }
     /* A standby may yet follow the promotion, or say that it has. */

@@ -273,7 +273,7 @@ TEST(survey_that_times_out_is_not_repeated_and_refuses_only_what_needs_it, BLOCK
     struct text conninfo = text_of("%s options=-cstatement_timeout=300", proxy_conninfo(proxy));
     struct client *nameless = client_after(conninfo.text, "SELECT 1\nSELECT 2\nSELECT 3");
     struct client *reader = client_after(conninfo.text, "TABLE t");
-    assert_sends(proxy, "pg_event_trigger", 2);
+    assert_in_range(proxy_sends(proxy, "pg_event_trigger"), 1, 2); /* the second, after a second */
     observer_query(locker, INSERT "; COMMIT");
     server_terminate(server);
     assert_lost(reader, "SELECT 1");

@@ -1,0 +1,80 @@
+/* A survey of the catalog is pgheal's own need, so the program must hardly notice it. */
+#include "support/case.h"
+
+#define SURVEY "getdatabaseencoding"
+#define JOBS "CREATE VIEW jobs AS SELECT pg_try_advisory_lock(1)"
+#define INSERT "INSERT INTO t VALUES (1)"
+
+TEST(pool_that_connects_before_its_first_statement_surveys_once, BOTH_FACES)
+{
+    struct proxy *proxy = proxy_start(server_shared()->port);
+    struct client *pool[3];
+    for (size_t i = 0; i < COUNT_OF(pool); i++)
+        pool[i] = client_connect("%s", proxy_conninfo(proxy));
+    for (size_t i = 0; i < COUNT_OF(pool); i++)
+        assert_runs(pool[i], "TABLE t");
+    assert_sends(proxy, SURVEY, 1);
+}
+
+TEST(connection_relies_on_a_survey_that_is_under_way, ASYNC)
+{
+    struct server *server = server_shared();
+    server_query(server, JOBS);
+    struct proxy *proxy = proxy_start(server->port);
+    struct client *first = client_connect("%s", proxy_conninfo(proxy));
+    struct client *locker = client_connect("%s", proxy_conninfo(proxy));
+    struct client *writer = client_connect("%s", proxy_conninfo(proxy));
+    proxy_arm(proxy, (struct fault){TO_SERVER, HOLD, .text = SURVEY});
+    int sent = PQsendQuery(first->conn, "SELECT 1");
+    assert_int_equal(PQflush(first->conn), 1);
+    assert_runs(locker, "SELECT * FROM (TABLE jobs) j");
+    assert_runs(writer, INSERT);
+    /* On a slow machine the first claim may lapse. */
+    assert_in_range(proxy_sends(proxy, SURVEY), 1, 2);
+    proxy_release(proxy);
+    assert_ok(client_collect(first, sent));
+
+    server_query(server, "DROP VIEW jobs");
+    server_terminate(server);
+    assert_lost(locker, "SELECT 1");
+    assert_logged("object=jobs", 1);
+    assert_runs(writer, "SELECT 1");
+}
+
+TEST(survey_that_was_lost_is_made_by_the_heal, BOTH_FACES)
+{
+    struct scene scene = scene_open(server_shared());
+    proxy_lose_request(scene.proxy, SURVEY);
+    assert_runs(scene.client, INSERT);
+    scene_terminate(scene);
+    assert_yields(scene.client, "TABLE t", "1");
+}
+
+TEST(locked_catalog_holds_up_no_statement_and_is_surveyed_later, BLOCKING)
+{
+    struct scene scene = scene_open(server_shared());
+    struct observer holder = observer_open(scene.server);
+    observer_query(holder, "BEGIN; LOCK pg_event_trigger");
+    assert_runs(scene.client, "TABLE t");
+    assert_yields(scene.client, "SHOW lock_timeout", "0");
+    observer_query(holder, "COMMIT");
+
+    unsigned failed = proxy_sends(scene.proxy, SURVEY);
+    while (proxy_sends(scene.proxy, SURVEY) == failed)
+        assert_runs(scene.client, "SELECT pg_sleep(0.05)");
+    assert_runs(scene.client, INSERT);
+    scene_terminate(scene);
+    assert_yields(scene.client, "TABLE t", "1");
+}
+
+TEST(survey_is_not_compiled_whatever_it_is_thought_to_cost, BLOCKING)
+{
+    struct server *server = server_new();
+    server_configure(server, "debug_print_plan = on\njit = on");
+    struct client *client = client_connect("%s options=-cjit_above_cost=1", server->conninfo);
+    assert_yields(client, "SHOW jit", "on");
+    assert_server(server,
+                  "SELECT log ~ ':jitFlags 0', log ~ ':jitFlags [1-9]' FROM "
+                  "pg_read_file('server.log') log",
+                  "t|f");
+}
