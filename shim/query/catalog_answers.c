@@ -141,6 +141,13 @@ static void take_redefinition(struct catalog_lookup *lookup, const struct lead *
         walk_find_lost_code(lookup);
 }
 
+static void take_lost_part(struct catalog_lookup *lookup, const struct lead *lead)
+{
+    if (lead->entry.key[0] != LEAD_LOST_TRIGGERS ||
+        !catalog_past_has_foreign_key(lookup, lead->entry.key + 1))
+        walk_find_lost_code(lookup);
+}
+
 void catalog_take_default(struct catalog_lookup *lookup, const char *name)
 {
     const struct setting *own = table_find(&lookup->session->settings.committed, name);
@@ -174,7 +181,7 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
         else if (object->form == FORM_LOST_TRIGGER)
             walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SPARE_TRIGGERS, "", VERB_READ);
         else if (object->form == FORM_LOST_CODE)
-            walk_find_lost_code(lookup);
+            take_lost_part(lookup, object->lead);
         else if (object->form == FORM_DEFAULT)
             catalog_take_default(lookup, object->text);
     }

@@ -78,10 +78,12 @@
     AND OWNERLESS("]", SERVER_DEFAULT_ID, SERVER_DEFAULT_VERSION, "''", "name") SERVER_DEFAULTS \
          " AND " IS_SERVERS_DEFAULT
 
+/* Roles are shared with databases of other encodings, so the text may be invalid in this one.
+ * convert_to would fail on that. */
 static const char *const pieces[] = {
-    "$encode($convert_to($concat(" FUNCTIONS ", " RELATIONS ", " DOMAINS ", ",
+    "$encode($byteain($textout($replace($concat(" FUNCTIONS ", " RELATIONS ", " DOMAINS ", ",
     LINES("head, " COUNTED("definition")) "(" PARTS AND,
-    OTHERS " OFFSET 0) o (head, definition))), $getdatabaseencoding()), 'escape')",
+    OTHERS " OFFSET 0) o (head, definition))), $chr(92), $repeat($chr(92), 2)))), 'escape')",
 };
 /* clang-format on */
 

@@ -2,6 +2,8 @@
 
 #include "session/literal.h"
 
+#include <stdio.h>
+
 static bool was_surveyed(const struct catalog_lookup *lookup, const char *name)
 {
     SURVEY_EACH_NAMED(sighting, &lookup->past, name)
@@ -25,6 +27,21 @@ void catalog_expect(struct catalog_lookup *lookup, const struct name *name)
     else if (!was_surveyed(lookup, text) &&
              !names_have(&lookup->session->names, SQL_MENTION_DEFINED, text))
         walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SURE_RELATION, text, VERB_READ);
+}
+
+/* A foreign key is listed under the table that it refers to. */
+bool catalog_past_has_foreign_key(const struct catalog_lookup *lookup, const char *relation)
+{
+    char definition[32];
+    (void)snprintf(definition, sizeof definition, " :relid %s", relation);
+    for (int i = 0; i < SURVEY_BUCKETS; i++)
+        for (const struct sighting *sighting = lookup->past.survey->by_owner[i]; sighting;
+             sighting = sighting->next_by_owner)
+            if (sighting->kind == LEAD_REMAINING_CONSTRAINT &&
+                sighting->seen_at >= lookup->past.since && sighting->definition &&
+                strcmp(sighting->definition, definition) == 0)
+                return true;
+    return false;
 }
 
 bool catalog_past_lacks_part(const struct catalog_lookup *lookup, uint32_t relation,

@@ -1,7 +1,7 @@
 /* A survey of the catalog is pgheal's own need, so the program must hardly notice it. */
 #include "support/case.h"
 
-#define SURVEY "getdatabaseencoding"
+#define SURVEY "byteain"
 #define JOBS "CREATE VIEW jobs AS SELECT pg_try_advisory_lock(1)"
 #define INSERT "INSERT INTO t VALUES (1)"
 
@@ -77,4 +77,44 @@ TEST(survey_is_not_compiled_whatever_it_is_thought_to_cost, BLOCKING)
                   "SELECT log ~ ':jitFlags 0', log ~ ':jitFlags [1-9]' FROM "
                   "pg_read_file('server.log') log",
                   "t|f");
+}
+
+TEST(names_that_are_invalid_in_the_databases_encoding_do_no_harm, BLOCKING)
+{
+    struct server *server = server_shared();
+    server_query(
+        server,
+        "CREATE DATABASE bytes ENCODING SQL_ASCII LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0");
+    server_query(server, "CREATE VIEW \"a\\101\\\" AS SELECT pg_try_advisory_lock(1)");
+    struct client *maker = client_connect("%s dbname=bytes", server->conninfo);
+    assert_runs(maker, "CREATE ROLE \"jos\xe9\"; ALTER ROLE \"jos\xe9\" SET app.region = 1");
+    struct scene scene = scene_after("", INSERT);
+    struct client *locker = client_connect("%s", proxy_conninfo(scene.proxy));
+    assert_runs(locker, "SELECT FROM (TABLE \"a\\101\\\") a");
+    assert_runs(maker, "DROP ROLE \"jos\xe9\"");
+    server_query(server, "DROP VIEW \"a\\101\\\"");
+    server_terminate(server);
+    assert_lost(locker, "SELECT 1");
+    assert_yields(scene.client, "TABLE t", "1");
+}
+
+TEST(foreign_key_that_came_and_went_blocks_no_heal_if_a_survey_saw_it, BLOCKING)
+{
+    struct server *server = server_shared();
+    server_query(server, JOBS "; CREATE TABLE parent (v int PRIMARY KEY)");
+    struct scene scene = scene_after("", "INSERT INTO t VALUES (NULL)");
+    server_query(server, "ALTER TABLE t ADD CONSTRAINT c FOREIGN KEY (v) REFERENCES parent");
+
+    /* A refusal makes the next survey due. */
+    struct client *refused = client_connect("%s", proxy_conninfo(scene.proxy));
+    assert_runs(refused, "TABLE jobs");
+    assert_lost(refused, "SELECT pg_terminate_backend(pg_backend_pid())");
+    assert_lost(refused, "SELECT 1");
+    client_finish(refused);
+    assert_runs(client_connect("%s", proxy_conninfo(scene.proxy)), "SELECT 1");
+    assert_sends(scene.proxy, SURVEY, 2);
+
+    server_query(server, "ALTER TABLE t DROP CONSTRAINT c");
+    server_terminate(server);
+    assert_runs(scene.client, "SELECT 1");
 }
