@@ -183,6 +183,7 @@ static PGresult *blame_own_command(struct connection *connection, struct command
     if (!error)
         return result;
     connection->pipeline.own_error = NULL;
+    command->loses_unnamed |= was_skipped; /* the server never saw its Parse */
     bool replaces = was_skipped || result_is_error(connection->pq, result);
     connection->pq->PQclear(replaces ? result : error);
     return replaces ? error : result;

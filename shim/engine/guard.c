@@ -82,6 +82,14 @@ static enum step_outcome guard_statement(struct connection *connection)
     return open_guard(connection, GUARD_BLOCK, run->is_bounded ? "BEGIN;" COMMIT_BOUND : "BEGIN");
 }
 
+/* The server's complaint must not give way to an error of the lock's. */
+static bool has_wrong_count(const struct request *request, const struct plan *plan)
+{
+    const struct prepared *prepared = plan_prepared(plan, EFFECT_USE);
+    return request->kind == REQUEST_EXECUTE && prepared && prepared->types &&
+           prepared->type_count != request->count;
+}
+
 static enum step_outcome start_guard(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
@@ -90,7 +98,7 @@ static enum step_outcome start_guard(struct connection *connection)
                                           connection->live};
     if (!command->request)
         return STEP_PASSED;
-    if (serializer.rules && !command->lock &&
+    if (serializer.rules && !command->lock && !has_wrong_count(command->request, &batch->plan) &&
         !(batch->statement && connection->session.transaction.aborted))
         command->lock = serialize_lock_for(&serializer, command->request, &batch->plan,
                                            plan_prepared(&batch->plan, EFFECT_USE));

@@ -220,12 +220,16 @@ static void weigh_parsing_risks(struct connection *connection, const struct requ
 static void record_pipelined(struct connection *connection, const struct command *command)
 {
     struct pipeline *pipeline = &connection->pipeline;
+    struct prepared_set *set = &connection->session.prepared;
     if (!command->progress.skipped && command->request) {
         const struct plan *plan = record_plan_of(connection, command);
         weigh_parsing_risks(connection, command->request, plan);
         record_request(connection, command, plan, command->answer);
+        /* Even after an error, the server is left with what it would have had without pgheal. */
+        if (plan->replaces_unnamed && !command->loses_unnamed && set->unnamed)
+            prepared_mark_present(set, set->unnamed);
     } else if (command->loses_unnamed) {
-        prepared_displace_unnamed(&connection->session.prepared);
+        prepared_displace_unnamed(set);
     }
     pipeline->planned = NULL;
     pipeline->is_aborted |= command->progress.failed;
@@ -233,6 +237,8 @@ static void record_pipelined(struct connection *connection, const struct command
     if (command != connection->queue.newest_sent)
         return;
     connection->queue.newest_sent = NULL;
+    if (set->unnamed && !prepared_is_absent(set, set->unnamed))
+        connection->unnamed = UNNAMED_PROGRAMS;
     batch_unwatch_commit(&connection->batch);
 }
 

@@ -61,8 +61,8 @@ static bool is_risky_after_idling(struct connection *connection)
            (decision_class(&batch->plan.outline) == CLASS_READ && plan_names_routine(&batch->plan));
 }
 
-/* An aborted transaction would not prepare the unnamed statement again. Under settings that have
- * changed since, it takes four round trips. */
+/* A transaction that is aborted, or gets to be, would not prepare the unnamed statement again.
+ * Under settings that have changed since, it takes four round trips. */
 static bool would_lose_unnamed(struct connection *connection)
 {
     struct session *session = &connection->session;
@@ -71,6 +71,8 @@ static bool would_lose_unnamed(struct connection *connection)
     if (!unnamed || !request || request->kind <= REQUEST_PARAMS)
         return false;
     return session->transaction.aborted ||
+           (session->transaction.in_block && !prepared_is_absent(&session->prepared, unnamed) &&
+            !connection_is_readable(connection)) ||
            (unnamed->dialect &&
             unnamed->dialect != dialect_of(&session->dialects, connection->pq, connection->live));
 }
