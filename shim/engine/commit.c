@@ -197,7 +197,7 @@ void commit_send_early_probe(struct connection *connection)
 {
     const struct outline *outline = &connection->batch.plan.outline;
     /* In a transaction that an earlier batch has aborted, the probe would fail. */
-    if (!may_hold(connection) || outline->statements != 1 || !outline_commits_last(outline) ||
+    if (!may_hold(connection) || outline->statements != 1 || outline->kinds != KIND(SQL_COMMIT) ||
         outline->traits & SQL_MALFORMED ||
         request_uses_unnamed(step_subject(connection)->request) || connection->batch.run.hold ||
         connection->queue.sent_syncs || connection->session.transaction.aborted ||
