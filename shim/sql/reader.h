@@ -105,6 +105,11 @@ void sql_read_query(struct sql_reader *reader);
 /* call.c: the cursor is on the parenthesis after name. */
 void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name,
                    struct sql_place place);
+
+/* setting_call.c: the first two take the cursor as sql_note_call does. The first returns false for
+ * a function of the program's own that has this name and fewer arguments. */
+bool sql_note_set_config(struct sql_reader *reader);
+bool sql_may_read_read_only(const struct sql_reader *reader);
 bool sql_only_sets_plain_values(struct sql_cursor targets);
 void sql_note_settings_update(struct sql_reader *reader); /* the cursor is on pg_settings */
 
