@@ -114,6 +114,20 @@ static struct verdict judge_run(struct board *board, enum run run)
                  difference.exists ? difference : seek_explanation(board));
 }
 
+/* A SET that assigns a column changes nothing in the session. */
+static bool mentions_setting(const struct step *step)
+{
+    static const char *const columns[] = {"SET v ", "SET tag ", "SET note "};
+    for (const char *at = step->line; (at = strstr(at, "SET ")); at++) {
+        bool is_column = false;
+        for (size_t i = 0; i < COUNT_OF(columns); i++)
+            is_column |= strncmp(at, columns[i], strlen(columns[i])) == 0;
+        if (!is_column)
+            return true;
+    }
+    return false;
+}
+
 /* A statement that failed need leave no trace on the session, even if a write that was lost with it
  * has committed. No connection that holds can act that out. Returns 1 + the first such loss, or 0.
  */
@@ -121,10 +135,10 @@ static unsigned find_mixed_loss(const struct board *board)
 {
     static const char *const writes[] = {"INSERT",  "UPDATE",  "DELETE", "entry",
                                          "execute", "EXECUTE", NULL};
-    static const char *const changes[] = {
-        "SET ",     "set_config", "login",  "visit", "prepare",    "PREPARE",
-        "execute",  "EXECUTE",    "close ", "CLOSE", "DEALLOCATE", "DISCARD",
-        "advisory", "scratch",    "LISTEN", "held",  NULL};
+    static const char *const changes[] = {"set_config", "login",      "visit",   "prepare",
+                                          "PREPARE",    "execute",    "EXECUTE", "close ",
+                                          "CLOSE",      "DEALLOCATE", "DISCARD", "advisory",
+                                          "scratch",    "LISTEN",     "held",    NULL};
     const struct transcript *seen = &board->transcripts[RUN_FAULTY];
     for (unsigned loss = 0; loss < seen->loss_count; loss++) {
         bool has_write = false; /* since the session was last seen idle */
@@ -133,7 +147,8 @@ static unsigned find_mixed_loss(const struct board *board)
             const struct step *step = &board->script.steps[i];
             has_write = strncmp(seen->outcomes[i].session, "idle", strlen("idle")) != 0 &&
                         (has_write || step_mentions(step, writes));
-            has_change |= is_lost_to(board, i, loss) && step_mentions(step, changes);
+            has_change |= is_lost_to(board, i, loss) &&
+                          (mentions_setting(step) || step_mentions(step, changes));
             if (is_lost_to(board, i, loss) && has_write && has_change)
                 return loss + 1;
         }

@@ -70,7 +70,8 @@ static void accept_loss(struct player *player)
     if (session->transcript->strikes == 0)
         session_complain(session, "a connection error came with no fault");
     session->has_loss = false;
-    player->has_stopped |= session->transcript->loss_count == player->board->last_loss;
+    player->has_stopped |=
+        player->board->last_loss && session->transcript->loss_count >= player->board->last_loss;
 }
 
 /* The oldest unread request has had its whole answer. */
