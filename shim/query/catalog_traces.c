@@ -14,6 +14,14 @@ static bool was_surveyed(const struct catalog_lookup *lookup, const char *name)
     return false;
 }
 
+static bool was_used(const struct catalog_lookup *lookup, const char *relation)
+{
+    bool is_used = names_have(&lookup->session->names, SQL_MENTION_NAME, relation);
+    for (enum sql_mention kind = SQL_MENTION_INSERTED; kind <= SQL_MENTION_DEFINED; kind++)
+        is_used |= names_have(&lookup->session->names, kind, relation);
+    return is_used;
+}
+
 /* A relation that no survey saw may have been a view. A part that was rolled back was never there.
  */
 void catalog_expect(struct catalog_lookup *lookup, const struct name *name)
@@ -25,7 +33,9 @@ void catalog_expect(struct catalog_lookup *lookup, const struct name *name)
     if (name_kind(name) == SQL_MENTION_ATTACHED)
         walk_follow_for(lookup, SQL_STATE_SETTING, LEAD_OWN_PART, text, VERB_READ);
     else if (!was_surveyed(lookup, text) &&
-             !names_have(&lookup->session->names, SQL_MENTION_DEFINED, text))
+             (name_kind(name) == SQL_MENTION_VIEW
+                  ? was_used(lookup, text)
+                  : !names_have(&lookup->session->names, SQL_MENTION_DEFINED, text)))
         walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SURE_RELATION, text, VERB_READ);
 }
 

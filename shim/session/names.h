@@ -48,7 +48,7 @@ static inline const char *name_text(const struct name *name)
 /* It leads nowhere, and only tells of an object that has vanished. */
 static inline bool name_must_exist(const struct name *name)
 {
-    return name_kind(name) == SQL_MENTION_RELATION || name_kind(name) == SQL_MENTION_ATTACHED;
+    return name_kind(name) >= SQL_MENTION_RELATION && name_kind(name) <= SQL_MENTION_VIEW;
 }
 
 /* These three fail only for lack of memory. Obtaining a name raises no suspicion. */

@@ -117,6 +117,7 @@ enum sql_mention {
     SQL_MENTION_SEQUENCE,  /* in the string that nextval or setval is given */
     SQL_MENTION_RELATION,  /* also, where the program's own statement can only mean a relation */
     SQL_MENTION_ATTACHED,  /* a trigger, rule or policy that the program's own statement makes */
+    SQL_MENTION_VIEW,      /* the same for a view */
     SQL_MENTION_TYPE,      /* never in a text: the OID that a parameter was declared with */
 };
 

@@ -86,16 +86,22 @@ static void read_modifiers(struct sql_reader *reader)
     sql_accept(reader, "recursive");
 }
 
-__attribute__((noinline)) static void mention_attached(struct sql_reader *reader)
+/* Of what holds code, and may be gone again before a survey sees it. */
+__attribute__((noinline)) static void mention_own_code(struct sql_reader *reader)
 {
     struct sql_cursor ahead = reader->cursor;
     char name[SQL_NAME_SIZE];
     sql_move_over_word(&ahead, "constraint");
-    if (!sql_at(&ahead, "trigger rule policy"))
+    bool is_view = sql_at(&ahead, "view");
+    if (!is_view && !sql_at(&ahead, "trigger rule policy"))
         return;
     sql_move(&ahead);
+    while (sql_peek(&ahead).symbol == SYM_DOT) {
+        sql_move(&ahead);
+        sql_move(&ahead);
+    }
     if (sql_at_name(&ahead) && sql_name_of(ahead.token, ahead.lexer.dialect, name))
-        sql_mention(reader, SQL_MENTION_ATTACHED, name);
+        sql_mention(reader, is_view ? SQL_MENTION_VIEW : SQL_MENTION_ATTACHED, name);
 }
 
 void sql_read_create(struct sql_reader *reader)
@@ -113,7 +119,7 @@ void sql_read_create(struct sql_reader *reader)
     }
     reader->clues.stored = true;
     if (!sql_in_body(reader))
-        mention_attached(reader);
+        mention_own_code(reader);
     if (sql_at(&reader->cursor, schemaless))
         return;
     bool routine = sql_at(&reader->cursor, "function procedure");

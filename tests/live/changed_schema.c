@@ -200,6 +200,13 @@ static const struct {
     {"own_policy", "GRANT ALL ON t TO tenant; ALTER TABLE t ENABLE ROW LEVEL SECURITY;" INSERT,
      "CREATE POLICY p ON t USING (" LOCK ")\nSET ROLE tenant\nTABLE t", "DROP POLICY p ON t",
      "object=p"},
+    {"own_view", "", "CREATE VIEW public.jobs AS SELECT " LOCK "\nSELECT (TABLE jobs)",
+     "DROP VIEW jobs", "object=jobs"},
+    {"own_temporary_view", "",
+     "CREATE TEMP VIEW jobs AS SELECT " LOCK "\nWITH j AS (TABLE jobs) TABLE j\nDROP VIEW jobs", "",
+     "object=jobs"},
+    {"own_view_unused", "", JOBS "\nDROP VIEW jobs\nCREATE VIEW v AS TABLE t\nSELECT FROM t, v", "",
+     NULL},
     {"own_trigger_that_stays", "",
      HARMLESS "\n" INSERT "\nBEGIN\nCREATE RULE r AS ON INSERT TO t DO NOTHING\nROLLBACK\n"
               "!CREATE POLICY p ON missing",
