@@ -4,6 +4,7 @@
 #include "support/wire.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -18,9 +19,11 @@ static bool is_listening(int port)
 
 static void start(struct pooler *pooler)
 {
+    const char *program = getenv("TEST_PGBOUNCER");
     struct text log = scratch_path("pgbouncer.log");
     pooler->pid = process_start((struct command){
-        .arguments = ARGUMENTS("/usr/sbin/pgbouncer", pooler->configuration.text),
+        .arguments =
+            ARGUMENTS(program ? program : "/usr/sbin/pgbouncer", pooler->configuration.text),
         .output = log.text,
         .unprivileged = true,
     });
