@@ -22,7 +22,7 @@ static enum step_outcome start_plan(struct connection *connection)
     batch->size = command->request ? request_size(command->request) : 0;
     batch->run.preparing.next_use = 0;
     if (command->request)
-        plan_build(&batch->plan, &connection->session, connection->live, command->request, NULL);
+        plan_build(&batch->plan, &connection->session, connection->live, command->request);
     return STEP_PASSED;
 }
 

@@ -73,7 +73,7 @@ HOT bool ordinary_send(struct connection *connection, const struct request *requ
     connection->queue.newest_sent = statement;
     wire_send_at_once(connection, statement);
 
-    plan_build(&batch->plan, &connection->session, connection->live, request, NULL);
+    plan_build(&batch->plan, &connection->session, connection->live, request);
     if (batch->plan.replaces_unnamed)
         connection->unnamed = UNNAMED_PROGRAMS;
     batch_enter_phase(batch, PHASE_RUNNING);

@@ -230,6 +230,10 @@ struct prepared *prepare_to_describe_along(const struct connection *connection)
     if (!connection->pq->PQenterPipelineMode || connection->session.given_up ||
         (batch->statement && batch->statement->request_kind == REQUEST_QUERY))
         return NULL;
+    /* The plan may be that of a statement which an unanswered request has replaced. */
+    if (connection->queue.sent_prepares &&
+        step_subject(connection)->request_kind == REQUEST_EXECUTE)
+        return NULL;
     PLAN_EACH(effect, &batch->plan)
     {
         if (wants_description(effect))

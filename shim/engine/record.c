@@ -175,7 +175,7 @@ const struct plan *record_plan_of(struct connection *connection, const struct co
     struct pipeline *pipeline = &connection->pipeline;
     if (pipeline->planned != command) {
         plan_clear(&pipeline->plan);
-        plan_build(&pipeline->plan, &connection->session, connection->live, command->request, NULL);
+        plan_build(&pipeline->plan, &connection->session, connection->live, command->request);
         pipeline->planned = command;
     }
     return &pipeline->plan;

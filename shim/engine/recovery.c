@@ -218,8 +218,15 @@ static void accept_commit(struct connection *connection)
 static void take_outcome(struct connection *connection, bool is_committed)
 {
     if (is_committed) {
+        struct reported *reported = &connection->session.reported;
+        uint64_t authority = reported->authority;
         accept_commit(connection);
-        connection->is_dialect_stale = false; /* libpq has the values from before the commit */
+        /* libpq has the values from before the commit, local ones among them. */
+        connection->is_dialect_stale = false;
+        if (authority && !reported->authority) {
+            reported_read(reported, connection->pq, connection->live);
+            reported->authority = authority;
+        }
         connection->recovery.moment = HEAL_COMMITTED;
     } else {
         connection->batch.run.commit = COMMIT_ABANDONED;
@@ -258,7 +265,8 @@ static bool would_keep_local_settings(struct connection *connection)
 {
     struct session *session = &connection->session;
     struct reported now;
-    if (!situation_obstacle(connection, (struct decision){.verdict = VERDICT_SEND}))
+    if (!situation_obstacle(connection, (struct decision){.verdict = VERDICT_SEND}) &&
+        !(session->acquired & STATE_OF_SESSION))
         return false;
     reported_read(&now, connection->pq, connection->live);
     return (session->reported.authority && session->reported.authority != now.authority) ||
@@ -283,8 +291,7 @@ static void begin(struct connection *connection)
     const struct command *first = connection->queue.waiting.first;
     if (first && !connection->batch.statement && !connection->batch.plan.outline.statements &&
         first->request)
-        plan_build(&connection->batch.plan, &connection->session, connection->live, first->request,
-                   NULL);
+        plan_build(&connection->batch.plan, &connection->session, connection->live, first->request);
     struct situation situation = situation_of(connection, situation_is_sent(connection));
     connection->recovery.moment = situation.sent                       ? HEAL_IN_FLIGHT
                                   : queue_is_empty(&connection->queue) ? HEAL_IDLE

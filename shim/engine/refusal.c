@@ -94,6 +94,7 @@ static void lose_work(struct connection *connection)
             session_apply(session, &batch->plan,
                           completed < statements ? (unsigned)completed : statements - 1, false);
     }
+    connection->may_have_currval |= situation_is_sent(connection);
     if (may_have_committed(connection))
         session_commit_in_doubt(session);
     connection->left_locks |= session->transaction.in_block && stays_open &&
@@ -145,7 +146,7 @@ void refusal_fail_request(struct connection *connection, const struct request *r
 {
     struct session *session = &connection->session;
     struct plan plan = {0};
-    plan_build(&plan, session, connection->live, request, NULL);
+    plan_build(&plan, session, connection->live, request);
     session_lose_transaction(session,
                              outline_leaves_block(&plan.outline, session->transaction.in_block));
     plan_free(&plan);

@@ -41,7 +41,7 @@ static void visit_pipelined(struct connection *connection, const struct command 
     if (request.kind == REQUEST_EXECUTE && connection->queue.sent_prepares &&
         !prepared_find(&connection->session.prepared, request.name))
         return;
-    plan_build(plan, &connection->session, connection->live, &request, NULL);
+    plan_build(plan, &connection->session, connection->live, &request);
     if (request.kind != command->request_kind && plan->outline.kinds & KINDS_CONTROL) {
         plan->outline.kinds |= KIND(SQL_COMMIT);
         plan->outline.endings++;

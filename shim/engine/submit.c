@@ -66,7 +66,7 @@ WARM static void submit_plain(struct connection *connection, const struct reques
     if (!request)
         return;
     batch->size = request_size(request);
-    plan_build(&batch->plan, &connection->session, connection->live, request, NULL);
+    plan_build(&batch->plan, &connection->session, connection->live, request);
     if (monitor_wants_coverage())
         report_statement(connection);
     if (cut == DRILL_CUT_AFTER_SEND) {

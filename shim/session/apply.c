@@ -196,7 +196,7 @@ static void apply_effect(struct session *session, const struct plan *plan,
     case EFFECT_DEFINE:
         if (!session->transaction.snapshot &&
             (!plan->outline.kinds || *effect->prepared->entry.key))
-            session->transaction.snapshot = SNAPSHOT_BY_PARSE;
+            session->transaction.snapshot = SNAPSHOT_POSSIBLE;
         if (!failed || plan->outline.kinds) /* a bare prepare has nothing else that could fail */
             apply_definition(session, effect->prepared, failed);
         if (plan->outline.kinds)
@@ -250,6 +250,8 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
         prepared_forget(&session->prepared, "");
     if (plan->outline.kinds & KINDS_WORKING && !failed)
         transaction->snapshot = SNAPSHOT_TAKEN;
+    else if (plan->outline.kinds & KINDS_PREPARING && !transaction->snapshot)
+        transaction->snapshot = SNAPSHOT_POSSIBLE;
     PLAN_EACH(effect, plan)
     {
         if (plan->strings.failed || effect->statement >= completed + failed)

@@ -13,11 +13,6 @@ HOT void plan_add(struct plan *plan, struct effect effect)
         prepared_retain(effect.prepared);
 }
 
-void plan_use(struct plan *plan, struct prepared *prepared)
-{
-    plan_add(plan, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
-}
-
 struct prepared *plan_first_absent(const struct plan *plan, const struct prepared_set *set)
 {
     PLAN_EACH(effect, plan)

@@ -73,9 +73,6 @@ static inline const char *plan_string(const struct plan *plan, size_t offset)
     return buffer_text(&plan->strings) + offset;
 }
 
-/* Adds the use of a statement that was pending when the plan was made. */
-void plan_use(struct plan *plan, struct prepared *prepared);
-
 /* The first statement that it needs and that the backend lacks, or NULL. */
 struct prepared *plan_first_absent(const struct plan *plan, const struct prepared_set *set);
 

@@ -290,17 +290,15 @@ __attribute__((noinline)) static void read_body(struct planner *planner, struct 
         plan->outlines = prepared;
 }
 
-HOT static void read_execution(struct planner *planner, const char *name, struct prepared *pending)
+HOT static void read_execution(struct planner *planner, const char *name)
 {
-    struct prepared *prepared = pending ? pending : use(planner, name);
+    struct prepared *prepared = use(planner, name);
     if (prepared && prepared->outlined) {
         planner->plan->outline = prepared->outline;
         skip_names(planner);
         return;
     }
     read_body(planner, prepared);
-    if (pending)
-        planner->plan->outlines = NULL; /* the plan holds no reference to it */
 }
 
 /* The server looks at the statement that an EXECUTE names even to parse or describe it. And a
@@ -336,7 +334,7 @@ static void read_description(struct planner *planner, const char *name)
 }
 
 HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
-                    const struct request *request, struct prepared *pending)
+                    const struct request *request)
 {
     struct planner planner = {.plan = plan, .session = session, .conn = conn, .values = request};
     const char *name = request->name ? request->name : "";
@@ -361,11 +359,10 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
         define(&planner, name, &definition, 0);
         break;
     case REQUEST_EXECUTE:
-        read_execution(&planner, name, pending);
+        read_execution(&planner, name);
         break;
     case REQUEST_DESCRIBE:
-        if (!pending)
-            read_description(&planner, name);
+        read_description(&planner, name);
         break;
     case REQUEST_CLOSE:
         planner_add(&planner,

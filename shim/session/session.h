@@ -15,7 +15,7 @@ enum transaction_state {
 /* Whether the transaction has its first snapshot, after which its characteristics are fixed. */
 enum snapshot {
     SNAPSHOT_NONE,
-    SNAPSHOT_BY_PARSE, /* if the statement that was prepared needed one */
+    SNAPSHOT_POSSIBLE, /* by preparing or deallocating, which a heal does not repeat */
     SNAPSHOT_IN_DOUBT, /* this backend may not have parsed and read what the lost one had */
     SNAPSHOT_TAKEN,
 };

@@ -16,7 +16,7 @@ static unsigned suspicion_of(struct session *session, enum sql_mention kind, con
 static struct plan plan_of(struct session *session, const char *sql)
 {
     struct plan plan = {0};
-    plan_build(&plan, session, NULL, &(struct request){.sql = sql}, NULL);
+    plan_build(&plan, session, NULL, &(struct request){.sql = sql});
     return plan;
 }
 

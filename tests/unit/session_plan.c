@@ -13,7 +13,7 @@
 static struct plan plan_of(struct session *session, struct request request)
 {
     struct plan plan = {0};
-    plan_build(&plan, session, NULL, &request, NULL);
+    plan_build(&plan, session, NULL, &request);
     return plan;
 }
 

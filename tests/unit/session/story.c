@@ -14,7 +14,7 @@ void story_tell(struct session *session, const char *lines)
     for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         bool fails = isdigit((unsigned char)*line);
         struct plan plan = {0};
-        plan_build(&plan, session, NULL, &(struct request){.sql = line + fails}, NULL);
+        plan_build(&plan, session, NULL, &(struct request){.sql = line + fails});
         session_apply(session, &plan, fails ? (unsigned)(*line - '0') : plan.outline.statements,
                       fails);
         session_settle(session, session_status(session));
