@@ -77,7 +77,9 @@ static bool needs_answers(const struct connection *connection, const struct comm
     if (policy->serialize &&
         (request_uses_unnamed(command->request) || runs_newly_prepared(connection, command)))
         return true;
-    return command->rerun == RERUN_READ && connection->queue.sent_syncs;
+    /* If an earlier batch ends in a refusal, this one must not have run. */
+    return connection->queue.sent_syncs &&
+           (command->rerun == RERUN_READ || connection->batch.run.may_miss_currval);
 }
 
 static bool has_reason_to_wait(const struct connection *connection, const struct command *command)
@@ -115,7 +117,7 @@ static enum step_outcome start_drain(struct connection *connection)
     }
     if (queue->sent.first)
         return STEP_BLOCKED;
-    run->is_draining = false;
+    run->is_draining = run->may_miss_currval = false;
     flow_release(connection);
     batch_enter_phase(&connection->batch, PHASE_PLANNING);
     return STEP_DIVERTED;

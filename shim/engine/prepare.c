@@ -187,15 +187,16 @@ static enum step_outcome start_prepare(struct connection *connection)
                                 !(outline->traits & SQL_RUNS_PREPARED));
 }
 
-/* An aborted transaction prepares nothing, but it describes a statement that returns no rows, and
- * counts the values for any. One that pgheal displaced is no reason to end a healthy connection. */
+/* An aborted transaction prepares nothing, but it finds syntax errors, describes a statement that
+ * returns no rows, and counts the values for any. One that pgheal displaced is no reason to end a
+ * healthy connection. */
 static bool would_pass_abort(const struct connection *connection, const PGresult *error)
 {
     const struct request *request = step_subject(connection)->request;
     const struct prepared *prepared = connection->batch.run.preparing.prepared;
     if (!request || !prepared->backend || !result_has_sqlstate(connection->pq, error, "25P02"))
         return false;
-    return request->kind == REQUEST_DESCRIBE ||
+    return request->kind == REQUEST_DESCRIBE || request->kind == REQUEST_PREPARE ||
            (request->kind == REQUEST_EXECUTE &&
             (!prepared->types || prepared->type_count != request->count));
 }

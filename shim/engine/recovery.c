@@ -163,6 +163,8 @@ static void adopt(struct connection *connection)
     connection->owes_replay = replay_is_due(&connection->session);
     connection->lost_currval |= connection->may_have_currval;
     connection->left_locks = false;
+    if (recovery->moment == HEAL_COMMITTED) /* take_outcome could only guess it */
+        connection->session.reported.authority = 0;
     routines_clear(&connection->session.routines, STATE_OF_SESSION);
     connection_adopt(connection, search_take(recovery->search));
     record_adoption(connection);

@@ -6,6 +6,7 @@
 #include "engine/record.h"
 #include "engine/refusal.h"
 #include "engine/report.h"
+#include "engine/situation.h"
 #include "engine/steps.h"
 #include "engine/text.h"
 #include "engine/wire.h"
@@ -97,6 +98,8 @@ static void note_pipelined(struct connection *connection, struct command *comman
     command->runs_prepared =
         command->request_kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
     connection->queue.sent_prepares += command->may_prepare;
+    connection->batch.run.may_miss_currval |=
+        connection->lost_currval && situation_needs_currval(connection, command->request);
     connection->batch.run.has_sent_work |= is_cancellable(plan);
     connection_set_patience(connection, connection->policy->dead_peer_given ? PATIENCE_FOR_PROBES
                                                                             : PATIENCE_LONG);

@@ -261,8 +261,8 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
             transaction->worked |= effect->statement > accounted;
             accounted = effect->statement + 1;
         }
-        /* An aborted transaction refuses a statement before any of it runs. */
-        if (!this_failed || !transaction->aborted)
+        /* An aborted transaction refuses a statement before any of it runs, but for this one. */
+        if (!this_failed || !transaction->aborted || plan->outline.kinds == KIND(SQL_ROLLBACK_TO))
             apply_effect(session, plan, effect, this_failed, may_commit);
     }
     if ((plan->new_form || plan->outlines) && !failed && completed >= plan->outline.statements)

@@ -164,8 +164,6 @@ void session_lose_transaction(struct session *session, bool lost)
 void session_change_backend(struct session *session)
 {
     prepared_change_backend(&session->prepared);
-    if (!session->transaction.in_block)
-        session->reported.authority = 0;
     if (session->transaction.snapshot != SNAPSHOT_NONE)
         session->transaction.snapshot = SNAPSHOT_IN_DOUBT;
 }
