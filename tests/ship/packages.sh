@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # The build's own checks, and what `make dist` gives.
 
+# Its portable builds run in the background, so whoever makes or copies those locks it.
 checkout="$work/a checkout"
 dist=$work/dist
 machine=$(uname -m)
@@ -20,7 +21,7 @@ make_dist() {
     need_micromamba
     command -v x86_64-linux-gnu-gcc >/dev/null || skip "this needs gcc-x86-64-linux-gnu"
     need checkout
-    make -s -C "$checkout" WERROR=1 dist
+    flock "$checkout" make -s -C "$checkout" WERROR=1 dist
     cp -R "$checkout/build/dist" "$dist"
 }
 

@@ -33,7 +33,7 @@ in_root() {
 test_make_install_heals_by_bare_name_with_the_checkout_gone() {
     need checkout
     unpack_base
-    as_root cp -a "$checkout" root/checkout
+    as_root flock "$checkout" cp -a "$checkout" root/checkout
     in_root make -s -C /checkout install
     as_root mv root/checkout gone
     assert_heals in_root env LD_PRELOAD=libpgheal.so psql
@@ -64,7 +64,7 @@ make_layer() {
         skip "buildah cannot make a container here; newer ones need the package netavark"
     # Not as root, so that what is fetched into BUILD stays the user's.
     ! command -v micromamba || "$top/scripts/packaging/sysroot" "$machine"
-    as_root make -s -C "$checkout" image ENGINE=buildah
+    as_root flock "$checkout" make -s -C "$checkout" image ENGINE=buildah
 }
 
 make_images() {
