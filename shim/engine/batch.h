@@ -15,7 +15,8 @@ enum phase {
     PHASE_SENDING,
     PHASE_RUNNING, /* nothing more is sent until the batch is answered */
     PHASE_CLOSING, /* close what pgheal opened around it, or try it again */
-    PHASE_FINAL,   /* it is in the session */
+    PHASE_RECORDING,
+    PHASE_FINAL, /* it is in the session */
 };
 
 /* What pgheal has opened around the batch, and must close. */

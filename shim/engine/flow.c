@@ -95,7 +95,7 @@ WARM void flow_end(struct connection *connection)
     batch->run.sync = NULL;
     bool was_healed = batch->heals;
     connection->recorded_kinds = 0;
-    flow_end_batch(connection, clock_roughly_now());
+    flow_end_batch(connection, clock_roughly_now(), history_now());
     if (connection->state != LINK_UP)
         return;
     if (was_healed && connection->loss.stage != LOSS_ANNOUNCED)

@@ -38,8 +38,9 @@ void flow_release(struct connection *connection);
 /* Releases every result. A pipeline's later requests then begin a batch of their own. */
 void flow_end(struct connection *connection);
 
-/* The part of that which is due even if all went well. now is by clock_roughly_now. */
-static inline void flow_end_batch(struct connection *connection, int64_t now)
+/* The part of that which is due even if all went well. now is by clock_roughly_now, and ready_at by
+ * history_now. */
+static inline void flow_end_batch(struct connection *connection, int64_t now, int64_t ready_at)
 {
     connection->results.released = connection->results.count;
     batch_clear(&connection->batch, connection->pq);
@@ -47,7 +48,7 @@ static inline void flow_end_batch(struct connection *connection, int64_t now)
     if (connection->state != LINK_UP)
         return;
     connection->backend.answered_at = now;
-    connection->ready_at = history_now();
+    connection->ready_at = ready_at;
     if (!connection->session.transaction.in_block)
         connection->transaction_sent_at = now;
 }

@@ -7,15 +7,10 @@
 #include "engine/record.h"
 #include "engine/step.h"
 #include "engine/wire.h"
+#include "query/first_time.h"
 #include "query/readback.h"
+#include "query/volatility.h"
 #include "session/plan_build.h"
-
-static inline bool has_steps_for_any(const struct connection *connection)
-{
-    const struct policy *policy = connection->policy;
-    return record_keeps_journal(policy) || policy->serialize || policy->conflict_retries ||
-           monitor_wants_coverage() || connection->client.trace;
-}
 
 static inline bool is_unsettled(const struct connection *connection)
 {
@@ -53,10 +48,35 @@ static inline bool may_need_ping(const struct connection *connection, int64_t no
            connection_has_news(connection, now);
 }
 
+static inline bool has_leading_steps(const struct policy *policy)
+{
+    return record_keeps_journal(policy) || policy->serialize || policy->conflict_retries;
+}
+
+/* Under such a policy the statement has to be read first. Returns whether it can go as it is. */
+WARM static bool plan_ahead(struct connection *connection, struct command *statement)
+{
+    const struct session *session = &connection->session;
+    struct plan *plan = &connection->batch.plan;
+    plan_build(plan, &connection->session, connection->live, statement->request);
+    bool is_harmless = plan->outline.kinds == KIND(SQL_BEGIN) ||
+                       (plan->outline.kinds == KIND(SQL_READ) && !plan_names_routine(plan));
+    if (is_harmless && plan->outline.statements == 1 && !plan->outline.traits &&
+        !connection->policy->serialize && !session->journal.owes_discard &&
+        !first_time_applies(session)) {
+        record_sending(connection, statement);
+        return true;
+    }
+    connection->recorded_kinds = 0;
+    command_append(&connection->queue.waiting, statement);
+    batch_enter_phase(&connection->batch, PHASE_LEADING);
+    return false;
+}
+
 HOT bool ordinary_send(struct connection *connection, const struct request *request, enum face face)
 {
     struct batch *batch = &connection->batch;
-    if (UNLIKELY(has_steps_for_any(connection) || is_unsettled(connection) ||
+    if (UNLIKELY(monitor_wants_coverage() || connection->client.trace || is_unsettled(connection) ||
                  readback_is_due(&connection->session) ||
                  !request_is_valid(connection->pq, request) ||
                  may_need_preparing(connection, request)))
@@ -69,11 +89,15 @@ HOT bool ordinary_send(struct connection *connection, const struct request *requ
     flow_note_start(connection);
     struct command *statement = flow_add_statement(connection, request, face);
     batch->size = size;
+    bool is_planned = has_leading_steps(connection->policy);
+    if (UNLIKELY(is_planned) && !plan_ahead(connection, statement))
+        return true;
     connection->commit_sent_at = now;
     connection->queue.newest_sent = statement;
     wire_send_at_once(connection, statement);
 
-    plan_build(&batch->plan, &connection->session, connection->live, request);
+    if (LIKELY(!is_planned))
+        plan_build(&batch->plan, &connection->session, connection->live, request);
     if (batch->plan.replaces_unnamed)
         connection->unnamed = UNNAMED_PROGRAMS;
     batch_enter_phase(batch, PHASE_RUNNING);
@@ -102,16 +126,20 @@ static inline unsigned repeatable_kind(const struct connection *connection)
     bool has_news = !plan->skips_names | !!plan->outlines |
                     !!(plan->effect_kinds & ~(1U << EFFECT_USE)) |
                     (plan->replaces_unnamed & !!connection->session.prepared.unnamed);
+    if (UNLIKELY(record_keeps_journal(connection->policy)))
+        has_news |=
+            connection->session.transaction.in_block || connection->session.cursors.by_name.count;
     return is_plain && !has_news ? outline->kinds : 0;
 }
 
 WARM static void finish_news(struct connection *connection, unsigned kind)
 {
-    unsigned kinds = kind ? connection->recorded_kinds | kind : 0;
+    const struct outline *outline = &connection->batch.plan.outline;
+    bool is_control = !(outline->kinds & ~(KIND(SQL_BEGIN) | KIND(SQL_COMMIT)));
+    unsigned kinds = kind || (outline->kinds && is_control) ? connection->recorded_kinds | kind : 0;
     record_statement(connection, connection_status(connection));
     if (has_steps_behind(connection, clock_roughly_now())) {
         batch_enter_phase(&connection->batch, PHASE_FINAL);
-        connection->batch.run.next_step = 1; /* behind record_step */
         return;
     }
     flow_end(connection);
@@ -133,12 +161,14 @@ static inline void finish(struct connection *connection, struct command *stateme
         finish_news(connection, kind);
         return;
     }
+    int64_t ready_at = history_now();
+    session_apply_repeat(&connection->session);
     if (kind != KIND(SQL_READ))
         history_note_request(history, &connection->batch.plan, connection->pq, statement->answer);
-    history_note_ready(history, status, connection->commit_sent_at);
+    history_note_ready(history, status, connection->commit_sent_at, ready_at);
     queue->newest_sent = NULL;
     queue_discard(queue, connection->pq, command_take_first(&queue->answered));
-    flow_end_batch(connection, now);
+    flow_end_batch(connection, now, ready_at);
     patience_choose_for_idling(connection);
 }
 
@@ -156,6 +186,8 @@ HOT bool ordinary_take(struct connection *connection, PGresult *result)
         !statement->answer && (status == PGRES_TUPLES_OK || status == PGRES_COMMAND_OK);
     if (UNLIKELY(!run->is_ordinary))
         return false;
+    if (UNLIKELY(statement->observation))
+        observation_take(statement->observation, connection->pq, &connection->batch.plan, result);
     statement->progress = (struct progress){.results = 1, .completed = 1};
     statement->answer = result;
     run->ordinal = 1;

@@ -4,7 +4,9 @@
 
 #include "engine/connection.h"
 
-/* If no step can be due before it, sends it at once, and reads it while the server works. */
+/* Returns false if the backend may not be fit to be used. Otherwise the statement is sent at once,
+ * and read while the server works, unless the policy may have a step for it. It then waits in the
+ * queue. */
 bool ordinary_send(struct connection *connection, const struct request *request, enum face face);
 
 /* Takes its one result, or the NULL behind that. Anything else is left to the caller, and the

@@ -157,7 +157,8 @@ WARM static void record_ready(struct connection *connection, PGTransactionStatus
     if (status == PQTRANS_UNKNOWN || status == PQTRANS_ACTIVE)
         status = session_status(&connection->session);
     session_settle(&connection->session, status);
-    history_note_ready(&connection->backend.identity.history, status, connection->commit_sent_at);
+    history_note_ready(&connection->backend.identity.history, status, connection->commit_sent_at,
+                       history_now());
     record_locks(connection);
 }
 

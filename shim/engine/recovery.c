@@ -210,7 +210,7 @@ static void accept_commit(struct connection *connection)
             batch->run.sync = pq->PQmakeEmptyPGresult(NULL, RESULT_PIPELINE_SYNC);
         record_answered(connection);
         history_note_ready(&connection->backend.identity.history, PQTRANS_IDLE,
-                           connection->commit_sent_at);
+                           connection->commit_sent_at, history_now());
         queue_rewind(&connection->queue, pq);
         connection->pipeline.open = OPEN_NOTHING;
     }

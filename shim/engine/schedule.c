@@ -17,8 +17,8 @@ static const struct step *const *const steps[] = {
               &lock_step, &commit_probe_step, &prepare_step, &cancel_step),
     [PHASE_SENDING] = STEPS(&send_step),
     [PHASE_CLOSING] = STEPS(&write_probe_step, &close_step, &split_commit_step, &retry_step),
-    [PHASE_FINAL] =
-        STEPS(&record_step, &describe_step, &identity_step, &readback_step, &wakeup_step),
+    [PHASE_RECORDING] = STEPS(&record_step),
+    [PHASE_FINAL] = STEPS(&describe_step, &identity_step, &readback_step, &wakeup_step),
 };
 
 static bool is_phase_due(const struct connection *connection)

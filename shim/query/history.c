@@ -166,7 +166,7 @@ void history_note_write(struct history *history)
 }
 
 /* Two readings that disagree show that the server's clock was set, before the commit or after. */
-static void date_commit(const struct history *history, struct commit *commit)
+WARM static void date_commit(const struct history *history, struct commit *commit)
 {
     int64_t earliest = history_clock_at_least(history, commit->sent_at);
     int64_t latest = history_clock_at_most(history, commit->answered_at);
@@ -179,9 +179,9 @@ static void date_commit(const struct history *history, struct commit *commit)
         commit->latest = latest;
 }
 
-static void note_commit(struct history *history, int64_t sent_at)
+static void note_commit(struct history *history, int64_t sent_at, int64_t now)
 {
-    struct commit commit = {sent_at, history_now(),
+    struct commit commit = {sent_at, now,
                             .durability =
                                 history->may_skip_flush ? DURABILITY_NONE : history->durability};
     date_commit(history, &commit);
@@ -203,19 +203,19 @@ void history_forget_transaction(struct history *history)
 }
 
 HOT void history_note_ready(struct history *history, PGTransactionStatusType status,
-                            int64_t sent_at)
+                            int64_t sent_at, int64_t now)
 {
     bool is_over = status == PQTRANS_IDLE;
     if (is_over && (!history->is_rolled_back || history->may_commit_midway))
         raise_to(&history->committed, history->uncommitted);
     if (history->committed && !history->is_on_standby)
-        note_commit(history, sent_at);
+        note_commit(history, sent_at, now);
     if (is_over) {
-        history->idle_at = history_now();
+        history->idle_at = now;
         history_forget_transaction(history);
     } else {
         history->committed = CHANGE_NONE;
-        history->in_block_at = history_now();
+        history->in_block_at = now;
     }
 }
 

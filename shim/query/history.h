@@ -82,8 +82,9 @@ void history_note_request(struct history *history, const struct plan *plan, cons
 /* For a call that has no plan, such as one of the large object interface. */
 void history_note_write(struct history *history);
 
-/* The batch is over. sent_at is from just before the last of it that could commit was sent. */
-void history_note_ready(struct history *history, PGTransactionStatusType status, int64_t sent_at);
+/* The batch is over now. sent_at is from just before the last of it that could commit was sent. */
+void history_note_ready(struct history *history, PGTransactionStatusType status, int64_t sent_at,
+                        int64_t now);
 
 /* The transaction in hand is over, or is lost and will not run again. */
 void history_forget_transaction(struct history *history);

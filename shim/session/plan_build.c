@@ -113,6 +113,20 @@ static void use_all(struct planner *planner)
     }
 }
 
+WARM static void add_statement_effect(struct planner *planner,
+                                      const struct sql_statement *statement, const char *name)
+{
+    struct effect effect = {.kind = EFFECT_STATEMENT,
+                            .sql_kind = statement->kind,
+                            .chains = statement->traits & SQL_CHAINS};
+    if (KIND(statement->kind) & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION)))
+        effect.text = planner_keep(planner, statement->start, statement->length);
+    else if (KIND(statement->kind) & KINDS_SAVEPOINT)
+        effect.name = keep_name(planner, name);
+    if (KIND(statement->kind) & (KINDS_CONTROL | KINDS_SESSION) & ~KIND(SQL_SET))
+        planner_add(planner, effect);
+}
+
 /* Returns whether the statement runs a prepared one, which is then in executed, or NULL. Not
  * inlined, so that its name is off the stack while that one is read. */
 __attribute__((noinline)) static bool add_named_effects(struct planner *planner,
@@ -126,15 +140,7 @@ __attribute__((noinline)) static bool add_named_effects(struct planner *planner,
         statement->acquires |=
             KIND(statement->kind) & KINDS_SAVEPOINT ? SQL_STATE_SETTING : SQL_STATE_PREPARED;
     }
-    struct effect effect = {.kind = EFFECT_STATEMENT,
-                            .sql_kind = statement->kind,
-                            .chains = statement->traits & SQL_CHAINS};
-    if (KIND(statement->kind) & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION)))
-        effect.text = planner_keep(planner, statement->start, statement->length);
-    else if (KIND(statement->kind) & KINDS_SAVEPOINT)
-        effect.name = keep_name(planner, name);
-    if (KIND(statement->kind) & (KINDS_CONTROL | KINDS_SESSION) & ~KIND(SQL_SET))
-        planner_add(planner, effect);
+    add_statement_effect(planner, statement, name);
     if (!*name)
         return false;
 
@@ -201,7 +207,7 @@ HOT static void outline_add(struct outline *outline, const struct sql_statement 
     outline->releases |= statement->releases;
 }
 
-static void finish_statement(struct planner *planner, struct sql_statement *statement)
+WARM static void finish_statement(struct planner *planner, struct sql_statement *statement)
 {
     statement->traits |= planner->traits;
     statement->acquires |= planner->acquires;
@@ -242,10 +248,10 @@ HOT static void skip_names(struct planner *planner)
     planner->plan->names_epoch = planner->session->names.epoch;
 }
 
-HOT static enum shape_form find_shape(struct planner *planner, const char *sql)
+HOT static enum shape_form find_shape(struct planner *planner, const char *sql, size_t length)
 {
     struct plan *plan = planner->plan;
-    plan->shape = sql_shape_of(sql, strlen(sql));
+    plan->shape = sql_shape_of(sql, length);
     planner->kinds_before_text = plan->effect_kinds;
     enum shape_form form = names_find_shape(&planner->session->names, plan->shape);
     if (form != SHAPE_UNKNOWN)
@@ -255,10 +261,23 @@ HOT static enum shape_form find_shape(struct planner *planner, const char *sql)
     return form;
 }
 
+WARM static bool read_bare_control(struct planner *planner, const char *sql, size_t length)
+{
+    struct sql_statement statement;
+    if (!sql_read_bare_control(sql, length, &statement))
+        return false;
+    add_statement_effect(planner, &statement, "");
+    finish_statement(planner, &statement);
+    return true;
+}
+
 HOT static void read_text(struct planner *planner, const char *sql)
 {
     struct outline *outline = &planner->plan->outline;
-    enum shape_form form = find_shape(planner, sql);
+    size_t length = strlen(sql);
+    if (length < sizeof "rollback;" && read_bare_control(planner, sql, length))
+        return;
+    enum shape_form form = find_shape(planner, sql, length);
     if (form == SHAPE_PLAIN_READ)
         outline_add(outline, &(struct sql_statement){.kind = SQL_READ});
     else if (form == SHAPE_PLAIN_WRITE)
@@ -272,8 +291,8 @@ HOT static void read_text(struct planner *planner, const char *sql)
 __attribute__((noinline)) static void read_body(struct planner *planner, struct prepared *prepared)
 {
     struct plan *plan = planner->plan;
-    bool is_new =
-        prepared && prepared->body && find_shape(planner, prepared->body) == SHAPE_UNKNOWN;
+    bool is_new = prepared && prepared->body &&
+                  find_shape(planner, prepared->body, strlen(prepared->body)) == SHAPE_UNKNOWN;
     size_t before = plan->effects.length;
     struct sql_statement statement = {.kind = SQL_EXECUTE};
     read_prepared(planner, prepared, &statement, 0);

@@ -66,6 +66,15 @@ void session_need_memory(struct session *session, bool had_memory);
 void session_apply(struct session *session, const struct plan *plan, unsigned completed,
                    bool failed);
 
+/* The same for a plain read or write of a kind that it has taken in before, names and all. */
+static inline void session_apply_repeat(struct session *session)
+{
+    if (session->transaction.in_block) {
+        session->transaction.worked = true;
+        session->transaction.snapshot = SNAPSHOT_TAKEN;
+    }
+}
+
 void session_end_transaction(struct session *session, bool committed, bool chains);
 
 /* The server is ready for a query: whatever ran outside a block has committed, unless it failed. */

@@ -141,6 +141,9 @@ struct sql_visitor {
 bool sql_next_statement(struct sql_lexer *lexer, const struct sql_visitor *visitor,
                         struct sql_statement *statement);
 
+/* A short cut for a text that is just BEGIN, COMMIT, END or ROLLBACK, as drivers send them. */
+bool sql_read_bare_control(const char *sql, size_t length, struct sql_statement *statement);
+
 /* Reads the body of a routine in SQL or PL/pgSQL, or any expression, with the dynamic SQL in it.
  * Fills in traits, acquires and releases. Every setting is reported as computed. */
 void sql_read_body(struct sql_lexer *lexer, const struct sql_visitor *visitor,

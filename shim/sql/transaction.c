@@ -1,4 +1,5 @@
 /* Reads the statements that begin and end transactions and savepoints. */
+#include "base/hot.h"
 #include "sql/reader.h"
 
 static unsigned read_mode(struct sql_reader *reader)
@@ -91,4 +92,27 @@ void sql_read_transaction_control(struct sql_reader *reader)
     sql_advance(reader);
     if (!read_after_verb(reader, verb) || !sql_at_end(reader))
         reader->statement->traits |= SQL_MALFORMED;
+}
+
+static inline bool spells(const char *text, size_t length, const char *word)
+{
+    size_t i = 0;
+    while (i < length && (text[i] | ('a' - 'A')) == word[i])
+        i++;
+    return i == length && !word[i];
+}
+
+HOT bool sql_read_bare_control(const char *sql, size_t length, struct sql_statement *statement)
+{
+    length -= length && sql[length - 1] == ';';
+    *statement = (struct sql_statement){.start = sql, .length = length};
+    if (spells(sql, length, "begin"))
+        statement->kind = SQL_BEGIN;
+    else if (spells(sql, length, "commit") || spells(sql, length, "end"))
+        statement->kind = SQL_COMMIT;
+    else if (spells(sql, length, "rollback"))
+        statement->kind = SQL_ROLLBACK;
+    else
+        return false;
+    return true;
 }
