@@ -132,6 +132,6 @@ bool prepared_describe(struct prepared *prepared, const struct libpq *pq,
 
 void prepared_displace_unnamed(struct prepared_set *set)
 {
-    if (set->unnamed)
-        set->unnamed->backend = 0;
+    if (set->unnamed && !prepared_is_absent(set, set->unnamed))
+        prepared_mark_absent(set->unnamed);
 }
