@@ -50,6 +50,24 @@ TEST(a_statement_runs_from_its_first_token_to_its_last)
                  });
 }
 
+TEST(a_bare_control_word_is_read_as_the_lexer_would)
+{
+    static const char *const bare[] = {"BEGIN", "begin;", "Commit", "END;", "ROLLBACK;"};
+    static const char *const others[] = {"",     ";",       "BEGI",   "BEGINS", "END;;",
+                                         " END", "END;END", "E\016D", "\305ND"};
+    struct sql_statement quick, lexed;
+    for (size_t i = 0; i < sizeof bare / sizeof *bare; i++) {
+        struct sql_lexer text = {.at = bare[i], .end = bare[i] + strlen(bare[i])};
+        assert_true(sql_read_bare_control(bare[i], strlen(bare[i]), &quick));
+        assert_true(sql_next_statement(&text, NULL, &lexed));
+        assert_int_equal(quick.kind, lexed.kind);
+        assert_int_equal(quick.length, lexed.length);
+        assert_int_equal(lexed.traits | lexed.acquires | lexed.releases, 0);
+    }
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        assert_false(sql_read_bare_control(others[i], strlen(others[i]), &quick));
+}
+
 TEST(only_queries_that_change_and_lock_nothing_are_reads)
 {
     CHECK(statements,
