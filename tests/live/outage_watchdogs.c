@@ -140,6 +140,16 @@ TEST_ROWS(dead_peer_applies_where_it_helps_or_was_asked_for, BOTH_FACES, timeout
     assert_ok(pending_reply(read));
 }
 
+static void assert_timed_behind_a_lock(struct client *client, int socket, const char *sql)
+{
+    struct observer blocker = observer_open(server_shared());
+    observer_query(blocker, "BEGIN; LOCK t");
+    struct pending *read = pending_query(client, sql);
+    AWAIT(tcp_option(socket, TCP_USER_TIMEOUT) == 30000);
+    observer_close(blocker);
+    assert_ok(pending_reply(read));
+}
+
 TEST(dead_peer_applies_again_once_a_lock_is_given_up, BLOCKING)
 {
     struct server *server = server_shared();
@@ -151,12 +161,7 @@ TEST(dead_peer_applies_again_once_a_lock_is_given_up, BLOCKING)
     assert_int_equal(tcp_option(socket, TCP_USER_TIMEOUT), 0);
     assert_runs(client, "SELECT pg_advisory_unlock(1)");
     assert_runs(client, "TABLE t");
-    struct observer blocker = observer_open(server);
-    observer_query(blocker, "BEGIN; LOCK t");
-    struct pending *read = pending_query(client, "TABLE t");
-    AWAIT(tcp_option(socket, TCP_USER_TIMEOUT) == 30000);
-    observer_close(blocker);
-    assert_ok(pending_reply(read));
+    assert_timed_behind_a_lock(client, socket, "TABLE t");
 }
 
 TEST(dead_peer_applies_to_a_string_whose_first_result_comes_at_once, BLOCKING)
@@ -165,12 +170,7 @@ TEST(dead_peer_applies_to_a_string_whose_first_result_comes_at_once, BLOCKING)
     struct client *client = client_connect("%s", server->conninfo);
     int socket = PQsocket(client->conn);
     assert_script(client, "SELECT 1\nINSERT INTO t VALUES (1)\nINSERT INTO t VALUES (1)");
-    struct observer blocker = observer_open(server);
-    observer_query(blocker, "BEGIN; LOCK t");
-    struct pending *read = pending_query(client, "SELECT 1; SELECT repeat('x', 9000); TABLE t");
-    AWAIT(tcp_option(socket, TCP_USER_TIMEOUT) == 30000);
-    observer_close(blocker);
-    assert_ok(pending_reply(read));
+    assert_timed_behind_a_lock(client, socket, "SELECT 1; SELECT repeat('x', 9000); TABLE t");
 }
 
 TEST(options_that_the_program_set_on_the_socket_are_left_alone, BOTH_FACES)

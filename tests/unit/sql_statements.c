@@ -1,6 +1,8 @@
 /* What each statement is, what it calls, and what it may leave in the session. */
 #include "unit/sql/example.h"
 
+#include <string.h>
+
 static void texts(FILE *out, struct sql_lexer text)
 {
     for (struct sql_statement statement; sql_next_statement(&text, NULL, &statement);) {
@@ -355,6 +357,7 @@ int main(void)
         cmocka_unit_test(only_queries_that_change_and_lock_nothing_are_reads),
         cmocka_unit_test(only_what_may_wait_in_a_transaction_block_is_a_write),
         cmocka_unit_test(transaction_control_is_known_in_every_spelling),
+        cmocka_unit_test(a_bare_control_word_is_read_as_the_lexer_would),
         cmocka_unit_test(broken_text_is_marked),
         cmocka_unit_test(prepared_statements_are_followed_by_name),
         cmocka_unit_test(locks_listeners_cursors_and_libraries_are_noticed),
