@@ -2,10 +2,12 @@
 #include "base/clock.h"
 #include "engine/loss.h"
 #include "engine/record.h"
+#include "engine/refusal.h"
 #include "engine/situation.h"
 #include "engine/steps.h"
 #include "query/readback.h"
 #include "query/volatility.h"
+#include "session/result.h"
 
 static bool may_ask(const struct connection *connection)
 {
@@ -92,8 +94,13 @@ static enum step_outcome start_ping(struct connection *connection)
 static void finish_ping(struct connection *connection, struct command *command)
 {
     connection_set_patience(connection, PATIENCE_SHORT);
-    if (connection->session.transaction.in_block) /* which an error has aborted */
+    if (!connection->session.transaction.in_block)
+        return;
+    /* An error has aborted it. A pipeline would go on, and its COMMIT would quietly roll back. */
+    if (connection->batch.statement)
         step_pass_on_error(connection, command);
+    else if (result_is_error(connection->pq, command->answer))
+        refuse(connection, REASON_TRANSACTION_LOST);
 }
 
 const struct step ping_step = {start_ping, NULL, finish_ping, .has_programs_notices = true};

@@ -169,7 +169,8 @@ static const struct {
      NULL},
 };
 
-TEST_ROWS(change_under_the_session_refuses_only_where_it_may_hide_state, BLOCKING, changes)
+TEST_ROWS(change_under_the_session_refuses_only_where_it_may_hide_state, BLOCKING | PIPELINED,
+          changes)
 {
     struct server *server = server_shared();
     server_query(server, "DROP ROLE IF EXISTS visitor, other; CREATE ROLE visitor LOGIN SUPERUSER");
@@ -222,7 +223,7 @@ static const struct {
      INSERT, NULL},
 };
 
-TEST_ROWS(what_came_and_went_between_surveys_is_told_by_its_traces, BLOCKING, passers)
+TEST_ROWS(what_came_and_went_between_surveys_is_told_by_its_traces, BLOCKING | PIPELINED, passers)
 {
     struct scene scene = scene_after("", "SELECT 1");
     server_query(scene.server, row->made);
@@ -240,7 +241,7 @@ static struct client *client_after(const char *conninfo, const char *script)
     return client;
 }
 
-TEST(routine_that_was_replaced_and_changed_back_is_refused, BLOCKING)
+TEST(routine_that_was_replaced_and_changed_back_is_refused, BLOCKING | PIPELINED)
 {
     struct server *server = server_shared();
     server_query(server, NO_TAKE);
@@ -255,7 +256,7 @@ TEST(routine_that_was_replaced_and_changed_back_is_refused, BLOCKING)
     assert_logged("reason=routine_state", 1);
 }
 
-TEST(later_connection_shares_the_survey_and_owes_nothing_for_what_went_before, BOTH_FACES)
+TEST(later_connection_shares_the_survey_and_owes_nothing_for_what_went_before, ALL_FACES)
 {
     server_query(server_shared(), JOBS);
     struct scene scene = scene_after("", "SELECT 1");
@@ -271,7 +272,7 @@ TEST(later_connection_shares_the_survey_and_owes_nothing_for_what_went_before, B
     assert_runs(third, "SELECT 1");
 }
 
-TEST(survey_that_times_out_is_not_repeated_and_refuses_only_what_needs_it, BLOCKING)
+TEST(survey_that_times_out_is_not_repeated_and_refuses_only_what_needs_it, BLOCKING | PIPELINED)
 {
     struct server *server = server_shared();
     struct observer locker = observer_open(server);
@@ -288,7 +289,8 @@ TEST(survey_that_times_out_is_not_repeated_and_refuses_only_what_needs_it, BLOCK
     assert_runs(nameless, "SELECT 1");
 }
 
-TEST(configuration_that_only_a_new_server_has_is_refused_if_it_affects_results, BLOCKING)
+TEST(configuration_that_only_a_new_server_has_is_refused_if_it_affects_results,
+     BLOCKING | PIPELINED)
 {
     struct server *server = server_new();
     struct client *client = client_after(server->conninfo, "SELECT 1");
@@ -332,7 +334,7 @@ TEST(domain_counts_where_it_is_only_a_parameters_type, BLOCKING)
     }
 }
 
-TEST(statement_that_was_never_described_is_not_run_with_other_types, BOTH_FACES)
+TEST(statement_that_was_never_described_is_not_run_with_other_types, ALL_FACES)
 {
     struct server *server = server_shared();
     server_query(server, "CREATE TABLE e (at timestamptz)");
@@ -352,7 +354,7 @@ TEST(statement_that_was_never_described_is_not_run_with_other_types, BOTH_FACES)
     assert_table(server, "1");
 }
 
-TEST(commit_made_through_a_view_counts_in_a_failover, BLOCKING)
+TEST(commit_made_through_a_view_counts_in_a_failover, BLOCKING | PIPELINED)
 {
     struct server *primary = server_new();
     server_query(primary, "CREATE FUNCTION put() RETURNS int LANGUAGE sql AS '" INSERT
@@ -377,7 +379,7 @@ TEST(commit_made_through_a_view_counts_in_a_failover, BLOCKING)
     assert_logged("reason=lost_commit", 2);
 }
 
-TEST(unlogged_sequence_counts_in_a_crash, BLOCKING)
+TEST(unlogged_sequence_counts_in_a_crash, BLOCKING | PIPELINED)
 {
     struct server *server = server_new();
     if (server->version < 15)

@@ -29,7 +29,7 @@ TEST(encoding_and_nonblocking_mode_are_carried_over, BOTH_FACES)
     assert_yields(scene.client, "SELECT chr(233)", "\xc3\xa9");
 }
 
-TEST(verbosity_and_context_visibility_are_carried_over, BOTH_FACES)
+TEST(verbosity_and_context_visibility_are_carried_over, ALL_FACES)
 {
     struct scene scene = scene_after("", "");
     PQsetErrorVerbosity(scene.client->conn, PQERRORS_VERBOSE);
@@ -41,7 +41,7 @@ TEST(verbosity_and_context_visibility_are_carried_over, BOTH_FACES)
     assert_int_equal(PQsetErrorVerbosity(scene.client->conn, PQERRORS_TERSE), PQERRORS_VERBOSE);
 }
 
-TEST(trace_goes_on_until_it_is_stopped, BOTH_FACES)
+TEST(trace_goes_on_until_it_is_stopped, ALL_FACES)
 {
     struct scene scene = scene_after("", "");
     char *trace;
@@ -65,7 +65,7 @@ static void receive_notice(void *argument, const PGresult *notice)
     text_append(argument, message, strlen(message));
 }
 
-TEST(notice_hooks_get_real_notices_and_no_absorbed_error, BOTH_FACES)
+TEST(notice_hooks_get_real_notices_and_no_absorbed_error, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     scene_terminate(scene);
@@ -90,7 +90,7 @@ TEST(notices_of_a_restore_are_not_shown, BOTH_FACES)
     assert_string_equal(scene.client->notices.text, "");
 }
 
-TEST(notice_of_a_resent_statement_comes_once, BOTH_FACES)
+TEST(notice_of_a_resent_statement_comes_once, ALL_FACES)
 {
     struct scene scene = scene_after("RETRY=always", "SELECT 1");
     proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_AFTER, .type = 'N'});
@@ -108,7 +108,7 @@ static void record_notice_in_table(void *argument, const char *message)
                 text_of("INSERT INTO t VALUES (%d)", PQbackendPID(clients[0]->conn)).text);
 }
 
-TEST(notice_hook_may_use_libpq_and_is_protected_too, BOTH_FACES)
+TEST(notice_hook_may_use_libpq_and_is_protected_too, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     struct client *clients[] = {scene.client, client_connect("%s", proxy_conninfo(scene.proxy))};

@@ -204,7 +204,7 @@ TEST(program_that_carries_on_is_healed_at_its_next_statement, ALL_FACES)
     assert_connections(scene.proxy, 2);
 }
 
-TEST(restart_is_invisible, BOTH_FACES)
+TEST(restart_is_invisible, ALL_FACES)
 {
     struct scene scene = scene_open(server_new());
     assert_script(scene.client, "SET app.tenant = 2\n" WRITE);

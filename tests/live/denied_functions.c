@@ -36,7 +36,7 @@ static const char *const functions[] = {
     "clock_timestamp",          "pg_control_checkpoint",  "pg_stat_get_bgwriter_stat_reset_time",
 };
 
-TEST(writer_still_lives_through_a_restart_and_a_crash, BLOCKING)
+TEST(writer_still_lives_through_a_restart_and_a_crash, BLOCKING | PIPELINED)
 {
     struct server *server = server_new();
     struct client *clients[COUNT_OF(functions)][SESSIONS];
@@ -70,7 +70,7 @@ static const struct {
     bool heals;
 } levels[] = {{"history", false}, {"database", true}};
 
-TEST_ROWS(cluster_that_will_not_say_which_it_is_is_refused_with_notice, BOTH_FACES, levels)
+TEST_ROWS(cluster_that_will_not_say_which_it_is_is_refused_with_notice, ALL_FACES, levels)
 {
     set_policy(text_of("IDENTITY=%s", row->name).text);
     struct server *server = server_shared();

@@ -39,7 +39,7 @@ static void assert_session_is_on(struct client *client, const struct server *ser
                   text_of("%d|blue", server->port).text);
 }
 
-TEST(crash_of_another_backend_is_invisible, BOTH_FACES)
+TEST(crash_of_another_backend_is_invisible, BLOCKING | PIPELINED)
 {
     struct scene scene = scene_open(server_new());
     assert_runs(scene.client, "SET app.tenant = 'blue'");
@@ -52,7 +52,7 @@ TEST(crash_of_another_backend_is_invisible, BOTH_FACES)
     assert_string_equal(scene.client->notices.text, "");
 }
 
-TEST(session_waits_for_the_promotion_and_follows_it, BOTH_FACES)
+TEST(session_waits_for_the_promotion_and_follows_it, BLOCKING | PIPELINED)
 {
     struct pair pair = pair_new();
     struct client *client = connect_to_pair(pair);
@@ -76,7 +76,7 @@ TEST(session_waits_for_the_promotion_and_follows_it, BOTH_FACES)
     assert_table(pair.standby, "1,2");
 }
 
-TEST(standby_is_no_substitute_for_a_primary, BOTH_FACES)
+TEST(standby_is_no_substitute_for_a_primary, BLOCKING | PIPELINED)
 {
     set_policy("TIMEOUT=2s");
     struct pair pair = pair_new();
@@ -90,7 +90,7 @@ TEST(standby_is_no_substitute_for_a_primary, BOTH_FACES)
     assert_session_is_on(client, pair.standby);
 }
 
-TEST(demoted_primary_is_passed_over, BOTH_FACES)
+TEST(demoted_primary_is_passed_over, BLOCKING | PIPELINED)
 {
     struct pair pair = pair_new();
     struct client *client = connect_to_pair(pair);
@@ -103,7 +103,7 @@ TEST(demoted_primary_is_passed_over, BOTH_FACES)
     assert_table(pair.standby, "1");
 }
 
-TEST(frozen_host_is_passed_over, BOTH_FACES)
+TEST(frozen_host_is_passed_over, BLOCKING | PIPELINED)
 {
     struct pair pair = pair_new();
     struct client *client = connect_to_pair(pair);
@@ -115,7 +115,7 @@ TEST(frozen_host_is_passed_over, BOTH_FACES)
     assert_table(pair.standby, "1");
 }
 
-TEST(host_from_the_policy_is_tried_and_a_stranger_among_them_is_not_adopted, BOTH_FACES)
+TEST(host_from_the_policy_is_tried_and_a_stranger_among_them_is_not_adopted, BLOCKING | PIPELINED)
 {
     struct pair pair = pair_new();
     struct server *stranger = server_new_cluster();
@@ -130,7 +130,7 @@ TEST(host_from_the_policy_is_tried_and_a_stranger_among_them_is_not_adopted, BOT
     assert_table(stranger, "");
 }
 
-TEST(host_from_the_policy_is_not_used_where_the_cluster_is_unknown, BOTH_FACES)
+TEST(host_from_the_policy_is_not_used_where_the_cluster_is_unknown, BLOCKING | PIPELINED)
 {
     struct server *server = server_shared();
     set_policy(text_of("TIMEOUT=200ms HOSTS=127.0.0.1:%d", server->port).text);
@@ -150,7 +150,7 @@ static const struct {
     {"unless_forbidden", "RESOLVE=off TIMEOUT=200ms", false},
 };
 
-TEST_ROWS(pinned_address_gives_way_to_the_name, BOTH_FACES, resolving)
+TEST_ROWS(pinned_address_gives_way_to_the_name, BLOCKING | PIPELINED, resolving)
 {
     set_policy(row->policy);
     struct server *server = server_new();
@@ -226,7 +226,7 @@ TEST(vain_wait_for_a_primary_does_not_fail_the_next_read, BOTH_FACES)
     assert_session_is_on(client, pair.standby);
 }
 
-TEST(session_that_began_on_a_standby_follows_its_target_session_attrs, BOTH_FACES)
+TEST(session_that_began_on_a_standby_follows_its_target_session_attrs, BLOCKING | PIPELINED)
 {
     require_libpq(14);
     struct pair pair = pair_new();
@@ -252,7 +252,7 @@ TEST(session_that_began_on_a_standby_follows_its_target_session_attrs, BOTH_FACE
     assert_rows(pending_reply(read), "t");
 }
 
-TEST(read_write_session_passes_over_a_primary_that_was_made_read_only, BOTH_FACES)
+TEST(read_write_session_passes_over_a_primary_that_was_made_read_only, BLOCKING | PIPELINED)
 {
     struct pair pair = pair_new();
     struct client *client =
@@ -279,7 +279,7 @@ TEST(read_write_session_only_visits_a_primary_that_was_made_read_only, BOTH_FACE
     assert_table(server, "1");
 }
 
-TEST(reset_passes_over_a_standby_that_only_the_policy_names, BOTH_FACES)
+TEST(reset_passes_over_a_standby_that_only_the_policy_names, BLOCKING | PIPELINED)
 {
     struct pair pair = pair_new();
     set_policy(text_of("TIMEOUT=300ms HOSTS=127.0.0.1:%d", pair.standby->port).text);
@@ -292,7 +292,7 @@ TEST(reset_passes_over_a_standby_that_only_the_policy_names, BOTH_FACES)
     assert_session_is_on(client, pair.standby);
 }
 
-TEST(promotion_is_waited_for_where_the_default_is_serializable, BOTH_FACES)
+TEST(promotion_is_waited_for_where_the_default_is_serializable, BLOCKING | PIPELINED)
 {
     struct pair pair = pair_new();
     struct client *client = connect_to_both(pair.primary->port, proxy_port(pair.to_standby),

@@ -66,7 +66,7 @@ TEST_ROWS(read_is_resent_when_the_pooler_loses_its_server, BOTH_FACES, modes)
     assert_carries_on(scene, row->keeps_settings);
 }
 
-TEST_ROWS(write_is_resent_when_the_pooler_passes_on_the_last_words_of_its_server, BOTH_FACES, modes)
+TEST_ROWS(write_is_resent_when_the_pooler_passes_on_the_last_words_of_its_server, ALL_FACES, modes)
 {
     struct scene scene = scene_pooled(server_shared(), row->name, "");
     assert_ok(lose_server_during(scene, "INSERT INTO t VALUES (9)"));
@@ -83,7 +83,7 @@ TEST_ROWS(other_write_is_reported_when_the_pooler_loses_its_server, BOTH_FACES, 
     assert_carries_on(scene, row->keeps_settings);
 }
 
-TEST_ROWS(login_at_the_pooler_is_not_taken_for_a_server, BOTH_FACES, modes)
+TEST_ROWS(login_at_the_pooler_is_not_taken_for_a_server, ALL_FACES, modes)
 {
     set_policy("TIMEOUT=500ms");
     struct scene scene = scene_pooled(server_new(), row->name, "");
@@ -94,7 +94,7 @@ TEST_ROWS(login_at_the_pooler_is_not_taken_for_a_server, BOTH_FACES, modes)
     assert_logged("event=healed", 0);
 }
 
-TEST_ROWS(server_behind_the_pooler_is_waited_for, BOTH_FACES, modes)
+TEST_ROWS(server_behind_the_pooler_is_waited_for, ALL_FACES, modes)
 {
     struct scene scene = scene_pooled(server_new(), row->name, "");
     server_stop(scene.server);
@@ -131,7 +131,7 @@ TEST_ROWS(admin_console_is_unharmed, BOTH_FACES, policies)
     assert_connections(proxy, 1);
 }
 
-TEST(queue_at_a_full_pool_is_no_outage, BOTH_FACES)
+TEST(queue_at_a_full_pool_is_no_outage, ALL_FACES)
 {
     set_policy("TIMEOUT=100ms PING_AFTER=1ms");
     struct scene idle = scene_pooled(server_shared(), "transaction", "default_pool_size = 1");
@@ -168,7 +168,7 @@ static void begin_work(void *client)
 
 /* The backend that committed is back in the pool, and serves another client by the time pgheal
  * asks what became of the write. */
-TEST_ROWS(exact_write_is_resolved_without_harm_to_other_clients, BOTH_FACES, modes)
+TEST_ROWS(exact_write_is_resolved_without_harm_to_other_clients, ALL_FACES, modes)
 {
     set_policy("RETRY=exact");
     struct scene scene = scene_pooled(server_shared(), row->name, "");
@@ -183,7 +183,7 @@ TEST_ROWS(exact_write_is_resolved_without_harm_to_other_clients, BOTH_FACES, mod
     assert_connections(scene.proxy, 3);
 }
 
-TEST_ROWS(transaction_is_replayed_through_the_pooler, BOTH_FACES, modes)
+TEST_ROWS(transaction_is_replayed_through_the_pooler, ALL_FACES, modes)
 {
     set_policy("RETRY=exact TRANSACTIONS=replay");
     struct scene scene = scene_pooled(server_shared(), row->name, "");
@@ -196,7 +196,7 @@ TEST_ROWS(transaction_is_replayed_through_the_pooler, BOTH_FACES, modes)
     assert_table(scene.server, "1,2");
 }
 
-TEST(old_search_path_is_kept_except_on_a_backend_that_others_share, BOTH_FACES)
+TEST(old_search_path_is_kept_except_on_a_backend_that_others_share, ALL_FACES)
 {
     struct server *server = server_new();
     struct pooler *pooler = pooler_new(server, "transaction", "");

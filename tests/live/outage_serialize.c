@@ -99,7 +99,7 @@ TEST(six_writers_collide_without_the_rule, BOTH_FACES)
     assert_int_not_equal(collisions, 0);
 }
 
-TEST(other_entities_and_other_statements_do_not_wait, BOTH_FACES)
+TEST(other_entities_and_other_statements_do_not_wait, ALL_FACES)
 {
     struct server *server = index_server();
     take_turn(server);
@@ -262,7 +262,7 @@ TEST(standalone_statement_keeps_its_turn_until_it_ends, BOTH_FACES)
     assert_server(server, "SELECT granted FROM pg_locks WHERE locktype = 'advisory'", "");
 }
 
-TEST(statement_that_is_denied_its_turn_does_not_run, BOTH_FACES)
+TEST(statement_that_is_denied_its_turn_does_not_run, ALL_FACES)
 {
     struct server *server = index_server();
     take_turn(server);
@@ -296,7 +296,7 @@ TEST(statement_in_a_pipeline_takes_its_turn, ASYNC)
     assert_string_equal(PQresStatus(client_collect(waiter, 1).status), "PGRES_PIPELINE_SYNC");
 }
 
-TEST(replay_takes_the_turn_again, BOTH_FACES)
+TEST(replay_takes_the_turn_again, ALL_FACES)
 {
     set_policy("TRANSACTIONS=replay");
     struct server *server = index_server();
@@ -319,7 +319,7 @@ TEST(turn_is_not_left_with_an_orphaned_backend, BOTH_FACES)
     assert_connections(scene.proxy, 2);
 }
 
-TEST(rule_that_cannot_be_parsed_is_pointed_at, BLOCKING)
+TEST(rule_that_cannot_be_parsed_is_pointed_at, BLOCKING | PIPELINED)
 {
     setenv("PGHEAL_SERIALIZE", CLEAR "$1;\nDELETE FROM t WHERE v = 'open", 1);
     assert_runs(connect_to(server_shared()), "SELECT 1");

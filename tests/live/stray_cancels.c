@@ -44,7 +44,7 @@ static const struct {
                {"at_the_reopening", "BEGIN;"},
                {"when_it_is_given_up", "BEGIN;SELECT"}};
 
-TEST_ROWS(conflict_retry_leaves_the_transaction_aborted, BOTH_FACES, rewinds)
+TEST_ROWS(conflict_retry_leaves_the_transaction_aborted, ALL_FACES, rewinds)
 {
     struct scene scene = scene_after("CONFLICT_RETRIES=1 TRANSACTIONS=replay",
                                      "BEGIN\n" WRITE " RETURNING clock_timestamp()");
@@ -57,7 +57,7 @@ TEST_ROWS(conflict_retry_leaves_the_transaction_aborted, BOTH_FACES, rewinds)
     assert_table(scene.server, "");
 }
 
-TEST(conflict_retry_revives_no_deallocated_statement, BOTH_FACES)
+TEST(conflict_retry_revives_no_deallocated_statement, ALL_FACES)
 {
     struct scene scene = scene_after("CONFLICT_RETRIES=1 TRANSACTIONS=replay",
                                      "PREPARE a AS SELECT now()\nBEGIN\nEXECUTE a\nDEALLOCATE a");
@@ -79,17 +79,21 @@ TEST(write_that_is_rolled_back_reports_no_success_first, BOTH_FACES)
     assert_table(scene.server, "");
 }
 
-TEST(commit_behind_a_cancelled_ping_fails, BOTH_FACES)
+TEST(commit_behind_a_cancelled_ping_fails, ALL_FACES)
 {
     struct scene scene = scene_after("TRANSACTIONS=replay PING_AFTER=0", "BEGIN\n" WRITE);
     cancel_at(scene, "");
-    assert_error(client_query(scene.client, "COMMIT"), "57014");
+    struct reply commit = client_query(scene.client, "COMMIT");
+    if (client_face == PIPELINED)
+        assert_loss(commit);
+    else
+        assert_error(commit, "57014");
     assert_sends(scene.proxy, "COMMIT", 0);
     assert_runs(scene.client, "ROLLBACK");
     assert_table(scene.server, "");
 }
 
-TEST(cancelled_identity_query_lets_no_other_cluster_in, BOTH_FACES)
+TEST(cancelled_identity_query_lets_no_other_cluster_in, ALL_FACES)
 {
     struct server *stranger = server_new_cluster();
     struct scene scene = scene_after("", "");
@@ -102,7 +106,7 @@ TEST(cancelled_identity_query_lets_no_other_cluster_in, BOTH_FACES)
     assert_logged("reason=other_cluster", 1);
 }
 
-TEST(cancelled_readback_is_asked_again, BOTH_FACES)
+TEST(cancelled_readback_is_asked_again, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     cancel_at(scene, "SELECT pg_catalog.unnest");
@@ -124,7 +128,7 @@ TEST(cancelled_lookup_is_asked_again, BOTH_FACES)
     assert_table(scene.server, "1,1");
 }
 
-TEST(late_identity_does_not_take_the_programs_path_for_the_default, BOTH_FACES)
+TEST(late_identity_does_not_take_the_programs_path_for_the_default, ALL_FACES)
 {
     struct scene scene = scene_after("", "");
     struct text usual = server_query(scene.server, "SHOW search_path");
@@ -134,7 +138,7 @@ TEST(late_identity_does_not_take_the_programs_path_for_the_default, BOTH_FACES)
     assert_yields(scene.client, "SHOW search_path", usual.text);
 }
 
-TEST(late_identity_does_not_take_the_programs_user_for_the_login, BOTH_FACES)
+TEST(late_identity_does_not_take_the_programs_user_for_the_login, ALL_FACES)
 {
     struct scene scene = scene_after("", "");
     cancel_at(scene, IDENTITY);
@@ -143,7 +147,7 @@ TEST(late_identity_does_not_take_the_programs_user_for_the_login, BOTH_FACES)
     assert_yields(scene.client, "SELECT session_user", "tenant");
 }
 
-TEST(replacement_that_cancels_every_question_is_left_for_another, BOTH_FACES)
+TEST(replacement_that_cancels_every_question_is_left_for_another, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT 1");
     proxy_arm(scene.proxy, (struct fault){TO_SERVER, CANCEL, 'Q', .text = IDENTITY, .times = 8});

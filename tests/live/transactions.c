@@ -184,7 +184,7 @@ TEST(local_setting_is_not_dropped_from_a_transaction, ALL_FACES)
     assert_rows_or_loss(client_query(scene.client, "SELECT current_user"), "tenant");
 }
 
-TEST(large_object_is_not_written_outside_its_lost_transaction, BLOCKING)
+TEST(large_object_is_not_written_outside_its_lost_transaction, BLOCKING | PIPELINED)
 {
     struct scene scene = scene_after("", "BEGIN");
     Oid object = lo_creat(scene.client->conn, 0);

@@ -24,7 +24,7 @@ static unsigned connections(struct scene scene)
     return proxy_counts(scene.proxy).connections;
 }
 
-TEST(server_is_waited_for, BOTH_FACES)
+TEST(server_is_waited_for, ALL_FACES)
 {
     set_policy("TIMEOUT=1min");
     struct scene scene = scene_open(server_new());
@@ -39,7 +39,7 @@ TEST(server_is_waited_for, BOTH_FACES)
     assert_logged("event=healed", 1);
 }
 
-TEST(wait_is_bounded_and_later_calls_fail_fast_until_the_server_is_back, BOTH_FACES)
+TEST(wait_is_bounded_and_later_calls_fail_fast_until_the_server_is_back, ALL_FACES)
 {
     struct scene scene = scene_after("TIMEOUT=700ms", "SELECT 1");
     struct client *other = client_connect("%s", proxy_conninfo(scene.proxy));
@@ -66,7 +66,7 @@ TEST(wait_is_bounded_and_later_calls_fail_fast_until_the_server_is_back, BOTH_FA
     assert_table(scene.server, "3,4");
 }
 
-TEST(timeout_of_zero_makes_one_attempt, BOTH_FACES)
+TEST(timeout_of_zero_makes_one_attempt, ALL_FACES)
 {
     struct scene scene = scene_after("TIMEOUT=0", "SELECT 1");
     scene_terminate(scene);
@@ -77,7 +77,7 @@ TEST(timeout_of_zero_makes_one_attempt, BOTH_FACES)
     assert_connections(scene.proxy, 3);
 }
 
-TEST(loss_in_the_middle_of_a_heal_is_one_more_attempt, BOTH_FACES)
+TEST(loss_in_the_middle_of_a_heal_is_one_more_attempt, ALL_FACES)
 {
     struct scene scene = scene_after("", "SET app.tenant = 5");
     scene_terminate(scene);
@@ -185,7 +185,7 @@ static void signal_then_serve(void *argument)
     proxy_retarget(scene->proxy, scene->server->port);
 }
 
-TEST(unrelated_signal_does_not_end_a_wait, BOTH_FACES)
+TEST(unrelated_signal_does_not_end_a_wait, ALL_FACES)
 {
     struct scene scene = scene_in_outage("TIMEOUT=1min");
     signal(SIGCHLD, count_signal);
