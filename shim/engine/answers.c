@@ -5,6 +5,7 @@
 #include "engine/commit.h"
 #include "engine/flow.h"
 #include "engine/record.h"
+#include "engine/recovery.h"
 #include "engine/refusal.h"
 #include "engine/report.h"
 #include "engine/text.h"
@@ -325,19 +326,26 @@ static void finish_sync(struct connection *connection)
     flow_release(connection);
 }
 
-static void note_standbys_refusal(struct connection *connection, const PGresult *error)
+/* Returns whether a pipeline is now being taken to a primary. Outside one, retry.c sees to that. */
+static bool follow_standbys_refusal(struct connection *connection, const struct command *command)
 {
-    connection->wants_primary |= connection->policy->move_read_only &&
-                                 !connection->backend.identity.primary &&
-                                 !connection->batch.needs_primary && !connection->standby_until &&
-                                 result_has_sqlstate(connection->pq, error, "25006");
+    struct batch *batch = &connection->batch;
+    if (!connection->policy->move_read_only || connection->backend.identity.primary ||
+        batch->needs_primary || connection->standby_until ||
+        !result_has_sqlstate(connection->pq, command->answer, "25006"))
+        return false;
+    connection->wants_primary = true;
+    if (batch->statement || command != connection->queue.answered.first || !command->may_write ||
+        batch->handed.count || connection->session.transaction.worked)
+        return false;
+    batch->needs_primary = true;
+    return recovery_move(connection, RERUN_WRITE);
 }
 
 WARM void answers_finish(struct connection *connection, struct command *command)
 {
     command_append(&connection->queue.answered, command);
-    if (command->progress.failed)
-        note_standbys_refusal(connection, command->answer);
+    bool is_moving = command->progress.failed && follow_standbys_refusal(connection, command);
     enum reason reason =
         command->progress.failed ? blame_on_heal(connection, command) : REASON_NONE;
     if (reason) {
@@ -348,7 +356,7 @@ WARM void answers_finish(struct connection *connection, struct command *command)
         finish_sync(connection);
     } else if (!connection->batch.statement) {
         results_add(&connection->results, NULL);
-        if (holds_for_batch(connection, command))
+        if (is_moving || holds_for_batch(connection, command))
             return;
         if (!command->may_prepare || connection->queue.answered.first != command)
             commit_let_go(connection);

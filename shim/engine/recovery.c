@@ -41,6 +41,8 @@ void recovery_fail(struct connection *connection, enum reason reason)
     if (connection->recovery.phase == RECOVERY_MOVE) {
         descriptor_resume(&connection->descriptor, connection->pq->PQsocket(connection->live));
         connection->stays_inherited = true;
+        if (!connection->batch.statement)
+            flow_release(connection);
     } else if (connection->batch.run.phase == PHASE_FINAL) {
         flow_end(connection); /* the work is done, so this loss belongs to the next batch */
     } else {
@@ -305,7 +307,7 @@ static void begin(struct connection *connection)
         seek_session(connection, &situation);
 }
 
-bool recovery_move(struct connection *connection)
+bool recovery_move(struct connection *connection, enum rerun rerun)
 {
     struct recovery *recovery = &connection->recovery;
     connection->wants_primary = false;
@@ -315,8 +317,7 @@ bool recovery_move(struct connection *connection)
     struct search_needs needs = needs_of(connection, SEARCH_SESSION);
     needs.tries_once = true;
     needs.needs_primary = connection->batch.needs_primary;
-    /* What the standby refused did nothing, but what came before it in the statement may have. */
-    needs.rerun = recovery->rerun = connection->batch.run.failed ? RERUN_WRITE : RERUN_NOTHING;
+    needs.rerun = recovery->rerun = rerun;
     recovery->moment = needs.needs_primary ? HEAL_READ_ONLY : HEAL_FORKED;
     search_for(connection, RECOVERY_MOVE, &needs);
     return true;
@@ -330,7 +331,7 @@ void recovery_leave_parents_link(struct connection *connection, const struct req
     connection->stays_inherited =
         connection->state != LINK_UP || connection->session.transaction.in_block ||
         connection->pipeline.open || situation_needs_currval(connection, request) ||
-        (number >= 0 && epoll_watches(number)) || !recovery_move(connection);
+        (number >= 0 && epoll_watches(number)) || !recovery_move(connection, RERUN_NOTHING);
 }
 
 enum poll_status recovery_poll(struct connection *connection, struct wait *wait)

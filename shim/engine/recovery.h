@@ -7,8 +7,9 @@
 enum poll_status recovery_poll(struct connection *connection, struct wait *wait);
 
 /* Starts to look for a backend to take the place of one that still works. If none is found in one
- * pass, the batch goes on where it was. False if the session could not be moved. */
-bool recovery_move(struct connection *connection);
+ * pass, the batch goes on where it was. False if the session could not be moved. rerun is for work
+ * that the old one has been sent. */
+bool recovery_move(struct connection *connection, enum rerun rerun);
 
 /* For a forked child's first use of the link. request may be NULL. */
 void recovery_leave_parents_link(struct connection *connection, const struct request *request);

@@ -56,7 +56,8 @@ static enum step_outcome start_retry(struct connection *connection)
         batch->needs_primary = true;
     } else if (should_move_to_primary(connection, error)) {
         batch->needs_primary = true;
-        return recovery_move(connection) ? STEP_DIVERTED : STEP_PASSED;
+        /* What the standby refused did nothing, but what came before it in the string may have. */
+        return recovery_move(connection, RERUN_WRITE) ? STEP_DIVERTED : STEP_PASSED;
     } else if (failed_for_being_held(connection, error)) {
         batch->wrapping = WRAPPING_RULED_OUT;
     } else {

@@ -26,11 +26,11 @@ enum {
 /* For a refused write that could not take the session along, such as one after a read. */
 static void leave_standby(struct connection *connection)
 {
-    if (connection->state != LINK_UP || connection->session.transaction.in_block ||
-        connection->pipeline.open)
+    if (connection->state != LINK_UP ||
+        session_transaction(&connection->session) > TRANSACTION_EMPTY || connection->pipeline.open)
         return;
     connection->batch.needs_primary = true;
-    recovery_move(connection);
+    recovery_move(connection, RERUN_NOTHING);
 }
 
 static void begin(struct connection *connection, const struct request *request)

@@ -98,14 +98,14 @@ TEST(child_of_a_session_that_cannot_be_healed_uses_the_inherited_link, BLOCKING)
     assert_string_equal(seen.text, "1");
 }
 
-TEST(write_that_a_standby_refused_goes_to_the_primary_on_request, BOTH_FACES)
+TEST(write_that_a_standby_refused_goes_to_the_primary_on_request, ALL_FACES)
 {
     set_policy("READ_ONLY=move");
     struct server *primary = server_new(), *standby = server_new_standby(primary);
-    struct client *clients[3];
-    for (int i = 0; i < 3; i++)
+    struct client *clients[4];
+    for (int i = 0; i < 4; i++)
         clients[i] = client_connect("%s host=127.0.0.1,127.0.0.1 port=%d,%d", primary->conninfo,
-                                    standby->port, i < 2 ? primary->port : standby->port);
+                                    standby->port, i != 2 ? primary->port : standby->port);
     assert_script(clients[0], "SET app.x = 1\nBEGIN");
     assert_runs(clients[0], "INSERT INTO t VALUES (current_setting('app.x')::int)");
     assert_runs(clients[0], "COMMIT");
@@ -118,5 +118,8 @@ TEST(write_that_a_standby_refused_goes_to_the_primary_on_request, BOTH_FACES)
 
     assert_error(client_query(clients[2], "INSERT INTO t VALUES (3)"), "25006");
     assert_yields(clients[2], "SELECT pg_is_in_recovery()", "t");
-    assert_table(primary, "1");
+
+    /* In a pipeline, all of these have been sent to the standby by the time that it refuses. */
+    assert_script(clients[3], "INSERT INTO t VALUES (4)\nSELECT 1\nINSERT INTO t VALUES (5)");
+    assert_table(primary, "1,4,5");
 }
