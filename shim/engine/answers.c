@@ -8,6 +8,7 @@
 #include "engine/recovery.h"
 #include "engine/refusal.h"
 #include "engine/report.h"
+#include "engine/rider.h"
 #include "engine/text.h"
 #include "engine/wire.h"
 #include "session/result.h"
@@ -20,8 +21,9 @@ enum {
 bool answers_hide_next(const struct batch *batch)
 {
     const struct run *run = &batch->run;
-    return run->next_hidden < BUFFER_COUNT(&batch->hidden, unsigned) &&
-           BUFFER_ITEMS(&batch->hidden, unsigned)[run->next_hidden] == run->ordinal;
+    return rider_answers_next(batch) ||
+           (run->next_hidden < BUFFER_COUNT(&batch->hidden, unsigned) &&
+            BUFFER_ITEMS(&batch->hidden, unsigned)[run->next_hidden] == run->ordinal);
 }
 
 static void note_rows_seen(struct connection *connection)
@@ -204,10 +206,12 @@ static void take_for_sync(struct connection *connection, struct command *sync, P
 static bool has_other_notices(const struct connection *connection, const struct command *command)
 {
     const struct batch *batch = &connection->batch;
-    return batch->run.repeated.notice_digest != batch->handed.notice_digest && batch->statement &&
-           command->progress.completed == batch->plan.outline.statements &&
-           !batch->conflict.stage && connection->session.transaction.in_block &&
-           !(batch->plan.outline.kinds & KINDS_ENDING);
+    if (batch->run.repeated.notice_digest == batch->handed.notice_digest || batch->conflict.stage ||
+        !connection->session.transaction.in_block)
+        return false;
+    return batch->statement ? command->progress.completed == batch->plan.outline.statements &&
+                                  !(batch->plan.outline.kinds & KINDS_ENDING)
+                            : command->progress.completed && !command->has_control;
 }
 
 static enum copy_direction direction_of(int status)
@@ -226,7 +230,9 @@ WARM void answers_take(struct connection *connection, struct command *command, P
         take_for_sync(connection, command, result);
         return;
     }
-    if (!batch->statement)
+    if (rider_answers_next(batch) && !rider_take_appended(connection, result))
+        return;
+    if (!batch->statement || connection->pipeline.own_error)
         result = blame_own_command(connection, command, result,
                                    (int)pq->PQresultStatus(result) == RESULT_PIPELINE_ABORTED);
     int status = (int)pq->PQresultStatus(result);

@@ -43,6 +43,12 @@ enum commit_phase {
     COMMIT_ABANDONED, /* it is known that nothing committed */
 };
 
+/* What pgheal asks in the round trip of the program's request. See rider.h. */
+enum rider {
+    RIDER_NONE,
+    RIDER_TIME,
+};
+
 enum preparing_stage {
     PREPARING_NOTHING,
     PREPARING_SETTINGS,
@@ -80,6 +86,9 @@ struct run {
     enum guard guard;
     enum hold hold;
     enum commit_phase commit;
+    enum rider appended;      /* to the string, so that its result is the last */
+    enum block_change block;  /* by the requests of a pipeline that have been sent */
+    bool has_asked_time;      /* since the last of those that changed it */
     enum copy_direction copy; /* while the data is with the program */
     bool is_ordinary;         /* it is on the short way of ordinary.c */
     bool owes_patience;       /* the socket's is yet to be chosen for it */

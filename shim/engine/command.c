@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_IN_ONE_ROUND_TRIP = 6
+    MOST_IN_ONE_ROUND_TRIP = 7
 };
 
 static void keep_spare(struct queue *queue, struct command *command)

@@ -89,8 +89,7 @@ int engine_put_copy_end(struct connection *connection, const char *failure)
     struct batch *batch = &connection->batch;
     struct observation *input = input_of(connection);
     int put = -1;
-    if (input && !failure && !replay_admit_copy(connection, &input->copied) &&
-        !(input = input_of(connection)))
+    if (input && !failure && !replay_admit_copy(connection, &input->copied))
         return show_loss(connection, -1, -1);
     if (!input || !is_interrupted(connection)) {
         put = connection->pq->PQputCopyEnd(connection->live, failure);

@@ -64,8 +64,9 @@ static bool is_for_program(struct connection *connection, const PGresult *notice
     if (command && command->step == &replay_step && batch->run.replay &&
         !batch->run.preparing.stage)
         replay_take_notice(batch->run.replay, notice);
-    if (command && command->kind == COMMAND_OWN && !command->step->has_programs_notices &&
-        !precedes_statement(connection))
+    if (precedes_statement(connection))
+        command = queue_next_to_answer(&connection->queue);
+    else if (command && command->kind == COMMAND_OWN && !command->step->has_programs_notices)
         return false;
     if (!command || (command->kind == COMMAND_OWN && !command->trails))
         return true;

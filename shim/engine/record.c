@@ -80,25 +80,22 @@ static void keep_in_journal(struct connection *connection, const struct command 
     const struct batch *batch = &connection->batch;
     struct request composed = {command->request_kind, .sql = batch->text.data};
     struct observation none = {0};
-    int64_t now = history_now();
-    recording_add(
-        &connection->session, connection->live,
-        &(struct finished_request){
-            .kind = command->request_kind,
-            .request = batch->text.length ? &composed : command->request,
-            .lock = command->lock,
-            .plan = plan,
-            .observation = command->observation ? command->observation : &none,
-            .before = before,
-            .row_mode = command->row_mode,
-            .completed = command->progress.completed,
-            .failed = command->progress.failed,
-            .is_pipelined = !batch->statement,
-            .replays = connection->policy->replay_transactions,
-            .answered_at = now,
-            .server_clock = history_clock_at_most(&connection->backend.identity.history, now),
-            .oldest_xid = connection->backend.identity.oldest_xid,
-        });
+    recording_add(&connection->session, connection->live,
+                  &(struct finished_request){
+                      .kind = command->request_kind,
+                      .request = batch->text.length ? &composed : command->request,
+                      .lock = command->lock,
+                      .plan = plan,
+                      .observation = command->observation ? command->observation : &none,
+                      .before = before,
+                      .row_mode = command->row_mode,
+                      .completed = command->progress.completed,
+                      .failed = command->progress.failed,
+                      .is_pipelined = !batch->statement,
+                      .replays = connection->policy->replay_transactions,
+                      .answered_at = history_now(),
+                      .oldest_xid = connection->backend.identity.oldest_xid,
+                  });
     /* A replay would run to its end what the program had stopped. */
     if (command->progress.failed && connection->session.transaction.in_block &&
         connection_is_cancelled(connection))

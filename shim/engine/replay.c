@@ -1,7 +1,6 @@
 #include "engine/replay.h"
 
 #include "engine/conflict.h"
-#include "engine/flow.h"
 #include "engine/loss.h"
 #include "engine/prepare.h"
 #include "engine/refusal.h"
@@ -128,38 +127,24 @@ static void finish_replay(struct connection *connection, struct command *command
 
 const struct step replay_step = {start_replay, take_replayed, finish_replay, .repeats = true};
 
-/* Returns whether the statement may go on. */
-static bool follow_verdict(struct connection *connection, enum time_verdict verdict)
-{
-    if (verdict == TIME_REFUSED) {
-        give_up(connection, REASON_GENERATED_VALUE, NULL);
-    } else if (verdict == TIME_NEEDS_REPLAY) {
-        /* Only a new link can start over in the middle of a pipeline or a COPY. */
-        connection->batch.is_replayed = false;
-        loss_collect(connection, NULL);
-    }
-    return verdict == TIME_ADMITTED;
-}
-
 bool replay_admit_copy(struct connection *connection, const struct copied *copied)
 {
-    return connection->state != LINK_UP || connection->owes_replay ||
-           follow_verdict(connection, first_time_admit_copy(&connection->session, copied));
+    if (connection->state != LINK_UP || connection->owes_replay ||
+        !first_time_applies(&connection->session) || !first_time_may_be_copied(copied))
+        return true;
+    give_up(connection, REASON_GENERATED_VALUE, NULL);
+    return false;
 }
 
-/* A healthy connection is not given up. The statement fails as the conflict's victim would have,
- * and is retried in its turn if that helps. */
-static enum step_outcome raise_conflict(struct connection *connection, enum time_verdict verdict)
+/* A healthy connection is not given up. The statement fails as the conflict's victim would have. */
+static enum step_outcome raise_conflict(struct connection *connection)
 {
     if (!connection->batch.conflict.stage)
         return step_send_text(connection,
                               "DO $$BEGIN RAISE serialization_failure USING MESSAGE = 'could not "
                               "keep the time of a transaction that was retried after a conflict'; "
                               "END$$");
-    if (verdict == TIME_NEEDS_REPLAY)
-        flow_restart(connection);
-    else
-        conflict_concede(connection);
+    conflict_concede(connection);
     return STEP_DIVERTED;
 }
 
@@ -181,11 +166,12 @@ static enum step_outcome start_first_time(struct connection *connection)
     /* Once its data has begun, a COPY can no longer be made to fail as a victim does. */
     if (session->journal.is_retried && batch->plan.outline.traits & SQL_COPIES_IN)
         timed.copied = &unknown_data;
-    enum time_verdict verdict =
-        first_time_admit(session, connection->live, timed, &batch->run.substitute);
-    if (verdict != TIME_ADMITTED && session->journal.is_retried)
-        return raise_conflict(connection, verdict);
-    return follow_verdict(connection, verdict) ? STEP_PASSED : STEP_DIVERTED;
+    if (first_time_write(session, connection->live, timed, &batch->run.substitute))
+        return STEP_PASSED;
+    if (session->journal.is_retried)
+        return raise_conflict(connection);
+    give_up(connection, REASON_GENERATED_VALUE, NULL);
+    return STEP_DIVERTED;
 }
 
 static void finish_first_time(struct connection *connection, struct command *command)

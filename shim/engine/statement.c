@@ -6,6 +6,7 @@
 #include "engine/record.h"
 #include "engine/refusal.h"
 #include "engine/report.h"
+#include "engine/rider.h"
 #include "engine/situation.h"
 #include "engine/steps.h"
 #include "engine/text.h"
@@ -156,14 +157,18 @@ static void send_statement(struct connection *connection, struct command *comman
         request.sql = batch->text.data;
     avoid_own_unnamed(connection, &request);
     command->may_return_rows = may_return_rows(command, &batch->plan);
-    run->is_pipelined = batch->statement && (run->hold == HOLD_PIPELINED || undescribed);
+    struct buffer text = {0};
+    enum rider rider = rider_choose(connection, &request, &text);
+    run->is_pipelined = batch->statement && (run->hold == HOLD_PIPELINED || undescribed || rider);
     command->ends_batch = batch->statement && !run->is_pipelined;
     if (batch->size > LARGE_REQUEST && connection->keepalive.timeout)
         connection_set_patience(connection, PATIENCE_FOR_PROBES);
 
     commit_send_before(connection);
     record_sending(connection, command);
+    rider_send_before(connection, rider);
     put_on_wire(connection, &request);
+    buffer_free(&text);
     if (run->substitute && request.kind == REQUEST_PARAMS) {
         command->loses_unnamed = true;
         connection->unnamed = UNNAMED_OURS;

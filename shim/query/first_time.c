@@ -3,7 +3,6 @@
 #include "query/insert_text.h"
 #include "query/read_proof.h"
 #include "query/time_readers.h"
-#include "query/time_shown.h"
 #include "sql/moment.h"
 #include "sql/span.h"
 
@@ -160,7 +159,7 @@ static bool is_unreadable(const struct request *request, const struct prepared *
     return !request || (request->kind == REQUEST_EXECUTE && prepared);
 }
 
-static bool copy_may_say_now(const struct copied *copied)
+bool first_time_may_be_copied(const struct copied *copied)
 {
     return copied && (copied->is_too_large || copied->data.failed ||
                       sql_data_says_now(buffer_text(&copied->data), copied->data.length));
@@ -177,72 +176,11 @@ bool first_time_write(struct session *session, PGconn *conn, struct timed_reques
         return !is_unreadable(timed.request, timed.prepared);
     /* In such an encoding, the server and pgheal would find other words in a name. */
     bool can_run = source.text.dialect.encoding == SQL_ENCODING_ASCII_SAFE &&
-                   !request_passes_now(timed.request) && !copy_may_say_now(timed.copied) &&
+                   !request_passes_now(timed.request) && !first_time_may_be_copied(timed.copied) &&
                    add_string(first, source.text, source.prepared ? NULL : timed.prepared, &sql);
     if (can_run && strcmp(buffer_text(&sql), source.text.at) != 0)
         can_run = source_can_be_sent(&source, session, conn) &&
                   (*substitute = source_with_text(&source, sql.data));
-    first->is_written |= *substitute != NULL;
     buffer_free(&sql);
     return can_run;
-}
-
-static bool execution_may_show(const struct first_time *first, const struct prepared *prepared,
-                               struct sql_dialect dialect)
-{
-    return !prepared || !prepared->body ||
-           time_may_be_shown(first, body_of(prepared, dialect), false);
-}
-
-bool first_time_may_show(const struct session *session, PGconn *conn, struct timed_request timed)
-{
-    const struct first_time *first = &session->journal.first_time;
-    struct source source;
-    struct sql_statement statement;
-    if (!source_find(&source, session->pq, conn, timed.request, timed.prepared))
-        return is_unreadable(timed.request, timed.prepared);
-    const struct prepared *executed = source.prepared ? NULL : timed.prepared;
-    bool is_passed = request_passes_now(timed.request);
-    for (struct sql_lexer rest = source.text;
-         sql_next_statement(&rest, &(struct sql_visitor){0}, &statement) &&
-         !(KIND(statement.kind) & KINDS_ENDING);
-         executed = NULL) {
-        struct sql_lexer one = {statement.start, statement.start + statement.length, rest.dialect};
-        if (time_may_be_shown(first, one, is_passed) ||
-            (statement.traits & SQL_RUNS_PREPARED &&
-             execution_may_show(first, executed, rest.dialect)))
-            return true;
-    }
-    return false;
-}
-
-/* The whole transaction goes over to the new time. If the program has seen the first by now, the
- * replay keeps that or differs. */
-static enum time_verdict give_up_first_time(struct journal *journal)
-{
-    if (journal->first_time.rule == FIRST_TIME_HELD)
-        return TIME_REFUSED;
-    journal->needs_new_time = true;
-    if (journal->first_time.is_written)
-        return TIME_NEEDS_REPLAY;
-    journal->first_time.rule = FIRST_TIME_HIDDEN;
-    return TIME_ADMITTED;
-}
-
-enum time_verdict first_time_admit(struct session *session, PGconn *conn,
-                                   struct timed_request timed, struct request **substitute)
-{
-    *substitute = NULL;
-    if (first_time_is_stored(session) && first_time_write(session, conn, timed, substitute))
-        return TIME_ADMITTED;
-    if (first_time_may_show(session, conn, timed))
-        return TIME_REFUSED;
-    return first_time_is_stored(session) ? give_up_first_time(&session->journal) : TIME_ADMITTED;
-}
-
-enum time_verdict first_time_admit_copy(struct session *session, const struct copied *copied)
-{
-    return first_time_is_stored(session) && copy_may_say_now(copied)
-               ? give_up_first_time(&session->journal)
-               : TIME_ADMITTED;
 }

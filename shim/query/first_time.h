@@ -1,5 +1,5 @@
 /* A replay that keeps a value puts the transaction back before the time that the new backend has
- * for it. From then on each statement is held to the journal's enum first_time_rule. */
+ * for it. From then on each statement has the first time written into it, or is not run. */
 #pragma once
 
 #include "session/session.h"
@@ -10,32 +10,15 @@ struct timed_request {
     const struct copied *copied;     /* as far as the program has sent it, or NULL */
 };
 
-enum time_verdict {
-    TIME_ADMITTED,
-    TIME_NEEDS_REPLAY, /* it can run once all before it has run again, with the new time */
-    TIME_REFUSED,
-};
-
 static inline bool first_time_applies(const struct session *session)
 {
-    return session->journal.first_time.rule != FIRST_TIME_FREE;
+    return session->journal.first_time.is_held;
 }
 
-static inline bool first_time_is_stored(const struct session *session)
-{
-    return first_time_applies(session) && session->journal.first_time.rule != FIRST_TIME_HIDDEN;
-}
-
-/* For a request that no digest covers. substitute is NULL, or a request for free() that is sent in
- * its place and needs no prepared statement that it did not. */
-enum time_verdict first_time_admit(struct session *session, PGconn *conn,
-                                   struct timed_request timed, struct request **substitute);
-
-/* For all the data of an admitted COPY, before the server is told of its end. */
-enum time_verdict first_time_admit_copy(struct session *session, const struct copied *copied);
-
-/* False if the request may read the time where none can be written in. substitute is as above. */
+/* False if the request may read the time where none can be written in. substitute is NULL, or a
+ * request for free() that is sent in its place and needs no prepared statement that it did not. */
 bool first_time_write(struct session *session, PGconn *conn, struct timed_request timed,
                       struct request **substitute);
 
-bool first_time_may_show(const struct session *session, PGconn *conn, struct timed_request timed);
+/* Whether the data of a COPY may read the time. copied may be NULL. */
+bool first_time_may_be_copied(const struct copied *copied);

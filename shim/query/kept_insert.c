@@ -190,7 +190,6 @@ static enum verdict judge(struct work *work, struct candidate *candidate)
         return judge_numbers(work, candidate);
     if (candidate->generator.kind == SQL_GENERATOR_CLOCK && kept->leaves_clock)
         return LEAVE;
-    kept->keeps_clock |= candidate->generator.kind == SQL_GENERATOR_CLOCK;
     if (candidate->generator.is_transaction_time && candidate->column.holds_whole_time)
         kept->transaction_time = *value_at(candidate, candidate->last_row);
     return KEEP;

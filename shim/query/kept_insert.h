@@ -22,7 +22,6 @@ struct kept_insert {
     /* Found. */
     struct buffer sql; /* empty if nothing can be kept */
     bool keeps_numbers;
-    bool keeps_clock;
     struct plain_value transaction_time; /* empty unless a kept value tells it */
     struct last_number last; /* shown, with its sequence, if the INSERT accounts for it */
 };

@@ -131,12 +131,6 @@ static bool ignores_earlier_draws(const struct kept_values *kept)
     return kept->has_failure && !kept->has_other_writes;
 }
 
-static enum kept_step date_back(struct kept_values *kept, size_t index)
-{
-    return kept->has_read_clock ? kept_time_hold(&kept->questions, index, "")
-                                : kept_time_date_back(&kept->questions, index);
-}
-
 static enum kept_step keep_nextval(struct kept_values *kept, size_t index,
                                    const struct sequence_read *read)
 {
@@ -148,7 +142,7 @@ static enum kept_step keep_nextval(struct kept_values *kept, size_t index,
     if (!sequence_keeps_numbers(&sequence, journal_at(journal_of(kept), index)->survival) ||
         (sequence.is_drawn && !ignores_earlier_draws(kept)))
         return KEPT_RUN;
-    enum kept_step step = date_back(kept, index);
+    enum kept_step step = kept_time_hold(&kept->questions, index, "");
     if (step != KEPT_RUN)
         return step;
     if (!discard(kept))
@@ -190,9 +184,7 @@ static enum kept_step use_insert(struct kept_values *kept, size_t index,
 {
     if (!insert->sql.length)
         return KEPT_RUN;
-    enum kept_step step =
-        insert->keeps_clock ? kept_time_hold(&kept->questions, index, insert->transaction_time.text)
-                            : date_back(kept, index);
+    enum kept_step step = kept_time_hold(&kept->questions, index, insert->transaction_time.text);
     if (step != KEPT_RUN)
         return step;
     kept->has_kept = true;
@@ -285,7 +277,7 @@ static bool hide_new_values(struct kept_values *kept)
     struct journal *journal = &kept->questions.session->journal;
     const struct journal_entry *last = journal_at(journal, journal_length(journal) - 1);
     journal->owes_discard = !kept->is_on_same_backend && last->failed && last->may_write;
-    return kept_time_hide(&kept->questions) && discard(kept);
+    return discard(kept);
 }
 
 enum kept_step kept_values_confirm(struct kept_values *kept)
@@ -298,8 +290,7 @@ enum kept_step kept_values_confirm(struct kept_values *kept)
         return KEPT_ASK;
     if (has_drawn)
         return KEPT_REFUSE;
-    if ((kept->has_kept && !hide_new_values(kept)) ||
-        (kept->has_read_clock && !kept_time_hide(&kept->questions)))
+    if (kept->has_kept && !hide_new_values(kept))
         return KEPT_ASK;
     if (!settle_discard(kept, journal_length(journal_of(kept))) ||
         !kept_numbers_confirm(&kept->numbers, &kept->questions, &kept->is_confirmed))

@@ -16,7 +16,6 @@ struct kept_values {
     bool owes_discard;
     bool has_failure;      /* a statement has failed, perhaps after a draw that does not matter */
     bool has_other_writes; /* one has run with no number kept */
-    bool has_read_clock;   /* in a leading read, so that any later time would be seen to be wrong */
     bool has_kept;
     bool is_confirmed;
 };

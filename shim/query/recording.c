@@ -258,8 +258,8 @@ void recording_add(struct session *session, PGconn *conn, const struct finished_
         session->cursors.by_name.count || finished->plan->outline.acquires & SQL_STATE_CURSOR;
     bool is_recorded =
         finished->replays && concerns_cursors && follow_cursors(session, conn, finished);
-    if (session->transaction.in_block && !session->journal.began_by)
-        session->journal.began_by = finished->server_clock;
+    if (session->transaction.in_block && journal_lacks_time(&session->journal))
+        session->journal.began_at = finished->observation->began_at;
     if (!is_recorded && session->transaction.in_block && session->transaction.worked &&
         !leaves_no_trace(finished))
         add_to_journal(&session->journal, finished);

@@ -11,7 +11,6 @@ struct finished_request {
     struct observation *observation; /* left empty */
     struct transaction before;       /* the session's, before the plan was applied */
     int64_t answered_at;             /* by history_now: no earlier than its last result */
-    int64_t server_clock;            /* the most that it showed by then; 0 if unknown */
     int row_mode;
     unsigned completed;
     bool failed;

@@ -1,5 +1,6 @@
 #include "query/replay_script.h"
 
+#include "query/kept_time.h"
 #include "query/kept_values.h"
 #include "query/leading_reads.h"
 #include "query/patience.h"
@@ -158,8 +159,11 @@ static enum kept_step judge_leading_read(struct replay *replay)
     /* READ UNCOMMITTED is the same. */
     if (strncmp(answer_text(answer, 0, 0), "read ", 5) != 0)
         return KEPT_RUN;
-    replay->kept.has_read_clock = replay->leading.shows_clock;
-    return KEPT_SKIP;
+    /* Beside the clock that the program has read, a later time would be seen to be wrong. */
+    enum kept_step step = replay->leading.shows_clock
+                              ? kept_time_hold(&replay->kept.questions, replay->index, "")
+                              : KEPT_RUN;
+    return step == KEPT_RUN ? KEPT_SKIP : step;
 }
 
 static void run_entry(struct replay *replay)
@@ -187,6 +191,9 @@ static void end(struct replay *replay)
 {
     if (!follow(replay, kept_values_confirm(&replay->kept)) || switch_patience(replay, false))
         return;
+    /* With nothing kept, the new time is the transaction's. */
+    if (!replay->session->journal.first_time.is_held)
+        replay->session->journal.began_at = 0;
     replay->outcome = reopening_judge_transaction(replay->session, replay->conn);
     replay->phase = PHASE_OVER;
 }

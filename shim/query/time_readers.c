@@ -26,7 +26,7 @@ enum {
 
 struct time_reader {
     struct entry entry;
-    unsigned uses; /* or, for "table.column", its enum time_in_column */
+    unsigned uses;
 };
 
 /* Stands for the operators, casts and aggregates, whose functions no statement has to name. */
@@ -40,8 +40,7 @@ struct time_reader {
 #define IN_UTC(time) "to_char(" time " AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US') || '+00'"
 #define SAYS(words) "(text ~ '[[:<:]](" words ")[[:>:]]')::int"
 
-#define RELATIONS "r AS (SELECT oid, relname, relnamespace, relkind, relhasrules, " \
-    "relhassubclass, " \
+#define RELATIONS "r AS (SELECT oid, relname, relnamespace, relkind, " \
     "count(*) OVER (PARTITION BY relname) AS namesakes FROM pg_class WHERE oid >= 16384 AND " \
     "relkind IN ('r', 'p', 'v', 'f'))"
 
@@ -97,35 +96,6 @@ struct time_reader {
     " UNION SELECT w.name, CASE w.uses WHEN 128 THEN 4 ELSE w.uses END FROM readers x " \
     "JOIN words w ON w.word = x.name AND w.passed & x.uses <> 0)"
 
-/* The columns that a BEFORE ROW trigger which reads the time may assign. '' stands for all. */
-#define STAMPS \
-    "stamps AS MATERIALIZED (SELECT relid, word FROM pg_trigger JOIN (SELECT oid, proname, " \
-    "prolang, " LOWER("prosrc") " AS text FROM pg_proc) p ON p.oid = tgfoid " \
-    "JOIN pg_language l ON l.oid = prolang, LATERAL (SELECT tgrelid UNION " \
-    "SELECT pg_partition_ancestors(tgrelid)::oid) t (relid), LATERAL (SELECT m[1] FROM " \
-    "regexp_matches(text, 'new[.]\"?([a-z0-9_]+)\"?(?:[.[][^;=]*)?[[:space:]]*:?=', 'g') m " \
-    "UNION SELECT '' WHERE lanname <> 'plpgsql' OR text ~ '[[:<:]](new[[:space:]]*:?=|" \
-    "into[[:space:]][^;]*[[:<:]]new[[:>:]]|alias[[:>:]]|" \
-    "return[[:>:]](?![[:space:]]*(new|old|null)[[:space:]]*;))') w (word) " \
-    "WHERE tgtype & 3 = 3 AND " FIRST_WORD("proname") " IN (SELECT name FROM readers))"
-
-/* "table.column" and its enum time_in_column, where all tables of that name agree. */
-#define TIMELESS \
-    "SELECT relname::text COLLATE \"C\" || '.' || attname, 1 + bool_and(is_key)::int, NULL, " \
-    "NULL, NULL, NULL, NULL FROM (SELECT relname, attname, namesakes, typcategory <> 'D' AND " \
-    "(attidentity <> '' OR coalesce(text, '') LIKE 'nextval(%' OR EXISTS (SELECT FROM pg_index " \
-    "WHERE indrelid = r.oid AND indisprimary AND attnum = ANY (indkey))) AS is_key " \
-    "FROM r JOIN pg_attribute ON attrelid = r.oid JOIN pg_type t ON t.oid = atttypid " \
-    "LEFT JOIN (SELECT attrelid AS relid, attname AS name, " LOWER("text") " AS text " \
-    "FROM defaults) f ON relid = r.oid AND name = attname " \
-    "WHERE attnum > 0 AND attname ~ '^[A-Za-z0-9_]+$' AND NOT attisdropped AND " \
-    "attgenerated = '' AND NOT relhasrules AND (relkind = 'p' OR NOT relhassubclass) AND " \
-    "(text IS NULL OR text !~ '" SQL_TRANSACTION_TIME_PATTERN "' AND " \
-    "text ~ '^(nextval[(][^(]*|[a-z_.]*uuid[a-z0-9_]*[(][)]|[^(]*)$') AND " \
-    "(r.oid, '') NOT IN (TABLE stamps) AND (r.oid, " LOWER("attname") ") NOT IN (TABLE stamps)) c " \
-    "WHERE is_key OR " FIRST_WORD("relname") " IN (SELECT name FROM readers) " \
-    "GROUP BY relname, attname, namesakes HAVING count(*) = namesakes"
-
 /* A default that all tables of that name share is given once, with no schema. One that the role may
  * not write out counts as a trigger would. */
 #define ANSWER \
@@ -155,10 +125,10 @@ static const struct answer *ask_for_time(struct questions *questions, const char
 static const struct answer *ask_for_beginning(struct questions *questions)
 {
     struct buffer sql = {0};
-    buffer_format(&sql,
-                  "SELECT " IN_UTC("least(now(), timestamptz '2000-01-01 UTC' + "
-                                   "%" PRId64 " * interval '1 microsecond')"),
-                  questions->session->journal.began_by);
+    buffer_format(
+        &sql,
+        "SELECT " IN_UTC("(timestamptz '2000-01-01 UTC' + interval '%" PRId64 " microseconds')"),
+        questions->session->journal.began_at);
     return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
 }
 
@@ -176,8 +146,8 @@ static const struct answer *ask_for_readers(struct questions *questions)
     buffer_format(&sql,
                   ")::name[]) WITH ORDINALITY), " RELATIONS ", " DEFAULTS ", " DEFINITIONS ", ",
                   has_sql_bodies ? "pg_get_function_sqlbody(p.oid)" : "''");
-    buffer_add(&sql, TEXTS ", " READERS ", " STAMPS " ");
-    buffer_add(&sql, ANSWER " UNION ALL " TIMELESS);
+    buffer_add(&sql, TEXTS ", " READERS " ");
+    buffer_add(&sql, ANSWER);
     return questions_ask_catalog(questions, ANSWER_FOR_SCHEMA, &sql);
 }
 
@@ -195,11 +165,8 @@ static bool take_row(struct first_time *first, const struct answer *answer, int 
 {
     static const enum column parts[] = {NAME, COLUMN, ORDINAL, EXPRESSION, SCHEMA, IS_VISIBLE};
     char word[SQL_NAME_SIZE];
-    const char *name = answer_text(answer, row, NAME);
-    bool is_column = strchr(name, '.') && !*answer_text(answer, row, COLUMN);
-    first_word(name, word);
-    struct time_reader *reader =
-        table_obtain(&first->readers, is_column ? name : word, sizeof *reader);
+    first_word(answer_text(answer, row, NAME), word);
+    struct time_reader *reader = table_obtain(&first->readers, word, sizeof *reader);
     if (!reader)
         return false;
     reader->uses |= (unsigned)answer_number(answer, row, USES);
@@ -210,35 +177,21 @@ static bool take_row(struct first_time *first, const struct answer *answer, int 
     return !first->defaults.failed;
 }
 
-static bool learn(struct questions *questions, enum first_time_rule rule, const char *time)
+bool time_readers_learn(struct questions *questions, const char *time)
 {
     struct journal *journal = &questions->session->journal;
-    const struct answer *readers = ask_for_readers(questions);
+    struct first_time *first = &journal->first_time;
+    const struct answer *exact =
+        journal->began_at ? ask_for_beginning(questions) : ask_for_time(questions, time);
+    const struct answer *readers = exact ? ask_for_readers(questions) : NULL;
     if (!readers)
         return false;
     journal_forget_first_time(journal);
-    journal->first_time.rule = rule;
-    (void)snprintf(journal->first_time.text, sizeof journal->first_time.text, "%s", time);
+    first->is_held = true;
+    (void)snprintf(first->text, sizeof first->text, "%s", answer_text(exact, 0, 0));
     for (int row = 0; row < readers->rows; row++)
-        questions->is_out_of_memory |= !take_row(&journal->first_time, readers, row);
+        questions->is_out_of_memory |= !take_row(first, readers, row);
     return true;
-}
-
-bool time_readers_learn_held(struct questions *questions, const char *time)
-{
-    const struct answer *exact = ask_for_time(questions, time);
-    return exact && learn(questions, FIRST_TIME_HELD, answer_text(exact, 0, 0));
-}
-
-bool time_readers_learn_dated(struct questions *questions)
-{
-    const struct answer *beginning = ask_for_beginning(questions);
-    return beginning && learn(questions, FIRST_TIME_DATED, answer_text(beginning, 0, 0));
-}
-
-bool time_readers_learn_hidden(struct questions *questions)
-{
-    return learn(questions, FIRST_TIME_HIDDEN, "");
 }
 
 unsigned time_uses_in(struct sql_lexer text)
@@ -277,15 +230,6 @@ bool time_readers_are_named(const struct first_time *first, struct sql_lexer tex
             (!sql_name_of(at.token, text.dialect, name) || uses_of(first, name) & uses))
             return true;
     return false;
-}
-
-enum time_in_column time_in_column(const struct first_time *first, const char *table,
-                                   const char *column)
-{
-    char key[2 * SQL_NAME_SIZE];
-    (void)snprintf(key, sizeof key, "%s.%s", table, column);
-    const struct time_reader *found = table_find(&first->readers, key);
-    return found ? (enum time_in_column)found->uses : TIME_IN_COLUMN_UNKNOWN;
 }
 
 bool time_readers_next_default(const struct first_time *first, size_t *offset,

@@ -14,13 +14,6 @@ enum time_use {
     TIME_USE_DEFAULT = 128, /* it leaves a column to a default that reads the time itself */
 };
 
-/* What a column may hold of the transaction's time, after a write. Later ones are safer. */
-enum time_in_column {
-    TIME_IN_COLUMN_UNKNOWN,
-    TIME_IN_COLUMN_IF_GIVEN, /* neither a default nor a trigger puts it there */
-    TIME_IN_COLUMN_NEVER,    /* the same, and it is a key that is no date */
-};
-
 struct time_default {
     const char *table;
     const char *column;
@@ -30,20 +23,15 @@ struct time_default {
     bool is_visible;    /* by the search path of the time */
 };
 
-/* Each fills in the journal's first time, and is false while it waits for an answer. time is a
- * timestamp, or empty. */
-bool time_readers_learn_held(struct questions *questions, const char *time);
-bool time_readers_learn_dated(struct questions *questions);
-bool time_readers_learn_hidden(struct questions *questions);
+/* Fills in the journal's first time, and is false while it waits for an answer. time is a
+ * timestamp or empty, and counts if the journal does not have the transaction's own. */
+bool time_readers_learn(struct questions *questions, const char *time);
 
 /* What the statement may do with the names in it, as enum time_use. */
 unsigned time_uses_in(struct sql_lexer text);
 
 /* Whether any name in the text may read the time, if it is used in one of these ways. */
 bool time_readers_are_named(const struct first_time *first, struct sql_lexer text, unsigned uses);
-
-enum time_in_column time_in_column(const struct first_time *first, const char *table,
-                                   const char *column);
 
 /* Gives each default that reads the time itself. Start at 0. */
 bool time_readers_next_default(const struct first_time *first, size_t *offset,

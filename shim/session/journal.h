@@ -28,22 +28,12 @@ struct journal_entry {
     bool forgets;  /* it removes the prepared statements that it uses */
 };
 
-enum first_time_rule {
-    FIRST_TIME_FREE,   /* no replay has kept a value */
-    FIRST_TIME_DATED,  /* only numbers or UUIDs were kept: began_by stands for the time */
-    FIRST_TIME_HIDDEN, /* the same, but one statement stores the new time: all do, and none shows it
-                        */
-    FIRST_TIME_HELD,   /* a time was kept: the new one is neither stored nor shown */
-};
-
 /* The transaction's first time, and what could read it. query/first_time.h fills it in. */
 struct first_time {
-    enum first_time_rule rule;
-    char text[48];           /* empty if it is not known */
-    bool is_path_unsure;     /* a setting has changed since the first write */
-    bool is_written;         /* into some statement */
-    bool may_be_in_a_cursor; /* the new time */
-    struct table readers;    /* of blocks for free() */
+    bool is_held;  /* a replay has kept a value, so the new time is neither stored nor shown */
+    char text[48]; /* empty if it is not known */
+    bool is_path_unsure;  /* a setting has changed since the first write */
+    struct table readers; /* of blocks for free() */
     struct buffer defaults;
 };
 
@@ -60,9 +50,8 @@ struct journal {
     uint32_t oldest_xid; /* older ones had ended before its first entry; 0 if unknown */
     uint64_t own_writes; /* this connection's share of process_writes, never cleared */
     bool owes_discard;   /* a failed statement of a replay may have drawn anew; never cleared */
-    bool needs_new_time; /* some statement cannot be given the first */
     bool is_retried;     /* its last replay followed a conflict, and no loss */
-    int64_t began_by;    /* the server's clock was no further when it began; 0 if unknown */
+    int64_t began_at;    /* its now(), as the server told it; 0 if it was not asked */
     struct first_time first_time;
 };
 
@@ -87,6 +76,12 @@ static inline size_t journal_length(const struct journal *journal)
 static inline const struct journal_entry *journal_at(const struct journal *journal, size_t index)
 {
     return BUFFER_ITEMS(&journal->entries, struct journal_entry) + index;
+}
+
+/* After a replay that holds the time, the server could only tell the new one. */
+static inline bool journal_lacks_time(const struct journal *journal)
+{
+    return !journal->began_at && !journal->first_time.is_held && !journal->obstacle;
 }
 
 void journal_forget_first_time(struct journal *journal);

@@ -10,7 +10,7 @@ static void forget_returned(struct returned *returned)
     buffer_free(&returned->cells);
 }
 
-static bool calls_sequence_function(const struct plan *plan)
+bool observation_calls_sequence(const struct plan *plan)
 {
     PLAN_EACH(effect, plan)
     {
@@ -27,7 +27,7 @@ static bool may_hold_generated_values(const struct libpq *pq, const struct plan 
     if (!pq->PQntuples(result))
         return false;
     if (!(plan->outline.kinds & KIND(SQL_WRITE)))
-        return pq->PQnfields(result) == 1 && calls_sequence_function(plan);
+        return pq->PQnfields(result) == 1 && observation_calls_sequence(plan);
     /* The tag comes only after the last row. */
     return result_is_partial(pq, result) || strncmp(pq->PQcmdStatus(result), "INSERT", 6) == 0;
 }

@@ -53,11 +53,15 @@ struct observation {
     uint64_t notices;    /* the sum of their digests */
     unsigned statements; /* that have ended */
     bool was_cut;        /* returned could not hold everything, and is empty */
+    int64_t began_at;    /* the transaction's time, if pgheal asked for it along with this */
     struct returned returned;
     struct copied copied;
     uint64_t process_writes; /* both as the statement was sent */
     uint64_t own_writes;
 };
+
+/* Whether it calls nextval, currval or lastval. */
+bool observation_calls_sequence(const struct plan *plan);
 
 /* Takes each result of the request as it was sent, in order, before the program can clear it. */
 void observation_take(struct observation *observation, const struct libpq *pq,

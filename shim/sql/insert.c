@@ -196,3 +196,18 @@ bool sql_is_default(struct sql_lexer value)
         sql_move(&cursor);
     return sql_at(&cursor, "default");
 }
+
+bool sql_returns_inserted(struct sql_lexer text)
+{
+    if (!strcasestr(text.at, "returning"))
+        return false;
+    bool is_first = true, inserts = false;
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at)) {
+        if (is_first)
+            inserts = at.symbol == SYM_INSERT;
+        else if (inserts && sql_at(&at, "returning"))
+            return true;
+        is_first = at.symbol == SYM_SEMICOLON;
+    }
+    return false;
+}

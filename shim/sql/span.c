@@ -61,3 +61,17 @@ bool sql_has_word(struct sql_lexer text, const char *words)
             return true;
     return false;
 }
+
+bool sql_seems_whole(struct sql_lexer text)
+{
+    bool can_end = false, takes_star = false;
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT;) {
+        can_end = sql_at_name(&at) || at.symbol == SYM_OPEN || at.symbol == SYM_STRING ||
+                  at.symbol == SYM_NUMBER || at.symbol == SYM_SEMICOLON ||
+                  (takes_star && sql_at(&at, "*"));
+        takes_star = sql_at(&at, "returning") || at.symbol == SYM_DOT || at.symbol == SYM_COMMA;
+        if (!sql_move_over_term(&at))
+            return false;
+    }
+    return can_end;
+}

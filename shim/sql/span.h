@@ -28,3 +28,6 @@ size_t sql_count_items(struct sql_lexer list);
 
 /* Whether any token is one of these unquoted words, which spaces separate. */
 bool sql_has_word(struct sql_lexer text, const char *words);
+
+/* Whether its parentheses are closed, and its last token can end a statement. */
+bool sql_seems_whole(struct sql_lexer text);

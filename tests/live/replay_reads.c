@@ -78,11 +78,11 @@ TEST_ROWS(transaction_never_begins_after_a_clock_that_it_read, BLOCKING, clocks)
                                   "CREATE VIEW w AS SELECT clock_timestamp()");
     struct scene scene = scene_after("TRANSACTIONS=replay", row->script);
     scene_terminate(scene);
-    assert_runs(scene.client, "INSERT INTO u DEFAULT VALUES");
+    assert_runs(scene.client, "INSERT INTO t VALUES (1)");
     if (row->tells_time)
-        assert_runs(scene.client, "SELECT now()");
+        assert_script(scene.client, "INSERT INTO u DEFAULT VALUES\nSELECT now()");
     else
-        assert_lost(scene.client, "SELECT now()");
+        assert_lost(scene.client, "INSERT INTO u DEFAULT VALUES");
 }
 
 TEST(leading_read_that_makes_a_setting_is_run_again, ALL_FACES)

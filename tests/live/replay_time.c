@@ -1,5 +1,8 @@
-/* Once a replay has kept a time, every statement has the transaction's first time or is not run. */
-#include "support/case.h"
+/* Once a replay has kept a value, every statement has the transaction's first time or is not run.
+ */
+#include "live/outage/trips.h"
+
+#include <string.h>
 
 #define FUNCTION(name, returns, body)                                                              \
     "CREATE FUNCTION " name "() RETURNS " returns " LANGUAGE plpgsql AS $$BEGIN " body "; END$$;"
@@ -33,6 +36,10 @@ static const struct {
      "ALTER TABLE a ALTER at TYPE timestamp;",
      "INSERT INTO b VALUES (1)",
      "1"},
+    {.name = "rounded_time_was_kept",
+     "ALTER TABLE a ALTER at TYPE timestamptz(3); ALTER TABLE b ALTER at TYPE timestamptz(3);",
+     "INSERT INTO b VALUES (1)",
+     "1"},
     {.name = "other_tables_of_that_name",
      "CREATE SCHEMA s; CREATE TABLE s.a (v int); CREATE TABLE s.b (made date DEFAULT now());"
      "CREATE TABLE s.c (made date DEFAULT now());",
@@ -53,9 +60,6 @@ static const struct {
      "INSERT INTO c SELECT at FROM a",
      "1"},
 
-    {.name = "rounded_time_was_kept",
-     "ALTER TABLE a ALTER at TYPE timestamptz(3);",
-     "INSERT INTO b VALUES (1)"},
     {.name = "other_table_after_a_new_path",
      "CREATE SCHEMA s; CREATE TABLE s.c (made timestamptz DEFAULT now());",
      "SET LOCAL search_path = s; INSERT INTO c DEFAULT VALUES"},
@@ -199,127 +203,145 @@ static struct scene begin_with_numbers(void)
                                                         "UPDATE", "t", "INSERT INTO b VALUES (1)"));
 }
 
-enum stored_time {
-    REFUSED,
-    FIRST,
-    NEW,
-};
+static struct text time_of_open_transaction(struct scene scene)
+{
+    return server_query(
+        scene.server,
+        "SELECT xact_start FROM pg_stat_activity WHERE state = 'idle in transaction'");
+}
 
-/* The transaction has one time, and never one from before its BEGIN. */
-static void assert_stores(struct scene scene, enum stored_time time, struct text before_begin,
-                          struct text before_loss)
+static void assert_stores(struct scene scene, struct text time)
 {
     assert_script(scene.client, "COMMIT\nSELECT now()");
     assert_server(
         scene.server,
-        text_of("SELECT count(DISTINCT at), min(at) > '%s', min(at) < '%s' FROM (SELECT "
-                "at FROM n UNION SELECT at FROM b UNION SELECT at FROM s UNION TABLE c) x",
-                before_begin.text, before_loss.text)
-            .text,
-        time == FIRST ? "1|t|t" : "1|t|f");
+        "SELECT at FROM n UNION SELECT at FROM b UNION SELECT at FROM c WHERE at IS NOT NULL",
+        time.text);
     assert_server(scene.server, "SELECT min(id) FROM n", "1");
+}
+
+static void assert_stores_or_refuses(struct scene scene, struct reply reply, bool goes_on,
+                                     struct text time)
+{
+    if (goes_on) {
+        assert_ok(reply);
+        assert_stores(scene, time);
+    } else {
+        assert_ends_as_expected(scene, reply, NULL);
+    }
 }
 
 static const struct {
     const char *name;
     const char *statement;
-    enum stored_time time;
+    bool goes_on;
     const char *parameter;
 } after_a_number[] = {
-    {.name = "stored_by_default", KEEP_A_NUMBER, FIRST},
-    {.name = "stored_by_a_call", "UPDATE n SET at = now()", FIRST},
-    {.name = "stored_beside_a_key", "INSERT INTO n (at) VALUES (now()) RETURNING n.id AS i", FIRST},
-    {.name = "stored_by_a_block", "DO $$BEGIN INSERT INTO c VALUES (now()); END$$", NEW},
-    {.name = "stored_by_an_audit", "UPDATE t SET v = 2 RETURNING v", NEW},
-    {.name = "stored_by_a_stamp", "INSERT INTO s VALUES (1) RETURNING id, v", NEW},
-    {.name = "stored_from_a_parameter", "INSERT INTO n (at) VALUES ($1) RETURNING id", NEW, "now"},
+    {.name = "stored_by_default", KEEP_A_NUMBER, true},
+    {.name = "stored_by_a_call", "UPDATE n SET at = now()", true},
+    {.name = "stored_beside_a_key", "INSERT INTO n (at) VALUES (now()) RETURNING n.id AS i", true},
+    {.name = "returned_call", "UPDATE n SET at = now() RETURNING at", true},
+    {.name = "returned_default", "INSERT INTO n DEFAULT VALUES RETURNING id, at", true},
+    {.name = "stored_by_a_block", "DO $$BEGIN INSERT INTO c VALUES (now()); END$$"},
+    {.name = "stored_by_an_audit", "UPDATE t SET v = 2 RETURNING v"},
+    {.name = "stored_by_a_stamp", "INSERT INTO s VALUES (1) RETURNING id, v"},
+    {.name = "stored_from_a_parameter",
+     "INSERT INTO n (at) VALUES ($1) RETURNING id",
+     false,
+     "now"},
     {.name = "selected", "SELECT now()"},
     {.name = "selected_from_a_view", "TABLE w"},
-    {.name = "selected_from_a_parameter", "SELECT $1::timestamptz", REFUSED, "now"},
     {.name = "copied", "COPY (SELECT now()) TO STDOUT"},
-    {.name = "returned_call", "UPDATE n SET at = now() RETURNING at", FIRST},
-    {.name = "returned_parameter", "INSERT INTO c VALUES ($1) RETURNING at", REFUSED, "today"},
-    {.name = "returned_default", "INSERT INTO n DEFAULT VALUES RETURNING id, at", FIRST},
-    {.name = "returned_stamp", "INSERT INTO s VALUES (1) RETURNING at"},
-    {.name = "default_beside_an_audit", "UPDATE t SET v = 2; INSERT INTO b VALUES (1) RETURNING *"},
-    {.name = "returned_whole", "INSERT INTO s VALUES (1) RETURNING to_json(s)"},
     {.name = "new_view", "CREATE VIEW x AS SELECT now()"},
 };
 
-/* Leaves room for what pgheal does not know of the server's clock. */
-static struct text time_after_a_pause(struct scene scene, enum stored_time time)
-{
-    sleep_ms(time == FIRST ? 300 : 0);
-    return server_query(scene.server, "SELECT now()");
-}
-
-TEST_ROWS(later_statement_agrees_on_the_time_after_a_kept_number, BLOCKING | PIPELINED,
+TEST_ROWS(later_statement_has_the_first_time_after_a_kept_number, BLOCKING | PIPELINED,
           after_a_number)
 {
-    struct text before_begin = server_query(server_shared(), "SELECT now()");
     struct scene scene = begin_with_numbers();
     assert_runs(scene.client, KEEP_A_NUMBER);
-    struct text before_loss = time_after_a_pause(scene, row->time);
+    struct text time = time_of_open_transaction(scene);
     scene_terminate(scene);
     struct reply reply =
         row->parameter ? client_query_with(scene.client, row->statement, PARAMETERS(row->parameter))
                        : client_query(scene.client, row->statement);
-    if (row->time == REFUSED) {
-        assert_loss(reply);
-        assert_logged("event=refused reason=generated_value", 1);
-        return;
-    }
-    assert_ok(reply);
-    assert_stores(scene, row->time, before_begin, before_loss);
+    assert_stores_or_refuses(scene, reply, row->goes_on, time);
 }
 
 static const struct {
     const char *name;
     const char *script;
-    enum stored_time time;
+    bool goes_on;
 } beside_a_number[] = {
-    {"default_before", "INSERT INTO b VALUES (1)\n" KEEP_A_NUMBER, FIRST},
-    {"nextval", "SELECT nextval('n_id_seq')\nINSERT INTO n VALUES (1)", FIRST},
-    {"time_after", KEEP_A_NUMBER "\nINSERT INTO b VALUES (1) RETURNING at", FIRST},
-    {"audit_before", "UPDATE t SET v = 2\n" KEEP_A_NUMBER, NEW},
-    {"audit_after", KEEP_A_NUMBER "\nUPDATE t SET v = 2", NEW},
+    {"default_before", "INSERT INTO b VALUES (1)\n" KEEP_A_NUMBER, true},
+    {"nextval", "SELECT nextval('n_id_seq')\nINSERT INTO n VALUES (1)", true},
+    {"lastval", "INSERT INTO n DEFAULT VALUES\nSELECT lastval()", true},
+    {"string_that_begins", "ROLLBACK\nBEGIN; " KEEP_A_NUMBER " -- and a comment", true},
+    {"time_after", KEEP_A_NUMBER "\nINSERT INTO b VALUES (1) RETURNING at", true},
+    {"other_clock_first", "SELECT clock_timestamp()\n" KEEP_A_NUMBER, true},
+    {"audit_before", "UPDATE t SET v = 2\n" KEEP_A_NUMBER, false},
+    {"audit_after", KEEP_A_NUMBER "\nUPDATE t SET v = 2", false},
+    {"time_never_learnt", KEEP_A_NUMBER ", current_query() IS NULL; SELECT", false},
 };
 
-TEST_ROWS(replay_that_keeps_a_number_stores_one_time, BLOCKING | PIPELINED, beside_a_number)
+TEST_ROWS(replay_that_keeps_a_number_stores_the_first_time, BLOCKING | PIPELINED, beside_a_number)
 {
-    struct text before_begin = server_query(server_shared(), "SELECT now()");
     struct scene scene = begin_with_numbers();
     assert_script(scene.client, row->script);
-    struct text before_loss = time_after_a_pause(scene, row->time);
+    struct text time = time_of_open_transaction(scene);
     scene_terminate(scene);
-    assert_stores(scene, row->time, before_begin, before_loss);
+    assert_stores_or_refuses(scene, client_query(scene.client, "SELECT 1"), row->goes_on, time);
 }
 
-TEST_ROWS(now_in_copy_data_agrees_with_the_rest_after_a_kept_number, ALL_FACES, copies)
+static const struct {
+    const char *name;
+    const char *prepared_as; /* NULL to send it with its parameters */
+} extended[] = {{"parameters", NULL}, {"named", "p"}, {"unnamed", ""}};
+
+TEST_ROWS(time_is_learnt_once_and_with_no_round_trip, BOTH_FACES, extended)
 {
-    struct text before = server_query(server_shared(), "SELECT now()");
+    static const char sql[] = "INSERT INTO n (at) VALUES (DEFAULT) RETURNING id, $1::int";
+    if (PQlibVersion() < 140000)
+        case_skip("no pipeline mode");
+    struct scene scene = begin_with_numbers();
+    assert_runs(scene.client, "INSERT INTO b VALUES (1)");
+    assert_sends(scene.proxy, "send(CURRENT_TIMESTAMP)", 0);
+    if (row->prepared_as)
+        assert_ok(client_prepare(scene.client, row->prepared_as, sql));
+    struct trips *trips = trips_watch(scene.proxy);
+    for (int i = 0; i < 2; i++)
+        assert_ok(row->prepared_as ? client_execute(scene.client, row->prepared_as, PARAMETERS("1"))
+                                   : client_query_with(scene.client, sql, PARAMETERS("1")));
+    assert_int_equal(trips_take(trips), 2);
+    assert_sends(scene.proxy, "send(CURRENT_TIMESTAMP)", 1);
+    struct text time = time_of_open_transaction(scene);
+    scene_terminate(scene);
+    assert_stores(scene, time);
+}
+
+TEST(replay_that_kept_nothing_has_its_own_time_from_then_on, BLOCKING | PIPELINED)
+{
+    struct scene scene = begin_with_numbers();
+    assert_runs(scene.client, "INSERT INTO b VALUES (1) RETURNING v");
+    scene_terminate(scene);
+    assert_runs(scene.client, KEEP_A_NUMBER);
+    struct text time = time_of_open_transaction(scene);
+    scene_terminate(scene);
+    assert_stores(scene, time);
+}
+
+TEST(insert_that_is_cut_short_has_its_own_syntax_error, BLOCKING)
+{
+    struct scene scene = begin_with_numbers();
+    assert_non_null(
+        strstr(client_query(scene.client, KEEP_A_NUMBER ",").message.text, "at end of input"));
+}
+
+TEST_ROWS(now_in_copy_data_is_refused_after_a_kept_number, BLOCKING, copies)
+{
     struct scene scene = begin_with_numbers();
     assert_runs(scene.client, KEEP_A_NUMBER);
-    assert_ok(copy_now(scene, row));
-    assert_stores(scene, NEW, before, before);
-    assert_server(scene.server, "SELECT count(*) FROM c", "2");
-}
-
-TEST(time_that_was_shown_after_a_kept_number_is_not_given_up, BLOCKING | PIPELINED)
-{
-    struct scene scene = begin_with_numbers();
-    assert_runs(scene.client, KEEP_A_NUMBER);
-    scene_terminate(scene);
-    assert_runs(scene.client, KEEP);
-    assert_ends_as_expected(scene, client_query(scene.client, "UPDATE t SET v = 2"), NULL);
-}
-
-TEST(kept_number_is_never_dated_after_a_clock_that_was_read, BLOCKING)
-{
-    struct scene scene = begin_with_numbers();
-    assert_script(scene.client, "SELECT clock_timestamp()\n" KEEP_A_NUMBER);
-    scene_terminate(scene);
-    assert_ends_as_expected(scene, client_query(scene.client, "COMMIT"), NULL);
+    assert_ends_as_expected(scene, copy_now(scene, row), NULL);
 }
 
 TEST(time_is_held_though_another_clock_was_read_first, BLOCKING)
@@ -343,7 +365,7 @@ static const struct {
     {"time_in_flight", SAY("now()"), true, false},
 };
 
-TEST_ROWS(replay_says_what_the_program_has_heard, BOTH_FACES, notices)
+TEST_ROWS(replay_says_what_the_program_has_heard, ALL_FACES, notices)
 {
     struct scene scene = begin("");
     assert_runs(scene.client, "INSERT INTO t VALUES (2)");
@@ -372,38 +394,35 @@ static const struct {
     const char *name;
     const char *victim;
     const char *later;
-    enum stored_time time;
+    bool goes_on;
 } retries[] = {
-    {"stored", CLASH, "INSERT INTO b VALUES (1) RETURNING at", FIRST},
-    {"stamped_by_the_victim", "INSERT INTO s SELECT 1 FROM clash()", "SELECT 1", NEW},
-    {"stamped_later", CLASH, "INSERT INTO s VALUES (1)", NEW},
-    {"copied_later", CLASH, NULL, NEW},
-    {"selected_by_the_victim", CLASH ", now()", NULL, REFUSED},
-    {"selected_later", CLASH, "SELECT now()", REFUSED},
+    {"stored", CLASH, "INSERT INTO b VALUES (1) RETURNING at", true},
+    {"stamped_by_the_victim", "INSERT INTO s SELECT 1 FROM clash()", "SELECT 1", false},
+    {"stamped_later", CLASH, "INSERT INTO s VALUES (1)", false},
+    {"copied_later", CLASH, "COPY c FROM STDIN", false},
+    {"selected_by_the_victim", CLASH ", now()", NULL, false},
+    {"selected_later", CLASH, "SELECT now()", false},
 };
 
-TEST_ROWS(conflict_retry_that_keeps_a_number_has_one_time_and_no_loss, BLOCKING, retries)
+TEST_ROWS(conflict_retry_that_keeps_a_number_has_the_first_time_and_no_loss, BLOCKING, retries)
 {
     set_policy("CONFLICT_RETRIES=1");
-    struct text before_begin = server_query(
-        server_shared(),
-        FUNCTION(
-            "clash", "void",
-            "IF NOT EXISTS (TABLE c) THEN RAISE serialization_failure; END IF") "SELECT now()");
+    server_query(server_shared(),
+                 FUNCTION("clash", "void",
+                          "IF NOT EXISTS (TABLE c) THEN RAISE serialization_failure; END IF"));
     struct scene scene = begin_with_numbers();
     assert_runs(scene.client, KEEP_A_NUMBER);
-    struct text before_conflict = time_after_a_pause(scene, row->time);
+    struct text time = time_of_open_transaction(scene);
     proxy_arm(scene.proxy, (struct fault){.effect = PASS, .text = "ROLLBACK", .action = end_clash});
     struct reply reply = client_query(scene.client, row->victim);
     if (reply.ok)
-        reply = row->later ? client_query(scene.client, row->later)
-                           : copy_in(scene, "c", "now\n", false);
-    if (row->time == REFUSED) {
+        reply = client_query(scene.client, row->later);
+    if (!row->goes_on) {
         assert_error(reply, "40001");
         assert_script(scene.client, "ROLLBACK\nSELECT now()");
     } else {
         assert_ok(reply);
-        assert_stores(scene, row->time, before_begin, before_conflict);
+        assert_stores(scene, time);
     }
     assert_logged("event=healed", 0);
 }
