@@ -54,7 +54,7 @@ struct text cell_text(const PGresult *result, int row, int column)
 /* These columns hold values that differ from run to run. */
 static bool is_generated(const char *column)
 {
-    static const char *const names[] = {"id", "parent_id", "number", "token", "made"};
+    static const char *const names[] = {"id", "parent_id", "number", "token", "made", "began"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(column, names[i]) == 0)
             return true;

@@ -35,7 +35,7 @@ static const char *const *const patterns[TOPIC_COUNT] = {
     [TOPIC_IDEMPOTENT_WRITES] = PATTERNS(
         "INSERT INTO mark VALUES ($1, 'x') ON CONFLICT (tag) DO UPDATE SET note = 'x' | #"),
     [TOPIC_GENERATED_VALUES] = PATTERNS(
-        "INSERT INTO parent (tag) VALUES ($1) RETURNING {id~id~id, token~*~made, id} | #",
+        "INSERT INTO parent (tag) VALUES ($1) RETURNING {id~id~id, token~*~made, id~id, began} | #",
         "INSERT INTO \"public\".\"parent\" (\"tag\") VALUES ($1), ($2) RETURNING \"parent\".\"id\" "
         "| # | #",
         "INSERT INTO parent {DEFAULT VALUES~(id, tag) VALUES (DEFAULT, #)} RETURNING id",
@@ -47,7 +47,7 @@ static const char *const *const patterns[TOPIC_COUNT] = {
         "UPDATE parent SET tag = $1 WHERE id = $2 | # | $id",
         "SELECT id, tag, token FROM parent WHERE id = $1 | $id",
         "SELECT {nextval('ticket')~nextval('ticket')~currval('ticket')~lastval()} AS number",
-        "SELECT currval('parent_id_seq') AS number"),
+        "SELECT currval('parent_id_seq') AS number", "SELECT now() AS began"),
     [TOPIC_SETTINGS] = PATTERNS("SET {~~LOCAL }TIME ZONE '{UTC~Asia/Tokyo~America/Lima}'",
                                 "SET {~~LOCAL }app.tenant = #",
                                 "SET {work_mem = '@MB'~search_path = other, public~DateStyle = "
