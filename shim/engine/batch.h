@@ -47,6 +47,7 @@ enum commit_phase {
 enum rider {
     RIDER_NONE,
     RIDER_TIME,
+    RIDER_LAST_DRAW,
 };
 
 enum preparing_stage {
@@ -86,7 +87,9 @@ struct run {
     enum guard guard;
     enum hold hold;
     enum commit_phase commit;
-    enum rider appended;      /* to the string, so that its result is the last */
+    bool has_appended; /* a rider, whose result is the string's last */
+    bool awaits_draw;
+    struct last_draw drawn;
     enum block_change block;  /* by the requests of a pipeline that have been sent */
     bool has_asked_time;      /* since the last of those that changed it */
     enum copy_direction copy; /* while the data is with the program */

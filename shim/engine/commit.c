@@ -87,7 +87,8 @@ void commit_choose_hold(struct connection *connection)
 {
     struct batch *batch = &connection->batch;
     struct run *run = &batch->run;
-    if (!may_hold(connection) || step_subject(connection)->rerun == RERUN_READ)
+    if (!may_hold(connection) || step_subject(connection)->rerun == RERUN_READ ||
+        situation_knows_currval(connection))
         return;
     run->hold = commit_possible_hold(connection, connection->policy->replay_transactions);
     if (run->hold == HOLD_NONE || run->hold == HOLD_COMMIT)

@@ -1,6 +1,7 @@
 #include "engine/notice.h"
 
 #include "engine/loss.h"
+#include "engine/rider.h"
 #include "engine/situation.h"
 #include "engine/step.h"
 #include "engine/steps.h"
@@ -61,6 +62,8 @@ static bool is_for_program(struct connection *connection, const PGresult *notice
         loss_note_farewell(connection, notice);
         return false;
     }
+    if (rider_take_notice(connection, notice))
+        return false;
     if (command && command->step == &replay_step && batch->run.replay &&
         !batch->run.preparing.stage)
         replay_take_notice(batch->run.replay, notice);

@@ -88,6 +88,7 @@ static void keep_in_journal(struct connection *connection, const struct command 
                       .plan = plan,
                       .observation = command->observation ? command->observation : &none,
                       .before = before,
+                      .drawn = batch->run.drawn,
                       .row_mode = command->row_mode,
                       .completed = command->progress.completed,
                       .failed = command->progress.failed,
@@ -298,11 +299,13 @@ void record_adoption(struct connection *connection)
     const struct identity *identity = &connection->backend.identity;
     if (identity->comeback != COMEBACK_SAME_SERVER && identity->comeback != COMEBACK_CLEAN_RESTART)
         journal_note_recovery(&connection->session.journal, identity->intact_until);
+    connection->session.last_draw.is_orphaned = true;
 }
 
 void record_function_call(struct connection *connection)
 {
     session_note_function_call(&connection->session);
+    connection->session.last_draw = (struct last_draw){0};
     history_note_write(&connection->backend.identity.history);
     if (connection->policy->replay_transactions)
         count_write(connection);

@@ -8,6 +8,7 @@
 #include "engine/steps.h"
 #include "engine/wire.h"
 #include "query/first_time.h"
+#include "query/last_draw.h"
 #include "query/replay_script.h"
 #include "session/notes.h"
 #include "session/result.h"
@@ -180,6 +181,18 @@ static void finish_first_time(struct connection *connection, struct command *com
 }
 
 const struct step first_time_step = {.start = start_first_time, .finish = finish_first_time};
+
+static enum step_outcome start_last_draw(struct connection *connection)
+{
+    struct batch *batch = &connection->batch;
+    if (connection->session.last_draw.is_orphaned && !batch->run.substitute &&
+        situation_knows_currval(connection))
+        batch->run.substitute = last_draw_answer((struct planned_request){
+            &connection->session, connection->live, batch->statement->request, &batch->plan});
+    return STEP_PASSED;
+}
+
+const struct step last_draw_step = {.start = start_last_draw};
 
 static enum step_outcome start_discard(struct connection *connection)
 {

@@ -2,6 +2,7 @@
 
 #include "engine/step.h"
 #include "query/columns.h"
+#include "query/last_draw.h"
 #include "session/result.h"
 #include "session/source.h"
 #include "sql/insert.h"
@@ -46,33 +47,64 @@ static bool may_return_generated(const struct connection *connection, const stru
            sql_returns_inserted(source.text);
 }
 
-/* A text that is cut short would run on into the rider, and get another syntax error. */
-static bool append(struct connection *connection, struct request *request, const char *sql,
-                   struct buffer *text)
+/* In a transaction the number matters only once a replay may keep a value. Outside of one, a write
+ * that is not held must stay alone, for its last words to tell what became of it. */
+static bool may_lose_draw(const struct connection *connection, const struct request *request)
 {
-    if (connection->batch.plan.outline.traits & (SQL_MALFORMED | SQL_READS_OWN_TEXT) ||
-        !sql_seems_whole(dialect_lexer(connection->pq, connection->live, request->sql)))
+    const struct session *session = &connection->session;
+    enum hold hold = connection->batch.run.hold;
+    if (!connection->batch.statement || !connection->backend.identity.can_run_blocks ||
+        request_uses_unnamed(request))
         return false;
-    buffer_add(text, request->sql);
-    buffer_format(text, "\n;%s", sql);
-    if (!text->failed)
-        request->sql = text->data;
-    return !text->failed;
+    return session->transaction.in_block
+               ? !session->transaction.aborted && !session->journal.obstacle &&
+                     !journal_lacks_time(&session->journal)
+               : hold != HOLD_NONE;
+}
+
+static enum rider find_rider(struct connection *connection, const struct request *request,
+                             struct buffer *sql)
+{
+    struct planned_request planned = {&connection->session, connection->live,
+                                      step_subject(connection)->request, &connection->batch.plan};
+    last_draw_note(planned, !connection->batch.statement);
+    /* A server that has told its clock allows the function. */
+    if (lacks_time(connection) && may_return_generated(connection, request) &&
+        history_clock_at_most(&connection->backend.identity.history, history_now())) {
+        connection->batch.run.has_asked_time = true;
+        buffer_add(sql, time_query);
+        return sql->failed ? RIDER_NONE : RIDER_TIME;
+    }
+    return may_lose_draw(connection, planned.request) && last_draw_ask(planned, sql)
+               ? RIDER_LAST_DRAW
+               : RIDER_NONE;
+}
+
+/* A text that is cut short would run on into the rider, and get another syntax error. */
+static bool can_append(const struct connection *connection)
+{
+    const char *sql = connection->batch.statement->request->sql;
+    return !(connection->batch.plan.outline.traits & (SQL_MALFORMED | SQL_READS_OWN_TEXT)) &&
+           sql_seems_whole(dialect_lexer(connection->pq, connection->live, sql));
 }
 
 enum rider rider_choose(struct connection *connection, struct request *request, struct buffer *text)
 {
     struct run *run = &connection->batch.run;
-    /* A server that has told its clock allows the function. */
-    if (!connection->policy->replay_transactions || connection->session.given_up ||
-        !lacks_time(connection) || !may_return_generated(connection, request) ||
-        !history_clock_at_most(&connection->backend.identity.history, history_now()))
+    if (!connection->policy->replay_transactions)
         return RIDER_NONE;
-    run->has_asked_time = true;
+    enum rider rider = find_rider(connection, request, text);
+    run->awaits_draw = rider == RIDER_LAST_DRAW;
     if (!connection->batch.statement || request->kind != REQUEST_QUERY)
-        return connection->pq->PQenterPipelineMode ? RIDER_TIME : RIDER_NONE;
-    if (append(connection, request, time_query, text))
-        run->appended = RIDER_TIME;
+        return connection->pq->PQenterPipelineMode ? rider : RIDER_NONE;
+    if (rider && can_append(connection)) {
+        struct buffer sql = *text;
+        *text = (struct buffer){0};
+        buffer_format(text, "%s\n;%s", request->sql, sql.data);
+        buffer_free(&sql);
+        run->has_appended = !text->failed;
+        request->sql = text->failed ? request->sql : text->data;
+    }
     return RIDER_NONE;
 }
 
@@ -99,6 +131,28 @@ void rider_send_before(struct connection *connection, enum rider rider)
     if (rider == RIDER_TIME)
         step_send_along(connection, &time_step,
                         &(struct request){REQUEST_PARAMS, .sql = time_query});
+}
+
+/* The statement's result gives way to the error, since its transaction has failed. */
+static void finish_draw(struct connection *connection, struct command *command)
+{
+    if (result_is_error(connection->pq, command->answer))
+        connection->pq->PQclear(results_take_last_held(&connection->results));
+    step_pass_on_error(connection, command);
+}
+
+void rider_send_behind(struct connection *connection, enum rider rider, const struct buffer *text)
+{
+    static const struct step draw_step = {.finish = finish_draw};
+    if (rider == RIDER_LAST_DRAW)
+        step_send_along(connection, &draw_step,
+                        &(struct request){REQUEST_PARAMS, .sql = text->data});
+}
+
+bool rider_take_notice(struct connection *connection, const PGresult *notice)
+{
+    struct run *run = &connection->batch.run;
+    return run->awaits_draw && last_draw_take(&run->drawn, connection->pq, notice);
 }
 
 bool rider_take_appended(struct connection *connection, PGresult *result)

@@ -14,7 +14,7 @@ static const struct step *const *const steps[] = {
     /* Preparing comes late, as the others destroy an unnamed statement. */
     [PHASE_LEADING] =
         STEPS(&volatility_step, &recheck_step, &guard_step, &discard_step, &first_time_step,
-              &lock_step, &commit_probe_step, &prepare_step, &cancel_step),
+              &last_draw_step, &lock_step, &commit_probe_step, &prepare_step, &cancel_step),
     [PHASE_SENDING] = STEPS(&send_step),
     [PHASE_CLOSING] = STEPS(&write_probe_step, &close_step, &split_commit_step, &retry_step),
     [PHASE_RECORDING] = STEPS(&record_step),

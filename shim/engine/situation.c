@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
+#include "query/last_draw.h"
 #include "query/recording.h"
 #include "session/plan_build.h"
 
@@ -237,6 +238,14 @@ static bool is_cursor_reopened(const struct connection *connection)
                             &connection->batch.plan);
 }
 
+bool situation_knows_currval(struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    return batch->statement &&
+           last_draw_covers((struct planned_request){&connection->session, connection->live,
+                                                     batch->statement->request, &batch->plan});
+}
+
 struct situation situation_of(struct connection *connection, bool sent)
 {
     const struct batch *batch = &connection->batch;
@@ -253,7 +262,9 @@ struct situation situation_of(struct connection *connection, bool sent)
     bool is_revocable = !(outline.traits & SQL_IRREVOCABLE);
     situation.rolls_back = starts_with_rollback(connection, &outline);
     situation.stop = reason_to_stop(connection, situation.rolls_back);
-    situation.class = is_cursor_reopened(connection) ? CLASS_SESSION : decision_class(&outline);
+    situation.class = is_cursor_reopened(connection) || situation_knows_currval(connection)
+                          ? CLASS_SESSION
+                          : decision_class(&outline);
     /* Outside a block it is an error, and within the read-only block it would be none. */
     if (situation.class == CLASS_READ && outline.kinds & KINDS_SAVEPOINT &&
         !outline_leaves_block(&outline, connection->session.transaction.in_block))

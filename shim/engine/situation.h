@@ -37,3 +37,6 @@ bool situation_leaves_block(struct connection *connection);
 
 /* Whether the request may read a sequence's value that only this backend has. It may be NULL. */
 bool situation_needs_currval(const struct connection *connection, const struct request *request);
+
+/* Whether the statement in hand only asks for a number that pgheal remembers. */
+bool situation_knows_currval(struct connection *connection);

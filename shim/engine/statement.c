@@ -168,7 +168,6 @@ static void send_statement(struct connection *connection, struct command *comman
     record_sending(connection, command);
     rider_send_before(connection, rider);
     put_on_wire(connection, &request);
-    buffer_free(&text);
     if (run->substitute && request.kind == REQUEST_PARAMS) {
         command->loses_unnamed = true;
         connection->unnamed = UNNAMED_OURS;
@@ -177,6 +176,8 @@ static void send_statement(struct connection *connection, struct command *comman
     run->substitute = NULL;
     if (undescribed)
         prepare_describe_along(connection, undescribed);
+    rider_send_behind(connection, rider, &text);
+    buffer_free(&text);
     if (run->hold == HOLD_PIPELINED)
         commit_send_probe_along(connection);
     if (run->is_pipelined)

@@ -11,7 +11,7 @@ extern const struct step identity_step, readback_step, ping_step, drop_unnamed_s
     wakeup_step;
 
 /* replay.c */
-extern const struct step replay_step, discard_step, first_time_step;
+extern const struct step replay_step, discard_step, first_time_step, last_draw_step;
 
 /* prepare.c */
 extern const struct step prepare_step, describe_step;

@@ -51,6 +51,9 @@ static const struct {
         "txid_current_if_assigned,pg_current_wal_flush_lsn,pg_current_wal_insert_lsn,"
         "pg_last_wal_replay_lsn,pg_walfile_name,pg_backend_pid,pg_postmaster_start_time,"
         "pg_is_in_recovery,clock_timestamp,current_setting}'))"},
+    [FACT_CAN_RUN_BLOCKS] = {"has_language_privilege", 1,
+        "(SELECT lanpltrusted AND pg_catalog.has_language_privilege('public', oid, 'USAGE') "
+        "FROM pg_catalog.pg_language WHERE lanname" EQUALS "'plpgsql')"},
     [FACT_LAST_REPLAYED_AT] = {"pg_last_xact_replay_timestamp", 1,
         TIME_OF("pg_catalog.pg_last_xact_replay_timestamp()")},
     [FACT_STATISTICS_RESET_AT] = {"pg_stat_get_bgwriter_stat_reset_time", 1,

@@ -90,8 +90,10 @@ void identity_init(struct identity *identity, const struct libpq *pq, PGconn *co
         .history.reads_after_ddl = policy->replay_transactions,
     };
     if (!identity->is_console)
-        facts_want(&identity->facts, FACTS_OF_LOGIN | facts_of_reading(identity) |
-                                         (policy->retry == RETRY_EXACT ? FACT(FACT_CAN_PROBE) : 0));
+        facts_want(&identity->facts,
+                   FACTS_OF_LOGIN | facts_of_reading(identity) |
+                       (policy->retry == RETRY_EXACT ? FACT(FACT_CAN_PROBE) : 0) |
+                       (policy->replay_transactions ? FACT(FACT_CAN_RUN_BLOCKS) : 0));
     if (known_server_is_likely(identity->facts.login))
         identity->facts.wanted &= ~FACTS_OF_RUN;
     identity->known = !identity->facts.wanted;
@@ -195,6 +197,9 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
         break;
     case FACT_CAN_PROBE:
         identity->can_probe = result_is_true(pq, result, 0, column);
+        break;
+    case FACT_CAN_RUN_BLOCKS:
+        identity->can_run_blocks = result_is_true(pq, result, 0, column);
         break;
     case FACT_SURVEY:
         if (own_survey(identity))

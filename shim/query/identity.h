@@ -20,7 +20,8 @@ struct identity {
     bool primary;    /* the session began on one, or has needed one */
     bool pooled;     /* the pid that came at login is not the backend's, which may thus change */
     bool can_probe;
-    uint64_t login; /* a hash of the names of the database and the role; 0 if untold */
+    bool can_run_blocks; /* any role may use DO */
+    uint64_t login;      /* a hash of the names of the database and the role; 0 if untold */
     uint64_t cluster;
     uint32_t database;
     uint32_t pid;

@@ -4,6 +4,8 @@
 #include "sql/generated.h"
 #include "sql/span.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -206,6 +208,11 @@ static enum kept_step keep_insert(struct kept_values *kept, size_t index,
     struct sole_statement sole;
     if (!find_shown(kept, index + 1, &insert.shown))
         return KEPT_ASK;
+    /* The program may yet ask for the number that pgheal has read, and a new one would not do. */
+    if (!*insert.shown.value.text && insert.entry->drawn.is_known && kept->has_kept &&
+        !kept->is_on_same_backend)
+        (void)snprintf(insert.shown.value.text, sizeof insert.shown.value.text, "%" PRId64,
+                       insert.entry->drawn.value);
     if ((!insert.entry->details && !*insert.shown.value.text) ||
         !find_sole_statement(kept, insert.entry, &sole))
         return KEPT_RUN;
@@ -231,6 +238,9 @@ static bool settle_discard(struct kept_values *kept, size_t index)
         return false;
     if (accounts_for(&kept->last, &shown))
         return true;
+    if (kept->last.sequence && kept->drawn_from && !kept->is_on_same_backend &&
+        !questions_ask_text(&kept->questions, ANSWER_FOR_STATEMENT, no_draw_query))
+        return false;
     kept->last = (struct last_number){0};
     if (!discard(kept))
         return false;
@@ -258,6 +268,11 @@ enum kept_step kept_values_step(struct kept_values *kept, size_t index, struct r
     enum kept_step step = keep_generated(kept, index, substitute);
     if (step != KEPT_RUN)
         return step;
+    if (entry->drawn.is_known) {
+        kept->has_redrawn =
+            !kept->last.sequence || strtoll(kept->last.value.text, NULL, 10) != entry->drawn.value;
+        kept->drawn_from = kept->last.sequence;
+    }
     kept->has_failure |= entry->failed;
     kept->has_other_writes |= entry->may_write && !entry->failed && !kept->owes_discard;
     return kept_time_write(&kept->questions, index, substitute);
@@ -290,9 +305,13 @@ enum kept_step kept_values_confirm(struct kept_values *kept)
         return KEPT_ASK;
     if (has_drawn)
         return KEPT_REFUSE;
-    if (kept->has_kept && !hide_new_values(kept))
-        return KEPT_ASK;
+    struct last_draw *draw = &kept->questions.session->last_draw;
+    if (kept->has_redrawn)
+        *draw = (struct last_draw){0};
+    else if (kept->drawn_from)
+        draw->sequence = kept->drawn_from;
     if (!settle_discard(kept, journal_length(journal_of(kept))) ||
+        (kept->has_kept && !hide_new_values(kept)) ||
         !kept_numbers_confirm(&kept->numbers, &kept->questions, &kept->is_confirmed))
         return KEPT_ASK;
     return kept->is_confirmed ? KEPT_RUN : KEPT_REFUSE;

@@ -16,6 +16,9 @@ struct kept_values {
     bool owes_discard;
     bool has_failure;      /* a statement has failed, perhaps after a draw that does not matter */
     bool has_other_writes; /* one has run with no number kept */
+    /* Of the last INSERT whose number pgheal had read. */
+    bool has_redrawn;
+    Oid drawn_from;
     bool has_kept;
     bool is_confirmed;
 };

@@ -233,6 +233,7 @@ static void add_to_journal(struct journal *journal, const struct finished_reques
         .failed = finished->failed,
         .may_write = writes(finished->plan),
         .answered_at = finished->answered_at,
+        .drawn = finished->drawn,
     };
     if (!journal_length(journal))
         journal->oldest_xid = finished->oldest_xid;
@@ -258,6 +259,8 @@ void recording_add(struct session *session, PGconn *conn, const struct finished_
         session->cursors.by_name.count || finished->plan->outline.acquires & SQL_STATE_CURSOR;
     bool is_recorded =
         finished->replays && concerns_cursors && follow_cursors(session, conn, finished);
+    if (finished->drawn.is_known && !finished->failed)
+        session->last_draw = finished->drawn;
     if (session->transaction.in_block && journal_lacks_time(&session->journal))
         session->journal.began_at = finished->observation->began_at;
     if (!is_recorded && session->transaction.in_block && session->transaction.worked &&

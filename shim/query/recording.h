@@ -11,6 +11,7 @@ struct finished_request {
     struct observation *observation; /* left empty */
     struct transaction before;       /* the session's, before the plan was applied */
     int64_t answered_at;             /* by history_now: no earlier than its last result */
+    struct last_draw drawn;
     int row_mode;
     unsigned completed;
     bool failed;

@@ -11,6 +11,14 @@ enum journal_survival {
     JOURNAL_WAL_IN_DOUBT,
 };
 
+/* What lastval gave behind an INSERT. See query/last_draw.h. */
+struct last_draw {
+    int64_t value;
+    Oid sequence; /* one whose currval it was too, or 0 */
+    bool is_known;
+    bool is_orphaned; /* its backend is gone */
+};
+
 struct journal_entry {
     struct request *request;
     struct prepared **uses;      /* the unnamed one last; ends with NULL; may be NULL */
@@ -18,6 +26,7 @@ struct journal_entry {
     struct observation *details; /* NULL unless it has returned rows or copied data */
     uint64_t others_writes;      /* by the process's other connections, as it was sent */
     int64_t answered_at;         /* by history_now */
+    struct last_draw drawn;
     int row_mode;
     unsigned kinds; /* as in its outline */
     enum journal_survival survival;

@@ -222,6 +222,7 @@ void session_forget_backend(struct session *session)
     routines_clear(&session->routines, (STATE_OF_SESSION & ~SQL_STATE_SETTING) | STATE_USED);
     names_clear(&session->names, STATE_OF_SESSION | STATE_USED);
     buffer_free(&session->channels);
+    session->last_draw = (struct last_draw){0};
     session->reported.authority = 0;
     session->held &= SQL_STATE_SETTING;
     session->doubted = 0;

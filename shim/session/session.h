@@ -39,6 +39,7 @@ struct session {
     struct routines routines;
     struct names names;
     struct journal journal;
+    struct last_draw last_draw;
     struct held_cursors cursors; /* SQL_STATE_CURSOR stands for any others */
     struct table dialects;
     const struct dialect *dialect; /* outside any transaction, when last looked at */

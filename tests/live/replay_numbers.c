@@ -1,6 +1,8 @@
 /* A replay keeps a number from a sequence only while it is provably the program's own. */
 #include "live/outage/orders.h"
 
+#include <string.h>
+
 /* Each has run its script when the link is lost. */
 static const struct {
     const char *name;
@@ -277,4 +279,65 @@ TEST(healthy_connection_sends_nothing_more, BOTH_FACES)
     unsigned before = proxy_counts(scene.proxy).messages[TO_SERVER];
     assert_script(scene.client, KEEP("b") "\nSELECT lastval()\nCOMMIT");
     assert_int_equal(proxy_counts(scene.proxy).messages[TO_SERVER], before + 3);
+}
+
+#define READ "\nSELECT lastval()\n"
+#define DRAW_AT_COMMIT                                                                             \
+    "CREATE FUNCTION d() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM nextval('s'); "       \
+    "RETURN NULL; END$$;"                                                                          \
+    "CREATE CONSTRAINT TRIGGER d AFTER INSERT ON u INITIALLY DEFERRED FOR EACH ROW EXECUTE "       \
+    "FUNCTION d();"
+
+/* u_id_seq starts at 51. */
+static const struct {
+    const char *name;
+    const char *setup;
+    const char *script;
+    const char *question;
+    const char *answer; /* NULL for the loss */
+    const char *ids;
+} remembered[] = {
+    {"lastval", "", ADD("a"), "SELECT lastval()", "51", "51"},
+    {"currval", "", ADD("a"),
+     "select pg_catalog.currval(pg_get_serial_sequence('u', 'id'))::text n;", "51", "51"},
+    {"number_of_a_trigger", TRIGGER("AFTER", "u", "PERFORM nextval('s')"), ADD("a"),
+     "SELECT lastval()", "1", "51"},
+    {"second_in_a_transaction", "", "BEGIN\n" ADD("a") READ ADD("b") "\n" ADD("c"),
+     "SELECT lastval()", "53", "51,52,53"},
+    {"only_one_in_a_transaction", "",
+     ADD("a") READ "BEGIN\nINSERT INTO t VALUES (1) RETURNING v\n" ADD("b"), "SELECT lastval()",
+     "53", "51,53"},
+    {"after_the_commit", "", "BEGIN\n" ADD("a") READ ADD("b") "\nCOMMIT", "SELECT lastval()", "52",
+     "51,52"},
+    {"other_sequence", "", "SELECT nextval('s')\n" ADD("a"), "SELECT currval('s')", NULL, "51"},
+    {"drawn_since", "CREATE VIEW w AS SELECT nextval('s');", ADD("a") "\nTABLE w",
+     "SELECT lastval()", NULL, "51"},
+    {"drawn_at_the_commit", DRAW_AT_COMMIT, ADD("a"), "SELECT lastval()", NULL, "51"},
+    {"number_that_cannot_be_kept", "", "BEGIN\n" ADD("a") READ ADD("b") " ON CONFLICT DO NOTHING",
+     "SELECT lastval()", NULL, ""},
+    {"nothing_drawn", "", "INSERT INTO t VALUES (1)", "SELECT lastval()", NULL, ""},
+    {"role_that_may_not_read_it", "GRANT INSERT ON o TO tenant;",
+     "SET ROLE tenant\nINSERT INTO o (n) VALUES (1)", "SELECT lastval()", NULL, ""},
+    {"no_plpgsql",
+     "REVOKE USAGE ON LANGUAGE plpgsql FROM PUBLIC; GRANT ALL ON u, u_id_seq TO tenant;",
+     "SET ROLE tenant\n" ADD("a"), "SELECT lastval()", NULL, "51"},
+};
+
+TEST_ROWS(last_number_outlives_its_backend_only_if_sure, BOTH_FACES, remembered)
+{
+    set_policy("RETRY=exact");
+    struct scene scene =
+        orders_begin(text_of("SELECT setval('u_id_seq', 50); %s", row->setup).text);
+    assert_runs(scene.client, "ROLLBACK");
+    assert_script(scene.client, row->script);
+    proxy_lose_reply(scene.proxy, MARK);
+    struct reply reply = client_query(scene.client, text_of(MARK "%s", row->question).text);
+    if (row->answer) {
+        assert_rows(reply, row->answer);
+        assert_runs(scene.client, "BEGIN; COMMIT");
+    } else {
+        assert_loss(reply);
+    }
+    assert_null(strstr(scene.client->notices.text, "INFO"));
+    assert_server(scene.server, "SELECT id FROM u ORDER BY id", row->ids);
 }

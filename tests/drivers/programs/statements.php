@@ -18,6 +18,11 @@ if ($driver === 'pgsql') {
     $own = $driver === 'pdo' ? new PDO("pgsql:$conninfo") : null;
     $run = function (string $sql) use ($own, $conninfo): array {
         $connection = $own ?? new PDO("pgsql:$conninfo", options: [PDO::ATTR_PERSISTENT => true]);
+        // "add WHO [SEQUENCE]" inserts a row, and prints its lastInsertId.
+        if (preg_match('/^add (\w+) ?(\w+)?/', $sql, $words)) {
+            $connection->prepare('INSERT INTO u (who) VALUES (?)')->execute([$words[1]]);
+            return [$connection->lastInsertId($words[2] ?? null)];
+        }
         $statement = $connection->query($sql);
         return $statement->columnCount() ? $statement->fetchAll(PDO::FETCH_COLUMN) : [];
     };
