@@ -122,13 +122,14 @@ static const struct answer *ask_for_time(struct questions *questions, const char
     return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
 }
 
+/* Before version 15, an interval's text has no room for so many microseconds. */
 static const struct answer *ask_for_beginning(struct questions *questions)
 {
     struct buffer sql = {0};
-    buffer_format(
-        &sql,
-        "SELECT " IN_UTC("(timestamptz '2000-01-01 UTC' + interval '%" PRId64 " microseconds')"),
-        questions->session->journal.began_at);
+    buffer_format(&sql,
+                  "SELECT " IN_UTC("(timestamptz '2000-01-01 UTC' + "
+                                   "%" PRId64 " * interval '1 microsecond')"),
+                  questions->session->journal.began_at);
     return questions_ask_catalog(questions, ANSWER_FOR_STATEMENT, &sql);
 }
 
