@@ -248,7 +248,9 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
         session_need_memory(session, names_suspect_again(&session->names));
     if (plan->replaces_unnamed)
         prepared_forget(&session->prepared, "");
-    if (plan->outline.kinds & KINDS_WORKING && !failed)
+    /* NOTIFY is work that takes none, so work settles no doubt. */
+    if (plan->outline.kinds & KINDS_WORKING && !failed &&
+        transaction->snapshot != SNAPSHOT_IN_DOUBT)
         transaction->snapshot = SNAPSHOT_TAKEN;
     else if (plan->outline.kinds & KINDS_PREPARING && !transaction->snapshot)
         transaction->snapshot = SNAPSHOT_POSSIBLE;

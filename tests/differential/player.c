@@ -140,6 +140,8 @@ static void make_request(struct player *player, const struct step *step, unsigne
             return;
         }
     }
+    /* Run again in a pipeline, it would make the server hang up. */
+    player->is_unnamed_in_doubt |= step->verb == VERB_PARAMS && strstr(step->sql, "FROM STDIN");
     outcome->state = OUTCOME_UNREAD;
     player->queue[player->sent++] = index;
     player->is_batch_open = session->in_pipeline && step->verb != VERB_SYNC;
