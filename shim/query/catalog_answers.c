@@ -23,8 +23,10 @@ static void follow_part(struct catalog_lookup *lookup, bool has_part, enum lead_
         walk_follow_oid(lookup, kind, relation, verbs);
 }
 
-static void take_relation(struct catalog_lookup *lookup, const char *flags, unsigned verb)
+static void take_relation(struct catalog_lookup *lookup, const struct found_row *object,
+                          unsigned verb)
 {
+    const char *flags = object->text;
     char *rest;
     unsigned long oid = strtoul(flags + RELATION_FLAG_COUNT, &rest, 10);
     unsigned long row_type = strtoul(rest, &rest, 10);
@@ -40,14 +42,7 @@ static void take_relation(struct catalog_lookup *lookup, const char *flags, unsi
         walk_find(lookup, FINDING_UNLOGGED, REASON_NONE);
     follow_part(lookup, flags[RELATION_HAS_TRIGGERS] == 't', LEAD_TRIGGERS, oid,
                 verb & VERBS_WRITING);
-    follow_part(lookup,
-                flags[RELATION_HAS_TRIGGERS] == 't' && verb & VERBS_WRITING &&
-                    catalog_past_lacks_part(lookup, (uint32_t)oid, LEAD_REMAINING_TRIGGER),
-                LEAD_LOST_TRIGGERS, oid, VERB_READ);
-    follow_part(lookup,
-                flags[RELATION_HAS_RULES] == 't' && verb & VERBS_WRITING &&
-                    catalog_past_lacks_part(lookup, (uint32_t)oid, LEAD_REMAINING_RULE),
-                LEAD_LOST_RULES, oid, VERB_READ);
+    catalog_trace_relation(lookup, object->lead, flags, (uint32_t)oid, verb);
     /* A materialized view runs its query only when it is refreshed. */
     follow_part(lookup, flags[RELATION_HAS_RULES] == 't', LEAD_RULES, oid,
                 verb & (kind == 'm'   ? VERB_DEFINE
@@ -119,7 +114,7 @@ static void take_built_in(struct catalog_lookup *lookup, const struct found_row 
 static void take_tree(struct catalog_lookup *lookup, const struct found_row *object, unsigned verb)
 {
     const char *key = object->lead->entry.key;
-    if (key[0] == LEAD_EVENTS || key[0] == LEAD_IMPLIED)
+    if (key[0] == LEAD_EVENTS || key[0] == LEAD_IMPLIED || key[0] == LEAD_IMPLIED_OPERATORS)
         walk_through(lookup, key[0] == LEAD_EVENTS ? "an event trigger" : "a cast or operator");
     else if (key[0] == LEAD_EVERY_NAME)
         walk_through(lookup, "a computed name");
@@ -138,13 +133,6 @@ static void take_redefinition(struct catalog_lookup *lookup, const struct lead *
 {
     if (lead->entry.key[0] != LEAD_POLICIES || !lead->origin ||
         !names_have(&lookup->session->names, SQL_MENTION_DEFINED, lead->origin))
-        walk_find_lost_code(lookup);
-}
-
-static void take_lost_part(struct catalog_lookup *lookup, const struct lead *lead)
-{
-    if (lead->entry.key[0] != LEAD_LOST_TRIGGERS ||
-        !catalog_past_has_foreign_key(lookup, lead->entry.key + 1))
         walk_find_lost_code(lookup);
 }
 
@@ -169,19 +157,23 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
         if (!lookup->wanted || (object->fires && !(object->fires & verb)))
             continue;
         if (object->form == FORM_RELATION)
-            take_relation(lookup, object->text, verb);
+            take_relation(lookup, object, verb);
         else if (object->form == FORM_ROUTINE)
             take_routine(lookup, object);
         else if (object->form == FORM_BUILT_IN)
             take_built_in(lookup, object);
         else if (object->form == FORM_TREE)
             take_tree(lookup, object, verb);
+        else if (object->form == FORM_SOME)
+            walk_follow(lookup, (enum lead_kind)(*object->text), "", verb);
         else if (object->form == FORM_REDEFINED)
             take_redefinition(lookup, object->lead);
         else if (object->form == FORM_LOST_TRIGGER)
             walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SPARE_TRIGGERS, "", VERB_READ);
         else if (object->form == FORM_LOST_CODE)
-            take_lost_part(lookup, object->lead);
+            catalog_find_unseen(lookup);
+        else if (object->form == FORM_ALTERED)
+            catalog_trace_alteration(lookup, (uint32_t)strtoul(object->text, NULL, 10));
         else if (object->form == FORM_DEFAULT)
             catalog_take_default(lookup, object->text);
     }
@@ -201,21 +193,26 @@ static void take_for_names_beyond_ascii(struct catalog_lookup *lookup, struct fo
     }
 }
 
+static bool must_be_answered(char kind)
+{
+    return kind == LEAD_SURE_CALL || kind == LEAD_SURE_RELATION || kind == LEAD_SURE_TYPE ||
+           kind == LEAD_SURE_TABLE || kind == LEAD_OWN_PART;
+}
+
 /* It has been renamed or dropped since it ran, and nobody can say what it did. */
 static void find_vanished(struct catalog_lookup *lookup)
 {
     TABLE_EACH(const struct lead, lead, &lookup->leads)
     {
         char kind = lead->entry.key[0];
-        if (!lead->is_due || lead->is_answered ||
-            (kind != LEAD_SURE_CALL && kind != LEAD_SURE_RELATION && kind != LEAD_OWN_PART))
+        if (!lead->is_due || lead->is_answered || !must_be_answered(kind))
             continue;
         lookup->wanted = lead->asked[0];
-        lookup->source = lead->entry.key + 1;
+        lookup->source = kind == LEAD_SURE_TABLE ? lead->origin : lead->entry.key + 1;
         if (kind == LEAD_SURE_CALL)
             walk_find(lookup, STATE_OF_SESSION, REASON_ROUTINE_STATE);
         else
-            walk_find(lookup, STATE_OF_SESSION & ~SQL_STATE_LIBRARY, REASON_HIDDEN_STATE);
+            catalog_find_unseen(lookup);
     }
 }
 

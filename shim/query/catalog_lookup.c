@@ -3,6 +3,7 @@
 #include "query/catalog_answers.h"
 #include "query/catalog_past.h"
 #include "query/catalog_query.h"
+#include "query/catalog_shortcut.h"
 #include "query/catalog_traces.h"
 #include "query/definition.h"
 
@@ -246,7 +247,8 @@ static bool choose_leads(struct catalog_lookup *lookup, bool functions)
         char kind = lead->entry.key[0];
         lead->is_due = has_news(lead) && (kind == LEAD_FUNCTION) == functions &&
                        !(kind == LEAD_PATTERN && lookup->due_pattern) &&
-                       !(kind == LEAD_NAME && is_covered_by(lead, every_name));
+                       !(kind == LEAD_NAME && is_covered_by(lead, every_name)) &&
+                       !catalog_lead_is_empty(lookup, lead);
         if (!lead->is_due)
             continue;
         memcpy(lead->asked, lead->wanted, sizeof lead->asked);
@@ -298,7 +300,7 @@ bool catalog_lookup_ask(struct catalog_lookup *lookup, PGconn *conn, struct buff
         ask_for_functions(lookup, pq->PQserverVersion(conn), sql);
     else
         catalog_query_add(sql, &lookup->leads, lookup->aim == LOOKUP_PROOF,
-                          pq->PQserverVersion(conn), lookup->first_xid, lookup->surveyed_xid);
+                          pq->PQserverVersion(conn), lookup->first_xid, lookup->xids);
     lookup->is_stopped = sql->failed || ++lookup->rounds > MOST_ROUNDS;
     return !lookup->is_stopped;
 }

@@ -31,7 +31,8 @@ enum lead_kind {
     LEAD_KNOWN_CALL = 'k',    /* one that a profile has accounted for */
     LEAD_SURE_CALL = 's',     /* one that succeeded before it had a profile */
     LEAD_SURE_RELATION = 'r', /* a name that can have been nothing else, and that no survey saw */
-    LEAD_OWN_PART = 'w',      /* a trigger, rule or policy that the session made */
+    LEAD_SURE_TYPE = 't',
+    LEAD_OWN_PART = 'w', /* a trigger, rule or policy that the session made */
     LEAD_OPERATOR = 'o',
 
     LEAD_RELATION = 'R',
@@ -46,13 +47,24 @@ enum lead_kind {
     LEAD_INDEXES = 'X',
     LEAD_COLUMNS = 'A',
     LEAD_SEQUENCES = 'S',
-    LEAD_LOST_TRIGGERS = 'L', /* whether it has none left */
-    LEAD_LOST_RULES = 'M',
     LEAD_RETYPED = 'Y', /* its columns that have changed since the session began */
 
-    LEAD_IMPLIED = '*', /* casts and operators that any statement may use without naming them */
+    /* Whether the relation or type with this OID can have had a definition that no survey saw. */
+    LEAD_NEW_RELATION = 'N',
+    LEAD_ALTERED_RELATION = 'L',
+    LEAD_ALTERED_COLUMNS = 'M',
+    LEAD_UNEXPLAINED = 'Z', /* altered lately, and not by adding a column or truncating it */
+    LEAD_SURE_TABLE = 'E',  /* which it can if it is gone */
+    LEAD_DOMAIN = 'D',
+
+    LEAD_UNREPORTED = '>', /* backends that may have deleted rows and not yet said so */
+    LEAD_IMMUTABLE = '(',  /* functions that an index can call */
+    LEAD_IMPLIED = '*',    /* casts and operators that any statement may use without naming them */
     LEAD_EVENTS = '!',
-    LEAD_RENAMED = '<',        /* relations that the session may have known by another name */
+    LEAD_RENAMED = '<',           /* relations that the session may have known by another name */
+    LEAD_IMPLIED_OPERATORS = '~', /* these three are asked once the cheaper question has a row */
+    LEAD_RENAMED_TYPES = ',',
+    LEAD_NEW_DEFAULTS = ';',
     LEAD_SPARE_TRIGGERS = '-', /* trigger functions that no trigger calls any more */
     LEAD_ANY_SEQUENCE = '+',   /* those that a computed name may mean */
     LEAD_ANY_UNLOGGED = '/',
@@ -94,6 +106,13 @@ struct lead {
     bool has_old_caller; /* a routine from before the session calls it */
 };
 
+/* Transaction ids against which questions date the catalog's rows. Each may be 0. */
+struct catalog_xids {
+    uint32_t surveyed;  /* the oldest that was running at the latest survey */
+    uint32_t began;     /* the same, at the survey that the lost backend began with */
+    uint32_t unsettled; /* the tally may lack the deletions of this one and later ones */
+};
+
 enum object_column {
     OBJECT_LEAD_KIND,
     OBJECT_LEAD,  /* the name or OID that the row answers */
@@ -108,12 +127,14 @@ enum object_form {
     FORM_RELATION = 'r', /* enum relation_flag, its OID, its row type's, and its name */
     FORM_ROUTINE = 'f',  /* whether it is recent, its fingerprint, and a tree of its types */
     FORM_BUILT_IN = 'b', /* its volatility, then its name */
+    FORM_SOME = 's',     /* the kind of a lead that is now worth following */
     FORM_CAST = 'c',     /* some type of the user's has a cast */
 
     /* What has changed since the session began. */
     FORM_REDEFINED = 'x',    /* a rule or a policy */
     FORM_LOST_TRIGGER = 'g', /* a trigger may have been replaced */
-    FORM_LOST_CODE = 'l',    /* it came and went between two surveys */
+    FORM_LOST_CODE = 'l',    /* something may have come and gone between two surveys */
+    FORM_ALTERED = 'a',      /* the same, unless the tally rules it out */
     FORM_DEFAULT = 'd',      /* the name of a setting */
     FORM_VERSION = 'v',      /* of a remaining object, or nothing */
     FORM_RETYPED = 'y',      /* a column */

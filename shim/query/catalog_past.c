@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "query/catalog_answers.h"
+#include "query/catalog_traces.h"
 #include "query/definition.h"
 #include "session/literal.h"
 
@@ -82,6 +83,8 @@ static void follow_owner(struct catalog_lookup *lookup, const struct lead *lead,
 static void suspect_parts(struct catalog_lookup *lookup, const struct lead *lead,
                           const struct sighting *owner)
 {
+    if (owner->kind == LEAD_RELATION)
+        catalog_trace_sighting(lookup, lead, owner);
     SURVEY_EACH_OF(part, &lookup->past, owner->id)
     {
         unsigned verbs = part->fires ? part->fires : VERBS_ANY;
@@ -263,6 +266,7 @@ void catalog_follow_past(struct catalog_lookup *lookup, PGconn *conn)
             if (!lead->has_grown)
                 continue;
             lead->has_grown = false;
+            catalog_trace_lead(lookup, lead);
             lookup->origin = NULL;
             find_suspects(lookup, lead);
         }

@@ -50,7 +50,8 @@ struct asking {
     struct lead **due; /* a list for each kind */
     bool with_built_ins;
     int server_version;
-    uint32_t first_xid, surveyed_xid;
+    uint32_t first_xid;
+    struct catalog_xids xids;
     const char *before;
 };
 
@@ -65,7 +66,7 @@ static void add_question(struct asking *asking, const struct question *question)
     buffer_format(sql, "%sSELECT '%c', ", asking->before, question->kind);
     asking->before = " UNION ALL ";
     for (const char *at = question->sql; *at; at += *at != '\0') {
-        size_t length = strcspn(at, "$#?@`^");
+        size_t length = strcspn(at, "$#?@`^|%");
         buffer_append(sql, at, length);
         at += length;
         if (*at == '$')
@@ -74,10 +75,12 @@ static void add_question(struct asking *asking, const struct question *question)
             buffer_add(sql, asking->with_built_ins ? "'0'" : "'16384'");
         else if (*at == '@')
             buffer_format(sql, "%u", asking->first_xid);
-        else if (*at == '^' && asking->surveyed_xid)
-            buffer_format(sql, "age('%u'::xid)", asking->surveyed_xid);
+        else if (*at == '^' && asking->xids.surveyed)
+            buffer_format(sql, "age('%u'::xid)", asking->xids.surveyed);
         else if (*at == '^')
             buffer_add(sql, "2147483647");
+        else if (*at == '|' || *at == '%')
+            buffer_format(sql, "%u", *at == '|' ? asking->xids.began : asking->xids.unsettled);
         else if (*at == '`')
             definition_add_recency(sql, asking->first_xid);
         else if (*at == '?')
@@ -87,7 +90,7 @@ static void add_question(struct asking *asking, const struct question *question)
 }
 
 void catalog_query_add(struct buffer *sql, const struct table *leads, bool with_built_ins,
-                       int server_version, uint32_t first_xid, uint32_t surveyed_xid)
+                       int server_version, uint32_t first_xid, struct catalog_xids xids)
 {
     struct lead **due = calloc(LEAD_KIND_LIMIT, sizeof(struct lead *));
     sql->failed |= !due;
@@ -100,7 +103,7 @@ void catalog_query_add(struct buffer *sql, const struct table *leads, bool with_
             *first = lead;
         }
     }
-    struct asking asking = {sql, due, with_built_ins, server_version, first_xid, surveyed_xid, ""};
+    struct asking asking = {sql, due, with_built_ins, server_version, first_xid, xids, ""};
     for (const struct question *question = catalog_questions; question->sql; question++)
         add_question(&asking, question);
     if (with_built_ins)

@@ -8,4 +8,4 @@
  * their volatility. With 0 for first_xid, nothing is asked about what has changed. Defaults
  * and checks from before surveyed_xid, unless that is 0, are left out for LEAD_EVERY_NAME. */
 void catalog_query_add(struct buffer *sql, const struct table *leads, bool with_built_ins,
-                       int server_version, uint32_t first_xid, uint32_t surveyed_xid);
+                       int server_version, uint32_t first_xid, struct catalog_xids xids);

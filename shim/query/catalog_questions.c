@@ -37,6 +37,17 @@
 #define PREDATES_SESSION(relation) "(SELECT NOT (" RECENT("y") ") FROM pg_type y WHERE y.oid = " \
     "(SELECT reltype FROM pg_class WHERE oid = " relation "))"
 
+/* A relation's system columns, or a view's first, date from when it was made. */
+#define WAS_REWRITTEN(row, relation) "EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = " \
+    relation " AND a.attnum < '2' AND NOT a.xmin = " row ".xmin)"
+#define SINCE(xid) "age(x.xmin) BETWEEN 0 AND (SELECT age('" xid "'::xid))"
+
+/* Each catalog, function and operator that a query names costs a new backend some 0.1 ms. So where
+ * the answer is usually empty, a plain question comes first. */
+#define SOME(kind) ROW("''", "s", "0", "0", "'" kind "'")
+#define UNSEEN(key) ROW(key, "l", "0", "0", "''")
+#define SAME_TRANSACTION(rows) "x.xmin = ANY (SELECT xmin FROM " rows ")"
+
 #define REMAINING(key) ROW(key, "v", "0", "0", "concat(CASE WHEN " RECENT("x") " THEN xmin END)")
 
 /* In a large catalog, asking about each relation in turn takes too long. */
@@ -58,7 +69,8 @@ const struct question catalog_questions[] = {
     {LEAD_IMPLIED, VERBS_ANY,
      "'', CASE WHEN castsource >= '16384' OR casttarget >= '16384' THEN 'c' ELSE 't' END, 0, 0, "
      "concat(':funcid ', castfunc) FROM pg_cast WHERE oid >= '16384' AND castfunc <> '0'"},
-    {LEAD_IMPLIED, VERBS_ANY, TREE("''", "':funcid ', oprcode::oid") "pg_operator "
+    {LEAD_IMPLIED, VERBS_ANY, SOME("~") "pg_operator WHERE oid >= '16384'"},
+    {LEAD_IMPLIED_OPERATORS, VERBS_ANY, TREE("''", "':funcid ', oprcode::oid") "pg_operator "
      "WHERE oid >= '16384' AND oprname = ANY ('{" IMPLIED_OPERATORS "}') AND "
      "(SELECT prolang <> '13' OR provolatile = 'v' FROM pg_proc WHERE oid = oprcode)"},
     {LEAD_OPERATOR, VERBS_ANY, TREE("oprname", "':funcid ', oprcode::oid, ' :resulttype ', "
@@ -66,7 +78,8 @@ const struct question catalog_questions[] = {
      "' :resulttype ', oprright") "pg_operator WHERE oprname $ AND oid >= '16384'"},
     {LEAD_EVENTS, VERBS_ANY, TREE("''", "':funcid ', evtfoid")
      "pg_event_trigger WHERE evtevent <> 'login'"},
-    {LEAD_RENAMED, VERBS_ANY, TREE("''", "':relid ', typrelid") "pg_type y WHERE " RECENT("y")
+    {LEAD_RENAMED, VERBS_ANY, SOME(",") "pg_type x WHERE oid >= '16384' AND " RECENT("x")},
+    {LEAD_RENAMED_TYPES, VERBS_ANY, TREE("''", "':relid ', typrelid") "pg_type y WHERE " RECENT("y")
      " AND typrelid >= '16384' AND (SELECT age(xmin) FROM pg_depend WHERE classid = y.tableoid "
      "AND objid = y.oid AND deptype = 'i') > age(y.xmin)"},
     {LEAD_SPARE_TRIGGERS, VERBS_ANY, TREE("''", "':funcid ', oid") "pg_proc p WHERE oid >= '16384' "
@@ -75,7 +88,8 @@ const struct question catalog_questions[] = {
      "deptype = 'e')"},
     {LEAD_ANY_SEQUENCE, VERBS_ANY, RELATION("''") "relkind = 'S' AND relpersistence = 'u'"},
     {LEAD_ANY_UNLOGGED, VERBS_ANY, RELATION("''") "relpersistence = 'u' AND relkind IN ('r', 'S')"},
-    {LEAD_DEFAULTS, VERBS_ANY, ROW("''", "d", "0", "0", ROLE_DEFAULT_NAME) ROLE_DEFAULTS " AND "
+    {LEAD_DEFAULTS, VERBS_ANY, SOME(";") "pg_db_role_setting x WHERE " RECENT("x")},
+    {LEAD_NEW_DEFAULTS, VERBS_ANY, ROW("''", "d", "0", "0", ROLE_DEFAULT_NAME) ROLE_DEFAULTS " AND "
      RECENT("s") " AND setrole IN ('0', quote_ident(session_user)::regrole)"},
 
     {LEAD_NAME, VERBS_ANY, RELATIONS_NAMED},
@@ -125,13 +139,9 @@ const struct question catalog_questions[] = {
      "pg_trigger WHERE tgrelid $ AND tgisinternal AND tgconstrrelid <> '0' AND tgtype & 8 <> 0"},
     {LEAD_TRIGGERS, VERBS_ANY, ROW("tgrelid", "g", "0", "0", "''")
      "pg_trigger g WHERE tgrelid $ AND NOT tgisinternal AND " RECENT("g")},
-    /* The flags in pg_class outlast the last of each, until the table is next analyzed. */
-    {LEAD_LOST_TRIGGERS, VERBS_ANY, ROW("oid", "l", "0", "0", "''")
-     "pg_class c WHERE oid $ AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid)"},
-    {LEAD_LOST_RULES, VERBS_ANY, ROW("oid", "l", "0", "0", "''")
-     "pg_class c WHERE oid $ AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid)"},
     {LEAD_RULES, VERBS_ANY, ROW("ev_class", "x", "61", "0", "''")
-     "pg_rewrite r WHERE ev_class $ AND " RECENT("r") " AND " PREDATES_SESSION("ev_class")},
+     "pg_rewrite r WHERE ev_class $ AND " RECENT("r") " AND (" PREDATES_SESSION("ev_class")
+     " OR ev_type = '1' AND " WAS_REWRITTEN("r", "ev_class") ")"},
     {LEAD_POLICIES, VERBS_ANY, ROW("polrelid", "x", "61", "0", "''")
      "pg_policy p WHERE polrelid $ AND " RECENT("p") " AND " PREDATES_SESSION("polrelid")},
     /* A view passes on what is done to it. Another rule may write in any way. */
@@ -166,6 +176,37 @@ const struct question catalog_questions[] = {
     {LEAD_TYPE, VERBS_ANY, TREE("contypid", "conbin") "pg_constraint WHERE contypid $"},
     {LEAD_TYPE, VERBS_ANY, TREE("castsource", "':funcid ', castfunc") "pg_cast WHERE castsource $"},
     {LEAD_TYPE, VERBS_ANY, TREE("casttarget", "':funcid ', castfunc") "pg_cast WHERE casttarget $"},
+
+    {LEAD_TYPE, VERBS_ANY, UNSEEN("oid") "pg_type x WHERE oid $ AND typtype = 'd' AND " RECENT("x")
+     " AND NOT " SAME_TRANSACTION("pg_type WHERE oid = x.typarray")},
+
+    {LEAD_DOMAIN, VERBS_ANY, UNSEEN("oid") "pg_type WHERE oid $ AND typtype = 'd'"},
+    {LEAD_SURE_TYPE, VERBS_ANY, TREE("typname", "''") "pg_type WHERE typname $"},
+    {LEAD_SURE_TYPE, VERBS_ANY, TREE("word", "''") "pg_get_keywords() WHERE word::name $"},
+    {LEAD_SURE_TABLE, VERBS_ANY, TREE("oid", "''") "pg_class WHERE oid $"},
+    {LEAD_NEW_RELATION, VERBS_ANY, UNSEEN("attrelid") "pg_attribute x WHERE attrelid $ AND attnum "
+     "IN ('-1', '1') AND " RECENT("x")},
+    {LEAD_ALTERED_RELATION, VERBS_ANY, UNSEEN("oid") "pg_class x WHERE oid $ AND " SINCE("|")
+     " AND " WAS_REWRITTEN("x", "x.oid")},
+    {LEAD_ALTERED_COLUMNS, VERBS_ANY, UNSEEN("attrelid") "pg_attribute x WHERE attrelid $ AND "
+     RECENT("x") " AND " WAS_REWRITTEN("x", "x.attrelid")},
+    /* Adding a column writes both rows. Truncating gives a new file, with no older rows in it. */
+    {LEAD_UNEXPLAINED, VERBS_ANY, ROW("oid", "a", "0", "0", "concat(xmin)") "pg_class x WHERE oid $ AND "
+     SINCE("%") " AND NOT (relfilenode > oid AND age(relfrozenxid) <= age('|'::xid)) AND NOT "
+     SAME_TRANSACTION("pg_attribute WHERE attrelid = x.oid UNION ALL SELECT xmin FROM pg_trigger "
+     "WHERE tgrelid = x.oid UNION ALL SELECT xmin FROM pg_type WHERE oid = x.reltype")},
+    {LEAD_UNEXPLAINED, VERBS_ANY, ROW("attrelid", "a", "0", "0", "''") "pg_attribute x WHERE "
+     "attrelid $ AND " SINCE("%") " AND " WAS_REWRITTEN("x", "x.attrelid") " AND attnum > '0' AND NOT "
+     SAME_TRANSACTION("pg_class WHERE oid = attrelid UNION ALL SELECT xmin FROM pg_attribute a "
+     "WHERE a.attrelid = x.attrelid AND a.attnum = '-1'")},
+    /* An idle backend reports within ten seconds. Those of other roles do not show their state. */
+    {LEAD_UNREPORTED, VERBS_ANY, UNSEEN("''") "pg_stat_get_activity(NULL) WHERE pid <> "
+     "pg_backend_pid() AND usesysid IS NOT NULL AND datid = (SELECT oid FROM pg_database WHERE "
+     "datname = current_catalog) AND (state = 'idle' AND state_change < now() - '11 s'::interval) "
+     "IS NOT TRUE"},
+    {LEAD_IMMUTABLE, VERBS_ANY, TREE("''", "':funcid ', oid") "pg_proc p WHERE oid >= '16384' AND "
+     "provolatile = 'i' AND prolang > '13' AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = "
+     "p.tableoid AND objid = p.oid AND deptype = 'e')"},
 
     {LEAD_RETYPED, VERBS_ANY, ROW("attrelid", "y", "0", "0", "''") "pg_attribute x WHERE attrelid $ "
      "AND " RECENT("x")},

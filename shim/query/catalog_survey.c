@@ -265,6 +265,8 @@ static int64_t take_lines(struct survey *survey, char *at, int64_t asked_at)
         if (line.definition_length && !sighting->definition)
             keep_definition(sighting, &line);
         advance(&sighting->seen_at, asked_at);
+        if (line.kind == LEAD_TYPE || line.kind == LEAD_REMAINING_CAST)
+            survey->has_code_in_types = true;
         unsigned place = line.kind - LEAD_REMAINING_FUNCTION;
         if (place < SURVEY_READ_KINDS)
             note_progress(&progress[place], sighting);
@@ -275,16 +277,70 @@ static int64_t take_lines(struct survey *survey, char *at, int64_t asked_at)
     return count;
 }
 
-void survey_take(struct survey *survey, const char *answer, int64_t asked_at, uint32_t oldest_xid)
+void survey_take(struct survey *survey, const char *answer, int64_t asked_at, uint32_t oldest_xid,
+                 uint32_t next_xid)
 {
     char *text = unescape(answer);
     int64_t count = text ? take_lines(survey, text, asked_at) : -1;
     free(text);
     survey->has_gap = count < 0;
     if (count >= 0) {
+        atomic_compare_exchange_strong(&survey->first_next_xid, &(uint32_t){0}, next_xid);
         atomic_compare_exchange_strong(&survey->first_made_at, &(int64_t){0}, asked_at);
         advance(&survey->made_at, asked_at);
-        survey->oldest_xid = oldest_xid;
+        survey->previous_xid = atomic_exchange(&survey->oldest_xid, oldest_xid);
     }
     survey->due_at = asked_at + SURVEY_LASTS * (1 + count / OBJECTS_A_MINUTE);
+}
+
+/* Without memory the next tally, or a heal, starts from the one before. */
+static void keep_tally(struct survey *survey, const struct catalog_tally *taken)
+{
+    const struct catalog_tally *previous = taken->previous;
+    struct catalog_tally *kept = allocate(sizeof *kept);
+    if (!kept)
+        return;
+    *kept = *taken;
+    if (!atomic_compare_exchange_strong(&survey->tally, &previous, kept))
+        free(kept);
+}
+
+void survey_take_tally(struct survey *survey, const char *answer, int64_t asked_at)
+{
+    struct catalog_tally taken;
+    tally_take(&taken, survey->tally, answer);
+    taken.made_at = asked_at;
+    if (!tally_is_unchanged(&taken) || !taken.previous->next_xid)
+        keep_tally(survey, &taken);
+}
+
+void survey_take_glance(struct survey *survey, const char *answer, int64_t asked_at)
+{
+    struct catalog_tally taken;
+    tally_take_glance(&taken, NULL, answer);
+    taken.made_at = asked_at;
+    keep_tally(survey, &taken);
+}
+
+bool survey_covers(const struct survey *survey, int64_t time, uint32_t xid)
+{
+    const struct catalog_tally *latest = survey->tally;
+    if (survey->first_made_at <= time || survey->first_next_xid == xid)
+        return true;
+    if (!latest)
+        return false;
+    const struct catalog_tally *before = tally_as_of(latest, time);
+    const struct catalog_tally *after = tally_as_of(latest, survey->first_made_at);
+    return before->made_at <= time && before != after && before->epoch &&
+           before->breaks == after->breaks && !tally_unseen(before, after);
+}
+
+bool catalog_past_has_relation(const struct catalog_past *past, const char *name)
+{
+    SURVEY_EACH_NAMED(sighting, past, name)
+    {
+        if (sighting->kind == LEAD_RELATION)
+            return true;
+    }
+    return false;
 }

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "query/catalog_objects.h"
+#include "query/catalog_tally.h"
 
 #include <stdatomic.h>
 
@@ -49,11 +50,15 @@ struct survey {
     _Atomic(struct sighting *) by_owner[SURVEY_BUCKETS];
     _Atomic(struct sighting *) by_name[SURVEY_BUCKETS];
     _Atomic int64_t first_made_at;
-    _Atomic int64_t made_at;     /* when the latest whole one was asked for, or 0 */
-    _Atomic uint32_t oldest_xid; /* that was running then; written after the sightings */
+    _Atomic int64_t made_at;         /* when the latest whole one was asked for, or 0 */
+    _Atomic uint32_t oldest_xid;     /* that was running then; written after the sightings */
+    _Atomic uint32_t previous_xid;   /* the same, of the survey before */
+    _Atomic uint32_t first_next_xid; /* no transaction from this on had ended at the first */
+    _Atomic(const struct catalog_tally *) tally; /* the latest, or NULL */
     _Atomic int64_t due_at;
     _Atomic uint32_t unread_from[SURVEY_READ_KINDS];
-    _Atomic bool has_gap; /* there was no room for some sighting */
+    _Atomic bool has_code_in_types; /* some survey found a cast, or a domain with a check */
+    _Atomic bool has_gap;           /* there was no room for some sighting */
 };
 
 /* What the process has seen of the catalog while a backend lived. */
@@ -62,6 +67,8 @@ struct catalog_past {
     int64_t since;         /* the time of the survey that the backend began with, or 0 */
     uint64_t user;         /* a hash of its session_user */
     bool is_other_postmaster;
+    int server_version;
+    bool is_present; /* nothing has been written since the survey or the backend began */
 };
 
 static inline size_t survey_bucket_of(const char *name)
@@ -102,4 +109,16 @@ void survey_release(uint64_t address);
 void survey_postpone(uint64_t address);
 
 /* Takes the value of the expression that survey_query_add wrote. */
-void survey_take(struct survey *survey, const char *answer, int64_t asked_at, uint32_t oldest_xid);
+void survey_take(struct survey *survey, const char *answer, int64_t asked_at, uint32_t oldest_xid,
+                 uint32_t next_xid);
+
+/* The same for tally_add_query. */
+void survey_take_tally(struct survey *survey, const char *answer, int64_t asked_at);
+
+/* The same for tally_add_glance. It has no rows, so every deletion up to the next one is unseen. */
+void survey_take_glance(struct survey *survey, const char *answer, int64_t asked_at);
+
+/* Whether the first survey found all that existed at this time, when this xid was the oldest. */
+bool survey_covers(const struct survey *survey, int64_t time, uint32_t xid);
+
+bool catalog_past_has_relation(const struct catalog_past *past, const char *name);

@@ -1,17 +1,77 @@
 #include "query/catalog_traces.h"
 
+#include "query/columns.h"
 #include "session/literal.h"
+#include "session/result.h"
+#include "sql/built_in.h"
 
-#include <stdio.h>
+enum {
+    /* What a session that has only lost code could have held. */
+    STATE_OF_CODE = STATE_OF_SESSION & ~SQL_STATE_LIBRARY,
+    PROMPT_COUNTS_SINCE = 150000, /* before, an answer may be half a second old */
+};
 
-static bool was_surveyed(const struct catalog_lookup *lookup, const char *name)
+bool catalog_traces_ask(struct catalog_lookup *lookup, struct buffer *sql)
 {
-    SURVEY_EACH_NAMED(sighting, &lookup->past, name)
-    {
-        if (sighting->kind == LEAD_RELATION)
-            return true;
+    const struct session *session = lookup->session;
+    struct catalog_gaps *gaps = &lookup->gaps;
+    if (gaps->stage == GAPS_UNASKED && lookup->first_xid && lookup->past.survey &&
+        (session->names.table.count || session->routines.names.count)) {
+        gaps->latest = lookup->past.survey->tally;
+        gaps->stage = gaps->latest ? GAPS_GLANCING : GAPS_UNASKED;
     }
-    return false;
+    if (gaps->stage != GAPS_GLANCING && gaps->stage != GAPS_COUNTING)
+        return false;
+    buffer_add(sql, TO_THE_PRIMARY);
+    if (gaps->stage == GAPS_GLANCING) {
+        buffer_add(sql, "SELECT ");
+        tally_add_glance(sql, gaps->latest);
+    } else {
+        buffer_add(sql, "SET LOCAL jit = off; SELECT ");
+        tally_add_query(sql, gaps->latest);
+    }
+    return true;
+}
+
+static void conclude(struct catalog_lookup *lookup, const struct catalog_tally *now, bool is_told)
+{
+    struct catalog_gaps *gaps = &lookup->gaps;
+    const struct catalog_tally *first = tally_as_of(gaps->latest, lookup->past.since);
+    gaps->stage = GAPS_COUNTED;
+    gaps->unseen = tally_unseen(first, now);
+    gaps->has_lost_routine = gaps->unseen & TALLIED(TALLIED_ROUTINE) ||
+                             now->of[TALLIED_ROUTINE].gone > first->of[TALLIED_ROUTINE].gone;
+    gaps->is_counted = is_told && now->breaks == first->breaks;
+    /* What was counted by the survey before last has been reported since. */
+    uint32_t settled = lookup->past.survey->previous_xid;
+    if (gaps->latest->breaks == first->breaks && first->epoch && settled &&
+        (int32_t)(settled - lookup->xids.unsettled) > 0)
+        lookup->xids.unsettled = settled;
+    /* The next backend needs a new start. */
+    if (now->epoch && gaps->latest->epoch && now->breaks != gaps->latest->breaks)
+        survey_expire(lookup->past.survey);
+}
+
+void catalog_traces_take(struct catalog_lookup *lookup, const PGresult *answer)
+{
+    const struct libpq *pq = lookup->session->pq;
+    struct catalog_gaps *gaps = &lookup->gaps;
+    struct catalog_tally now;
+    if (!result_has_row(pq, answer)) {
+        conclude(lookup, gaps->latest, false);
+    } else if (gaps->stage == GAPS_COUNTING) {
+        tally_take(&now, gaps->latest, pq->PQgetvalue(answer, 0, 0));
+        conclude(lookup, &now, true);
+    } else if (tally_take_glance(&now, gaps->latest, pq->PQgetvalue(answer, 0, 0))) {
+        conclude(lookup, &now, true);
+    } else {
+        gaps->stage = GAPS_COUNTING;
+    }
+}
+
+void catalog_find_unseen(struct catalog_lookup *lookup)
+{
+    walk_find(lookup, STATE_OF_CODE, REASON_HIDDEN_STATE);
 }
 
 static bool was_used(const struct catalog_lookup *lookup, const char *relation)
@@ -22,54 +82,164 @@ static bool was_used(const struct catalog_lookup *lookup, const char *relation)
     return is_used;
 }
 
+static bool must_be_relation(const struct catalog_lookup *lookup, const struct name *name)
+{
+    const struct names *names = &lookup->session->names;
+    if (name_kind(name) == SQL_MENTION_VIEW)
+        return was_used(lookup, name_text(name));
+    return !names_have(names, SQL_MENTION_DEFINED, name_text(name)) &&
+           !names_have(names, SQL_MENTION_COMMON_TABLE, name_text(name));
+}
+
 /* A relation that no survey saw may have been a view. A part that was rolled back was never there.
  */
 void catalog_expect(struct catalog_lookup *lookup, const struct name *name)
 {
     const char *text = name_text(name);
-    if (!lookup->first_xid || !lookup->past.survey || !literal_is_portable(text, strlen(text)) ||
-        strstr(text, SQL_HOLE))
+    if (!lookup->first_xid || !lookup->past.survey || strstr(text, SQL_HOLE))
         return;
-    if (name_kind(name) == SQL_MENTION_ATTACHED)
-        walk_follow_for(lookup, SQL_STATE_SETTING, LEAD_OWN_PART, text, VERB_READ);
-    else if (!was_surveyed(lookup, text) &&
-             (name_kind(name) == SQL_MENTION_VIEW
-                  ? was_used(lookup, text)
-                  : !names_have(&lookup->session->names, SQL_MENTION_DEFINED, text)))
+    bool is_portable = literal_is_portable(text, strlen(text));
+    if (name_kind(name) == SQL_MENTION_ATTACHED) {
+        if (is_portable)
+            walk_follow_for(lookup, SQL_STATE_SETTING, LEAD_OWN_PART, text, VERB_READ);
+    } else if (is_portable && !catalog_past_has_relation(&lookup->past, text) &&
+               must_be_relation(lookup, name)) {
         walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SURE_RELATION, text, VERB_READ);
+    } else if (name_kind(name) == SQL_MENTION_RELATION &&
+               !names_have(&lookup->session->names, SQL_MENTION_COMMON_TABLE, text)) {
+        walk_follow_mention(lookup, SQL_MENTION_LIKELY_RELATION, text);
+    }
 }
 
-/* A foreign key is listed under the table that it refers to. */
-bool catalog_past_has_foreign_key(const struct catalog_lookup *lookup, const char *relation)
+/* Through which kinds of definition, that belong to no relation, the lead may have run code. */
+static unsigned kinds_behind(const struct lead *lead)
 {
-    char definition[32];
-    (void)snprintf(definition, sizeof definition, " :relid %s", relation);
-    for (int i = 0; i < SURVEY_BUCKETS; i++)
-        for (const struct sighting *sighting = lookup->past.survey->by_owner[i]; sighting;
+    switch (lead->entry.key[0]) {
+    case LEAD_IMPLIED:
+        return TALLIED(TALLIED_OPERATOR) | TALLIED(TALLIED_CAST);
+    case LEAD_EVENTS:
+        return TALLIED(TALLIED_EVENT_TRIGGER);
+    case LEAD_CALL:
+    case LEAD_KNOWN_CALL:
+        return sql_is_built_in(lead->entry.key + 1) ? 0 : TALLIED(TALLIED_ROUTINE);
+    case LEAD_EVERY_NAME:
+        return ~0U;
+    default:
+        return 0;
+    }
+}
+
+void catalog_trace_lead(struct catalog_lookup *lookup, const struct lead *lead)
+{
+    enum lead_kind kind = (enum lead_kind)lead->entry.key[0];
+    lookup->wanted = 0;
+    for (int place = 0; place < VERB_COUNT; place++)
+        lookup->wanted |= lead->wanted[place] & STATE_OF_CODE;
+    lookup->origin = lead->origin;
+    lookup->source = kind == LEAD_CALL || kind == LEAD_KNOWN_CALL ? lead->entry.key + 1
+                                                                  : "an unsurveyed definition";
+    if (lookup->gaps.unseen && lookup->gaps.unseen & kinds_behind(lead))
+        catalog_find_unseen(lookup);
+    if (kind == LEAD_TYPE && lookup->gaps.unseen & TALLIED(TALLIED_CONSTRAINT))
+        walk_follow(lookup, LEAD_DOMAIN, lead->entry.key + 1, VERB_READ);
+}
+
+/* The kinds of unseen definition that doing this to a relation could have run. */
+static unsigned unseen_for(const struct catalog_lookup *lookup, unsigned verb)
+{
+    unsigned kinds = TALLIED(TALLIED_POLICY) | TALLIED(TALLIED_CHILD);
+    if (verb & VERBS_WRITING)
+        kinds |= TALLIED(TALLIED_TRIGGER) | TALLIED(TALLIED_RULE);
+    if (verb & VERBS_STORING)
+        kinds |= TALLIED(TALLIED_DEFAULT) | TALLIED(TALLIED_CONSTRAINT) | TALLIED(TALLIED_INDEX);
+    return kinds & lookup->gaps.unseen;
+}
+
+/* An index can only call what claims to be immutable, which no built-in that leaves state does. */
+static void trace_index(struct catalog_lookup *lookup)
+{
+    if (lookup->gaps.has_lost_routine)
+        catalog_find_unseen(lookup);
+    walk_follow(lookup, LEAD_IMMUTABLE, "", VERB_READ);
+}
+
+static bool is_only_own_view(const struct names *names, const char *name)
+{
+    return names_have(names, SQL_MENTION_VIEW, name) &&
+           !names_have(names, SQL_MENTION_LIKELY_RELATION, name);
+}
+
+/* A default changes its column's row in the catalog, and a check its table's. So does the first
+ * trigger, rule or child, and turning on row security. Further ones change nothing there. */
+void catalog_trace_relation(struct catalog_lookup *lookup, const struct lead *lead,
+                            const char *flags, uint32_t oid, unsigned verb)
+{
+    const struct names *names = &lookup->session->names;
+    unsigned wanted = lookup->wanted, unseen = unseen_for(lookup, verb);
+    unsigned flagged = (flags[RELATION_HAS_TRIGGERS] == 't' ? TALLIED(TALLIED_TRIGGER) : 0) |
+                       (flags[RELATION_HAS_RULES] == 't' ? TALLIED(TALLIED_RULE) : 0) |
+                       (flags[RELATION_HAS_POLICIES] == 't' ? TALLIED(TALLIED_POLICY) : 0) |
+                       (flags[RELATION_HAS_CHILDREN] == 't' ? TALLIED(TALLIED_CHILD) : 0);
+    if (!lookup->first_xid || !lookup->past.survey || !lookup->origin)
+        return;
+    bool is_own = names_have(names, SQL_MENTION_DEFINED, lookup->origin);
+    lookup->wanted &= STATE_OF_CODE;
+    if (unseen & flagged)
+        catalog_find_unseen(lookup);
+    if (unseen & TALLIED(TALLIED_INDEX))
+        trace_index(lookup);
+    unseen &= ~TALLIED(TALLIED_INDEX);
+    if (unseen & TALLIED(TALLIED_DEFAULT))
+        walk_follow_oid(lookup, LEAD_ALTERED_COLUMNS, oid, VERB_READ);
+    if (unseen & ~TALLIED(TALLIED_DEFAULT))
+        walk_follow_oid(lookup, LEAD_ALTERED_RELATION, oid, VERB_READ);
+    /* Its name may have meant another before. */
+    if (lead->entry.key[0] != LEAD_RELATION && !is_only_own_view(names, lookup->origin) &&
+        (lookup->gaps.unseen & TALLIED(TALLIED_RULE) || (unseen && !is_own)))
+        walk_follow_oid(lookup, LEAD_NEW_RELATION, oid, VERB_READ);
+    if (verb & VERBS_WRITING && !is_own &&
+        !(lookup->gaps.is_counted && lookup->past.is_other_postmaster))
+        walk_follow_oid(lookup, LEAD_UNEXPLAINED, oid, VERB_READ);
+    lookup->wanted = wanted;
+}
+
+/* ANALYZE clears the flags, and a table that is gone shows nothing. */
+void catalog_trace_sighting(struct catalog_lookup *lookup, const struct lead *lead,
+                            const struct sighting *relation)
+{
+    unsigned flagged = (relation->traits & SIGHTING_HAS_TRIGGERS ? TALLIED(TALLIED_TRIGGER) : 0) |
+                       (relation->traits & SIGHTING_HAS_RULES ? TALLIED(TALLIED_RULE) : 0);
+    if (!lookup->gaps.unseen)
+        return;
+    walk_through(lookup, relation->name);
+    for (int place = 0; place < VERB_COUNT; place++) {
+        unsigned unseen = unseen_for(lookup, 1U << place);
+        lookup->wanted = lead->wanted[place] & STATE_OF_CODE;
+        if (unseen & flagged)
+            catalog_find_unseen(lookup);
+        if (unseen)
+            walk_follow_oid(lookup, LEAD_SURE_TABLE, relation->id, VERB_READ);
+    }
+    lookup->origin = NULL;
+}
+
+static bool made_surveyed_constraint(const struct catalog_past *past, uint32_t xid)
+{
+    for (int i = 0; xid && i < SURVEY_BUCKETS; i++)
+        for (const struct sighting *sighting = past->survey->by_owner[i]; sighting;
              sighting = sighting->next_by_owner)
-            if (sighting->kind == LEAD_REMAINING_CONSTRAINT &&
-                sighting->seen_at >= lookup->past.since && sighting->definition &&
-                strcmp(sighting->definition, definition) == 0)
+            if (sighting->kind == LEAD_REMAINING_CONSTRAINT && sighting->version == xid)
                 return true;
     return false;
 }
 
-bool catalog_past_lacks_part(const struct catalog_lookup *lookup, uint32_t relation,
-                             enum lead_kind part)
+/* The tally has cleared it, unless the counts were lost or some backend has yet to report. */
+void catalog_trace_alteration(struct catalog_lookup *lookup, uint32_t xid)
 {
-    unsigned flag = part == LEAD_REMAINING_RULE ? SIGHTING_HAS_RULES : SIGHTING_HAS_TRIGGERS;
-    bool was_seen = false, was_unflagged = false;
-    if (!lookup->past.survey || !lookup->first_xid)
-        return false;
-    SURVEY_EACH_OF(sighting, &lookup->past, relation)
-    {
-        /* A foreign key has triggers. */
-        if (sighting->kind == part ||
-            (part == LEAD_REMAINING_TRIGGER && sighting->kind == LEAD_REMAINING_CONSTRAINT &&
-             sighting->fires & VERB_TRUNCATE))
-            return false;
-        was_seen |= sighting->kind == LEAD_RELATION;
-        was_unflagged |= sighting->kind == LEAD_RELATION && !(sighting->traits & flag);
-    }
-    return was_unflagged || !was_seen;
+    if (made_surveyed_constraint(&lookup->past, xid))
+        return;
+    if (lookup->gaps.is_counted && lookup->past.server_version >= PROMPT_COUNTS_SINCE)
+        walk_follow(lookup, LEAD_UNREPORTED, "", VERB_READ);
+    else
+        catalog_find_unseen(lookup);
 }

@@ -158,6 +158,31 @@ void walk_follow_call(struct catalog_lookup *lookup, const char *name)
     walk_follow(lookup, LEAD_CALL, name, VERB_READ);
 }
 
+/* A name that is nothing now matters only if something of its kind came and went. */
+static void follow_likely(struct catalog_lookup *lookup, enum sql_mention kind, const char *name)
+{
+    bool is_type = kind == SQL_MENTION_LIKELY_TYPE;
+    if (lookup->gaps.unseen & TALLIED(is_type ? TALLIED_CONSTRAINT : TALLIED_RULE) &&
+        !strstr(name, SQL_HOLE) && !catalog_past_has_relation(&lookup->past, name))
+        walk_follow_for(lookup, STATE_OF_SESSION, is_type ? LEAD_SURE_TYPE : LEAD_SURE_RELATION,
+                        name, VERB_READ);
+}
+
+/* The session's own definition may have been rolled back, which no tally would show in time. */
+static void follow_stored_call(struct catalog_lookup *lookup, const char *name)
+{
+    unsigned wanted = lookup->wanted;
+    const char *source = lookup->source;
+    lookup->wanted &= STATE_OF_SESSION;
+    lookup->source = name;
+    walk_read_built_in(lookup, name);
+    walk_follow(lookup, LEAD_CALL, name, VERB_READ);
+    if (names_have(&lookup->session->names, SQL_MENTION_REDEFINED, name))
+        walk_follow(lookup, LEAD_SURE_CALL, name, VERB_READ);
+    lookup->wanted = wanted;
+    lookup->source = source;
+}
+
 void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, const char *name)
 {
     static const unsigned char verbs[] = {
@@ -181,6 +206,10 @@ void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, c
         walk_follow(lookup, LEAD_EVERY_NAME, "", verbs[kind]);
     else if (kind < sizeof verbs && verbs[kind])
         walk_follow(lookup, has_hole ? LEAD_PATTERN : LEAD_NAME, name, verbs[kind]);
+    else if (kind == SQL_MENTION_LIKELY_RELATION || kind == SQL_MENTION_LIKELY_TYPE)
+        follow_likely(lookup, kind, name);
+    else if (kind == SQL_MENTION_STORED_CALL && !has_hole && lookup->aim == LOOKUP_STATE)
+        follow_stored_call(lookup, name);
     else if (kind == SQL_MENTION_EVENT)
         walk_follow(lookup, LEAD_EVENTS, "", VERB_READ);
     else if (kind == SQL_MENTION_FIELD && !has_hole)

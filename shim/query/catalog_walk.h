@@ -21,6 +21,20 @@ enum catalog_lookup_aim {
     LOOKUP_STATE, /* that the session holds nothing unseen, and that work can run again */
 };
 
+/* What the tally says of the time since the survey that the lost backend began with. */
+struct catalog_gaps {
+    enum {
+        GAPS_UNASKED,
+        GAPS_GLANCING,
+        GAPS_COUNTING,
+        GAPS_COUNTED,
+    } stage;
+    const struct catalog_tally *latest;
+    unsigned unseen;       /* a TALLIED() for each kind of which one came and went */
+    bool has_lost_routine; /* seen or not */
+    bool is_counted;       /* the server has kept its counts all that time */
+};
+
 struct catalog_lookup {
     enum catalog_lookup_aim aim;
     struct session *session;
@@ -29,9 +43,10 @@ struct catalog_lookup {
     unsigned rounds;
     uint32_t first_xid; /* may be set after the start: code written since may be a replacement */
     struct catalog_past past; /* may be set with it */
-    uint32_t surveyed_xid;    /* the same */
-    struct buffer suspects;   /* for catalog_past.c */
-    bool is_rerun;            /* on the same backend */
+    struct catalog_xids xids; /* the same */
+    struct catalog_gaps gaps;
+    struct buffer suspects; /* for catalog_past.c */
+    bool is_rerun;          /* on the same backend */
     bool has_casts;
     bool has_retyped;         /* which stops nothing */
     bool asks_for_functions;  /* the query in hand does */

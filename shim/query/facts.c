@@ -67,6 +67,8 @@ static const struct {
         TIME_OF("(SELECT backend_start FROM pg_catalog.pg_stat_get_activity(NULL) "
                 "WHERE backend_type" EQUALS "'walwriter' LIMIT 1)")},
     [FACT_SURVEY] = {"pg_catalog", 1, NULL},
+    [FACT_TALLY] = {"pg_stat_get_tuples_deleted", 1, NULL},
+    [FACT_GLANCE] = {"pg_stat_get_tuples_deleted", 1, NULL},
     [FACT_CLOCK] = {"clock_timestamp", 1, TIME_OF("pg_catalog.clock_timestamp()")},
 };
 /* clang-format on */
@@ -100,7 +102,7 @@ void facts_ask(struct facts *facts, struct buffer *sql)
     leave_out(facts, known_denials(facts->login) & ~facts->told); /* another may have learned */
     facts->asked = facts->asks_singly ? first_of(facts->wanted) : facts->wanted;
     buffer_add(sql, TO_THE_PRIMARY);
-    if (facts->asked & FACT(FACT_SURVEY))
+    if (facts->asked & FACTS_OF_SURVEY)
         buffer_add(sql, SURVEY_SETTINGS);
     buffer_add(sql, "SELECT");
     for (enum fact fact = 0; fact < FACT_COUNT; fact++) {
@@ -109,6 +111,10 @@ void facts_ask(struct facts *facts, struct buffer *sql)
         buffer_add(sql, separator);
         if (fact == FACT_SURVEY)
             survey_query_add(sql, facts->survey);
+        else if (fact == FACT_TALLY)
+            tally_add_query(sql, facts->survey ? facts->survey->tally : NULL);
+        else if (fact == FACT_GLANCE)
+            tally_add_glance(sql, NULL);
         else
             buffer_add(sql, definitions[fact].sql);
         separator = ", ";

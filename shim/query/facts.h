@@ -28,11 +28,14 @@ enum fact {
     FACT_CHECKPOINT,
     FACT_PRIMARY_SINCE,
     FACT_SURVEY,
+    FACT_TALLY,  /* goes with a survey */
+    FACT_GLANCE, /* stands in for a first one that failed */
     FACT_CLOCK,
     FACT_COUNT,
 };
 
 #define FACT(fact) (1U << (fact))
+#define FACTS_OF_SURVEY (FACT(FACT_SURVEY) | FACT(FACT_TALLY))
 
 /* Each set has a FACT() for each member. */
 struct facts {

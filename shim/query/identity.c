@@ -38,6 +38,12 @@ bool identity_has_survey(const struct identity *identity)
     return first && first <= identity->read_at;
 }
 
+bool identity_ran_unsurveyed(const struct identity *identity)
+{
+    return !identity->surveyed_at &&
+           !survey_covers(identity->facts.survey, identity->began_at, identity->first_xid);
+}
+
 static bool is_surveying(const struct identity *identity)
 {
     return identity->facts.wanted & FACT(FACT_SURVEY);
@@ -54,7 +60,8 @@ static void claim_survey(struct identity *identity)
 {
     struct facts *facts = &identity->facts;
     if (!is_surveying(identity) && may_survey(identity) && survey_claim(identity->address))
-        facts->wanted |= FACT(FACT_SURVEY) | (identity->known ? 0 : FACTS_OF_RUN & ~facts->told);
+        facts->wanted |= (FACTS_OF_SURVEY & ~facts->denied) |
+                         (identity->known ? 0 : FACTS_OF_RUN & ~facts->told);
 }
 
 /* While the process has no survey, the next reading comes as soon as it may make one. */
@@ -151,10 +158,11 @@ static void take_snapshot(struct identity *identity, const char *snapshot)
 {
     char *colon;
     identity->oldest_xid = (uint32_t)strtoull(snapshot, &colon, 10);
-    if (identity->known || *colon != ':')
+    if (*colon != ':')
         return;
-    identity->first_xid = identity->oldest_xid;
     identity->next_xid = (uint32_t)strtoull(colon + 1, NULL, 10);
+    if (!identity->known)
+        identity->first_xid = identity->oldest_xid;
 }
 
 static struct survey *own_survey(struct identity *identity)
@@ -204,9 +212,17 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
     case FACT_SURVEY:
         if (own_survey(identity))
             survey_take(identity->facts.survey, value, identity->asked_roughly_at,
-                        identity->oldest_xid);
+                        identity->oldest_xid, identity->next_xid);
         if (identity->facts.survey)
             survey_release(identity->address);
+        break;
+    case FACT_TALLY:
+        if (own_survey(identity))
+            survey_take_tally(identity->facts.survey, value, identity->asked_roughly_at);
+        break;
+    case FACT_GLANCE:
+        if (own_survey(identity))
+            survey_take_glance(identity->facts.survey, value, identity->asked_roughly_at);
         break;
     case FACT_CLOCK:
         identity->server.clock = column_time(pq, result, column);
@@ -253,13 +269,19 @@ static void recall_server(struct identity *identity)
         facts_want(facts, FACTS_OF_RUN | FACTS_OF_SERVER);
 }
 
+static void begin_with(struct identity *identity, const struct survey *survey)
+{
+    identity->surveyed_xid = survey ? survey->oldest_xid : 0;
+    identity->surveyed_at = survey ? survey->made_at : 0;
+}
+
 /* The address may have led to another database than last time. */
 static void recall_survey(struct identity *identity)
 {
     if (identity->known || identity->facts.wanted)
         return;
     struct survey *survey = own_survey(identity);
-    identity->surveyed_at = survey ? survey->made_at : 0;
+    begin_with(identity, survey);
     if (survey && !identity->surveyed_at)
         claim_survey(identity);
 }
@@ -268,11 +290,13 @@ static void recall_survey(struct identity *identity)
 static bool drop_failed_survey(struct identity *identity, const struct libpq *pq,
                                const PGresult *error)
 {
-    if (!(identity->facts.asked & FACT(FACT_SURVEY)) || !error ||
+    if (!(identity->facts.asked & FACTS_OF_SURVEY) || !error ||
         !result_field_is(pq, error, PG_DIAG_SEVERITY_NONLOCALIZED, "ERROR"))
         return false;
     survey_postpone(identity->address);
-    identity->facts.wanted = (identity->facts.wanted & ~FACT(FACT_SURVEY)) | FACT(FACT_CLOCK);
+    identity->facts.wanted = (identity->facts.wanted & ~FACTS_OF_SURVEY) | FACT(FACT_CLOCK);
+    if (!identity->facts.survey || !identity->facts.survey->tally)
+        identity->facts.wanted |= FACT(FACT_GLANCE) & ~identity->facts.denied;
     return true;
 }
 
@@ -280,6 +304,7 @@ static void conclude(struct identity *identity, const struct libpq *pq, PGconn *
 {
     unsigned told = identity->facts.told;
     if (!identity->known) {
+        identity->began_at = clock_roughly_now();
         identity->pooled = identity->pid != (uint32_t)pq->PQbackendPID(conn);
         known_server_add(identity->facts.login, &identity->server, identity->cluster);
         identity->can_probe &= (told & FACTS_OF_PROBE) == FACTS_OF_PROBE;
@@ -353,7 +378,7 @@ void identity_carry_on(struct identity *identity, const struct identity *lost)
     if (identity_has_survey(lost) && lost->cluster == identity->cluster &&
         lost->database == identity->database) {
         identity->facts.survey = lost->facts.survey;
-        identity->surveyed_at = lost->facts.survey->made_at;
+        begin_with(identity, lost->facts.survey);
     }
     if (survey_is_due(identity->facts.survey) && identity->due_at != INT64_MAX)
         identity->due_at = 0;

@@ -13,6 +13,7 @@ struct identity {
     unsigned failures;
     int64_t asked_at;         /* by history_now */
     int64_t asked_roughly_at; /* by clock_roughly_now */
+    int64_t began_at;         /* the same: when it became known */
     int64_t read_at;          /* the same: when the last reading was complete, or 0 */
 
     bool known;      /* also when the server would tell nothing */
@@ -25,13 +26,14 @@ struct identity {
     uint64_t cluster;
     uint32_t database;
     uint32_t pid;
-    uint32_t oldest_xid; /* that was running when last asked */
-    uint32_t first_xid;  /* the same, when it was first asked; 0 if untold */
-    uint32_t next_xid;   /* at that time */
-    uint64_t user;       /* a hash of session_user; 0 if untold */
-    int64_t surveyed_at; /* when the latest survey before this backend began was made, or 0 */
-    bool defers_survey;  /* it makes none until it is known */
-    uint64_t first_role; /* a hash of current_user at that time; 0 if untold */
+    uint32_t oldest_xid;   /* that was running when last asked */
+    uint32_t next_xid;     /* at that time */
+    uint32_t first_xid;    /* the oldest, when it was first asked; 0 if untold */
+    uint32_t surveyed_xid; /* the oldest at surveyed_at */
+    uint64_t user;         /* a hash of session_user; 0 if untold */
+    int64_t surveyed_at;   /* when the latest survey before this backend began was made, or 0 */
+    bool defers_survey;    /* it makes none until it is known */
+    uint64_t first_role;   /* a hash of current_user at that time; 0 if untold */
     char *search_path;
     enum durability durability;
     struct server_state server;
@@ -69,6 +71,10 @@ void identity_want(struct identity *identity, unsigned facts);
 
 /* Whether the process had a survey, or had asked for one, by the last reading. */
 bool identity_has_survey(const struct identity *identity);
+
+/* Given that: whether the first survey came only after the backend's first statement, and what
+ * that ran may have been dropped by then. */
+bool identity_ran_unsurveyed(const struct identity *identity);
 
 /* A replacement goes on with the lost backend's survey, or makes the one that it was making. */
 void identity_take_over_survey(struct identity *identity, const struct identity *lost);

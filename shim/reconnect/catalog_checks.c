@@ -1,4 +1,5 @@
 /* Asks a candidate's catalog what the session's statements may have done. */
+#include "query/catalog_traces.h"
 #include "reconnect/server_checks.h"
 #include "reconnect/session_checks.h"
 
@@ -32,18 +33,23 @@ bool ask_about_journal(struct candidate *candidate)
 
 /* If no transaction has written since the lost backend began, the catalog is the one that it had.
  */
-static void recall_past(struct catalog_lookup *lookup, const struct identity *lost,
-                        const struct identity *found)
+static void recall_past(struct catalog_lookup *lookup, const struct candidate *candidate)
 {
+    const struct identity *lost = &candidate->needs->lost->identity;
+    const struct identity *found = &candidate->backend.identity;
     struct survey *survey = lost->facts.survey;
     bool is_same_postmaster = server_is_same_postmaster(&lost->server, &found->server);
     if (found->next_xid != lost->first_xid || found->lost_unlogged_tables || !is_same_postmaster)
         lookup->first_xid = lost->first_xid;
-    if (!identity_has_survey(lost) || survey->has_gap)
+    if (!identity_has_survey(lost) || survey->has_gap || identity_ran_unsurveyed(lost))
         return;
-    lookup->past =
-        (struct catalog_past){survey, lost->surveyed_at, lost->user, !is_same_postmaster};
-    lookup->surveyed_xid = survey->oldest_xid;
+    lookup->past = (struct catalog_past){
+        survey, lost->surveyed_at, lost->user, !is_same_postmaster,
+        .server_version = candidate->backend.pq->PQserverVersion(candidate->backend.conn)};
+    lookup->past.is_present = !lookup->first_xid && found->next_xid &&
+                              found->next_xid == survey->oldest_xid && !found->server.in_recovery;
+    uint32_t began = lost->surveyed_xid ? lost->surveyed_xid : lost->first_xid;
+    lookup->xids = (struct catalog_xids){survey->oldest_xid, began, began};
 }
 
 static void start_state_lookup(struct candidate *candidate)
@@ -52,10 +58,31 @@ static void start_state_lookup(struct candidate *candidate)
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     const struct identity *lost = &needs->lost->identity, *found = &candidate->backend.identity;
     catalog_lookup_start(lookup, LOOKUP_STATE, needs->session);
-    bool has_cursors = needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
     if (needs->goal != SEARCH_RESET && identity_shares_cluster(lost, found) &&
         lost->database == found->database)
-        recall_past(lookup, lost, found);
+        recall_past(lookup, candidate);
+}
+
+bool ask_about_tally(struct candidate *candidate)
+{
+    struct buffer sql = {0};
+    if (!candidate->queries)
+        start_state_lookup(candidate);
+    return catalog_traces_ask(&candidate->session_checks->lookup, &sql) &&
+           candidate_send_text(candidate, &sql);
+}
+
+void take_tally(struct candidate *candidate, const PGresult *answer)
+{
+    catalog_traces_take(&candidate->session_checks->lookup, answer);
+}
+
+static void add_to_state_lookup(struct candidate *candidate)
+{
+    const struct search_needs *needs = candidate->needs;
+    struct catalog_lookup *lookup = &candidate->session_checks->lookup;
+    const struct identity *found = &candidate->backend.identity;
+    bool has_cursors = needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
     catalog_lookup_add_session(
         lookup, (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
                     (has_cursors ? FINDING_CURSOR_USE : 0) |
@@ -74,7 +101,7 @@ bool ask_about_routines(struct candidate *candidate)
 {
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     if (!candidate->queries)
-        start_state_lookup(candidate);
+        add_to_state_lookup(candidate);
     if (continue_lookup(candidate))
         return true;
     enum reason reason = lookup->reason ? lookup->reason : REASON_HIDDEN_STATE;

@@ -12,6 +12,8 @@ struct session_checks {
 
 /* catalog_checks.c */
 bool ask_about_journal(struct candidate *candidate);
+bool ask_about_tally(struct candidate *candidate);
+void take_tally(struct candidate *candidate, const PGresult *answer);
 bool ask_about_routines(struct candidate *candidate);
 bool ask_about_work(struct candidate *candidate);
 void take_catalog_answer(struct candidate *candidate, const PGresult *answer);

@@ -11,6 +11,7 @@ const struct stage stages[] = {
     {STAGE_SETTLES, ask_about_journal, take_catalog_answer},
     {STAGE_RESTORES, ask_about_history, take_history},
     {STAGE_RESTORES, ask_about_siblings, take_siblings},
+    {STAGE_RESTORES, ask_about_tally, take_tally},
     {STAGE_RESTORES, ask_about_routines, take_catalog_answer},
     {STAGE_RESTORES, ask_about_work, take_catalog_answer},
     {STAGE_RESTORES, ask_to_restore, take_restoration},

@@ -153,8 +153,13 @@ static void apply_definition(struct session *session, struct prepared *prepared,
 /* The statement may have failed for bytes that the server would refuse in pgheal's query too. */
 static void apply_name(struct session *session, struct name *name, bool failed)
 {
-    if (failed && name_must_exist(name)) /* it may never have been there */
+    if (failed && name_must_exist(name)) { /* it may never have been there */
+        if (name_kind(name) == SQL_MENTION_RELATION)
+            mention(session, SQL_MENTION_LIKELY_RELATION, name_text(name));
         return;
+    }
+    if (name_kind(name) == SQL_MENTION_VIEW && name->suspected) /* the name has meant another */
+        mention(session, SQL_MENTION_LIKELY_RELATION, name_text(name));
     if (failed && !literal_is_portable(name_text(name), strlen(name_text(name))))
         mention(session, name_kind(name), SQL_HOLE);
     else

@@ -10,7 +10,8 @@ enum {
 /* Aliases and columns can be endless. They must not crowd out the tables that are written. */
 static size_t limit_for(enum sql_mention kind)
 {
-    if (kind == SQL_MENTION_RELATION) /* which only repeats another */
+    if (kind == SQL_MENTION_RELATION || (kind >= SQL_MENTION_COMMON_TABLE &&
+                                         kind <= SQL_MENTION_LIKELY_TYPE)) /* they repeat others */
         return NAMES_LIMIT / 2;
     return kind == SQL_MENTION_NAME || kind == SQL_MENTION_DEFINED ? NAMES_LIMIT : 2 * NAMES_LIMIT;
 }
@@ -56,7 +57,8 @@ bool names_mention(struct names *names, struct name *name)
 {
     enum sql_mention kind = name_kind(name);
     bool writes = kind >= SQL_MENTION_INSERTED && kind <= SQL_MENTION_DEFINED;
-    bool awaits_commit = writes || kind == SQL_MENTION_EVENT || kind == SQL_MENTION_ATTACHED;
+    bool awaits_commit = writes || kind == SQL_MENTION_EVENT || kind == SQL_MENTION_ATTACHED ||
+                         kind == SQL_MENTION_STORED_CALL;
     if (!names_suspect(names, name,
                        awaits_commit ? STATE_USED | STATE_BEYOND_ROLLBACK : EVERY_SUSPICION))
         return false;

@@ -109,16 +109,20 @@ enum sql_mention {
     SQL_MENTION_DELETED,
     SQL_MENTION_MERGED,
     SQL_MENTION_TRUNCATED,
-    SQL_MENTION_DEFINED,   /* in DDL, which may evaluate a table's defaults and constraints */
-    SQL_MENTION_FIELD,     /* also, after "(expression).", where it may be a function */
-    SQL_MENTION_CALLED,    /* also, where the program's own statement can only mean a call */
-    SQL_MENTION_REDEFINED, /* in CREATE, ALTER or DROP of a routine */
-    SQL_MENTION_EVENT,     /* has no name: the statement fires event triggers */
-    SQL_MENTION_SEQUENCE,  /* in the string that nextval or setval is given */
-    SQL_MENTION_RELATION,  /* also, where the program's own statement can only mean a relation */
-    SQL_MENTION_ATTACHED,  /* a trigger, rule or policy that the program's own statement makes */
-    SQL_MENTION_VIEW,      /* the same for a view */
-    SQL_MENTION_TYPE,      /* never in a text: the OID that a parameter was declared with */
+    SQL_MENTION_DEFINED,      /* in DDL, which may evaluate a table's defaults and constraints */
+    SQL_MENTION_FIELD,        /* also, after "(expression).", where it may be a function */
+    SQL_MENTION_CALLED,       /* also, where the program's own statement can only mean a call */
+    SQL_MENTION_REDEFINED,    /* in CREATE, ALTER or DROP of a routine */
+    SQL_MENTION_EVENT,        /* has no name: the statement fires event triggers */
+    SQL_MENTION_SEQUENCE,     /* in the string that nextval or setval is given */
+    SQL_MENTION_RELATION,     /* also, where the program's own statement can only mean a relation */
+    SQL_MENTION_ATTACHED,     /* a trigger, rule or policy that the program's own statement makes */
+    SQL_MENTION_VIEW,         /* the same for a view */
+    SQL_MENTION_COMMON_TABLE, /* also, where WITH may be defining it */
+    SQL_MENTION_LIKELY_RELATION, /* also, where a relation stands if the text is what it seems */
+    SQL_MENTION_LIKELY_TYPE,     /* the same for the type of a cast */
+    SQL_MENTION_STORED_CALL,     /* in a definition that a statement makes, but a view or routine */
+    SQL_MENTION_TYPE,            /* never in a text: the OID that a parameter was declared with */
 };
 
 /* Stands for what is computed or cannot be told, in a mentioned name and in dynamic SQL. It

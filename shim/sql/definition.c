@@ -36,7 +36,7 @@ static void read_table(struct sql_reader *reader)
     read_new_name(reader);
     if (sql_accept_phrase(reader, "partition", "of") || sql_accept(reader, "of"))
         sql_skip_qualified_name(reader);
-    reader->clues.stored = true;
+    reader->clues.stored = reader->clues.stores_calls = true;
     sql_skip_group(reader);
     reader->clues.stored = false;
     sql_scan_rest(reader);
@@ -118,6 +118,9 @@ void sql_read_create(struct sql_reader *reader)
         return;
     }
     reader->clues.stored = true;
+    reader->clues.defines_operator = reader->cursor.symbol == SYM_OPERATOR_WORD;
+    reader->clues.stores_calls =
+        sql_at(&reader->cursor, "cast constraint domain event operator policy rule trigger");
     if (!sql_in_body(reader))
         mention_own_code(reader);
     if (sql_at(&reader->cursor, schemaless))

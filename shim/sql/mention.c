@@ -10,7 +10,7 @@ void sql_mention(struct sql_reader *reader, enum sql_mention kind, const char *n
         visitor->mention(visitor->context, kind, name);
 }
 
-static void mention_token(struct sql_reader *reader, enum sql_mention kind, struct sql_token token)
+void sql_mention_token(struct sql_reader *reader, enum sql_mention kind, struct sql_token token)
 {
     char name[SQL_NAME_SIZE];
     if (!reader->scope.visitor->mention)
@@ -52,7 +52,7 @@ static void note_verb(struct sql_reader *reader)
         break;
     case SYM_UPDATE:
         if (reader->place.previous == SYM_DO && target->inserted.length) {
-            mention_token(reader, SQL_MENTION_UPDATED, target->inserted);
+            sql_mention_token(reader, SQL_MENTION_UPDATED, target->inserted);
             return;
         }
         target->kind = SQL_MENTION_UPDATED;
@@ -85,41 +85,14 @@ static void note_raw_hole(struct sql_reader *reader, bool is_target)
         reader->statement->traits |= SQL_COMPUTED;
 }
 
-/* Within parentheses, and after DISTINCT, FROM may come before a value. */
-static bool introduces_relation(const struct sql_reader *reader, bool is_first)
+/* An operator's function has no parenthesis after it. */
+void sql_note_stored_call(struct sql_reader *reader)
 {
     const struct sql_cursor *cursor = &reader->cursor;
-    enum sql_symbol previous = reader->place.previous;
-    if (is_first)
-        return cursor->symbol == SYM_TABLE || cursor->symbol == SYM_UPDATE;
-    if (previous == SYM_DOT || previous == SYM_AS || previous == SYM_DISTINCT)
-        return false;
-    return cursor->symbol == SYM_JOIN || cursor->symbol == SYM_INTO ||
-           (reader->depth == 0 && sql_at(cursor, "from"));
-}
-
-__attribute__((noinline)) static void note_relation(struct sql_reader *reader)
-{
-    const struct sql_cursor *cursor = &reader->cursor;
-    struct sql_clues *clues = &reader->clues;
-    bool is_first = cursor->token.start == reader->statement->start;
-    if (is_first)
-        clues->shows_relations = sql_at(cursor, "select table insert update delete");
-    clues->shows_relations &= cursor->symbol != SYM_WITH;
-    if (!clues->shows_relations || (clues->awaits_relation && (sql_at(cursor, ". only table"))))
-        return;
-    if (clues->awaits_relation && sql_at_name(cursor)) {
-        enum sql_symbol next = sql_peek(cursor).symbol;
-        if (next == SYM_DOT)
-            return;
-        if (clues->selects_into && sql_at(cursor, "global local temp temporary unlogged"))
-            return;
-        if (next != SYM_OPEN || reader->place.lead == SYM_INTO)
-            mention_token(reader, clues->selects_into ? SQL_MENTION_DEFINED : SQL_MENTION_RELATION,
-                          cursor->token);
-    }
-    clues->selects_into = cursor->symbol == SYM_INTO && reader->place.previous != SYM_INSERT;
-    clues->awaits_relation = introduces_relation(reader, is_first);
+    enum sql_symbol lead = reader->place.lead, next = sql_peek(cursor).symbol;
+    bool is_operators = lead == SYM_OPERATOR && reader->clues.defines_operator && next != SYM_DOT;
+    if (sql_at_name(cursor) && (next == SYM_OPEN || is_operators) && lead != SYM_REFERENCES)
+        sql_mention_token(reader, SQL_MENTION_STORED_CALL, cursor->token);
 }
 
 void sql_note_mention(struct sql_reader *reader)
@@ -128,9 +101,9 @@ void sql_note_mention(struct sql_reader *reader)
     const struct sql_place *place = &reader->place;
     bool is_target = reader->clues.target.progress != SQL_TARGET_NONE && follow_target(reader);
     if (cursor->symbol == SYM_OPERATOR)
-        mention_token(reader, SQL_MENTION_OPERATOR, cursor->token);
-    if (reader->scope.visitor->mention && !sql_in_body(reader))
-        note_relation(reader);
+        sql_mention_token(reader, SQL_MENTION_OPERATOR, cursor->token);
+    if (reader->scope.visitor->mention)
+        sql_note_relation(reader);
     reader->clues.after_cast |= cursor->symbol == SYM_CAST;
     if (!sql_at_name(cursor))
         return;
@@ -138,9 +111,13 @@ void sql_note_mention(struct sql_reader *reader)
         note_raw_hole(reader, is_target);
     /* Generated labels and aliases would only fill the session's record. */
     if (place->previous != SYM_AS || (reader->depth > 0 && reader->clues.after_cast))
-        mention_token(reader, is_target ? reader->clues.target.kind : reader->clues.names_are,
-                      cursor->token);
+        sql_mention_token(reader, is_target ? reader->clues.target.kind : reader->clues.names_are,
+                          cursor->token);
+    if ((place->lead == SYM_TYPECAST ||
+         (place->lead == SYM_AS && reader->depth > 0 && reader->clues.after_cast)) &&
+        sql_peek(cursor).symbol != SYM_DOT)
+        sql_mention_token(reader, SQL_MENTION_LIKELY_TYPE, cursor->token);
     if (place->previous == SYM_DOT && place->qualifier == SYM_CLOSE)
-        mention_token(reader, SQL_MENTION_FIELD, cursor->token);
+        sql_mention_token(reader, SQL_MENTION_FIELD, cursor->token);
     note_verb(reader);
 }

@@ -88,6 +88,8 @@ void sql_advance(struct sql_reader *reader)
     if (reader->clues.stored ? reader->clues.names_are == SQL_MENTION_REDEFINED
                              : !reader->clues.reaches_nothing)
         sql_note_mention(reader);
+    else if (reader->clues.stored && reader->clues.stores_calls)
+        sql_note_stored_call(reader);
     note_token(reader);
 
     enum sql_symbol passed = cursor->symbol;

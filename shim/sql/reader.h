@@ -4,6 +4,8 @@
 #include "sql/classify.h"
 #include "sql/cursor.h"
 
+#include <stdint.h>
+
 /* The free end of the buffer into which dynamic SQL is decoded. */
 struct sql_scratch {
     char *at;
@@ -45,9 +47,15 @@ struct sql_clues {
     bool plain_settings;  /* nothing but set_config on plain values */
     size_t open_joins;    /* joins that may yet take an ON */
     bool reaches_nothing; /* its names are those of settings, savepoints and the like */
-    bool shows_relations; /* a query or write of the program's own, with no WITH so far */
+    bool stores_calls;    /* what it stores runs when a table or type is used */
+    bool defines_operator;
+    bool is_plain_query; /* a query or write of the program's own */
+    bool has_with;
     bool awaits_relation;
-    bool selects_into; /* the awaited one is made */
+    bool selects_into;   /* the awaited one is made */
+    uint64_t queries;    /* a bit for each depth at which FROM would list relations */
+    uint64_t from_lists; /* the same, where it does */
+    size_t open_brackets;
     enum sql_mention names_are;
     struct sql_target target;
 };
@@ -95,6 +103,11 @@ bool sql_has_hole(const struct sql_reader *reader, struct sql_token token);
 /* mention.c */
 void sql_mention(struct sql_reader *reader, enum sql_mention kind, const char *name);
 void sql_note_mention(struct sql_reader *reader); /* of the token at the cursor */
+void sql_mention_token(struct sql_reader *reader, enum sql_mention kind, struct sql_token token);
+void sql_note_stored_call(struct sql_reader *reader);
+
+/* relation.c: of the token at the cursor. */
+void sql_note_relation(struct sql_reader *reader);
 
 /* query.c: moves on through text that runs. */
 void sql_scan_token(struct sql_reader *reader);

@@ -63,6 +63,8 @@ TEST(locked_catalog_holds_up_no_statement_and_is_surveyed_later, BLOCKING)
     while (proxy_sends(scene.proxy, SURVEY) == failed)
         assert_runs(scene.client, "SELECT pg_sleep(0.05)");
     assert_runs(scene.client, INSERT);
+    if (scene.server->version < 15)
+        case_skip("the counts may be too old to show that nothing was dropped meanwhile");
     scene_terminate(scene);
     assert_yields(scene.client, "TABLE t", "1");
 }
@@ -117,4 +119,17 @@ TEST(foreign_key_that_came_and_went_blocks_no_heal_if_a_survey_saw_it, BLOCKING)
     server_query(server, "ALTER TABLE t DROP CONSTRAINT c");
     server_terminate(server);
     assert_runs(scene.client, "SELECT 1");
+}
+
+TEST(heal_reads_no_catalog_while_nothing_has_been_written_since_the_survey, BLOCKING)
+{
+    struct scene scene = scene_after("", "SELECT abs(v) FROM t WHERE v = 1");
+    scene_terminate(scene);
+    assert_runs(scene.client, "TABLE t");
+    assert_sends(scene.proxy, "relhassubclass", 0);
+
+    server_query(scene.server, "DROP TABLE t; CREATE VIEW t AS SELECT pg_try_advisory_lock(1)");
+    assert_runs(scene.client, "TABLE t");
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT 1");
 }

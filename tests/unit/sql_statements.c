@@ -23,7 +23,11 @@ static void print_mention(void *out, enum sql_mention kind, const char *name)
 
 static void print_relation(void *out, enum sql_mention kind, const char *name)
 {
-    if (kind >= SQL_MENTION_SEQUENCE)
+    if (kind == SQL_MENTION_COMMON_TABLE)
+        fprintf(out, "[with %s]", name);
+    else if (kind == SQL_MENTION_LIKELY_RELATION || kind == SQL_MENTION_LIKELY_TYPE)
+        fprintf(out, "[%s?]", name);
+    else if (kind >= SQL_MENTION_SEQUENCE)
         fprintf(out, "[%s]", name);
 }
 
@@ -303,18 +307,29 @@ TEST(every_name_and_operator_that_runs_is_mentioned)
 
 TEST(a_name_is_called_a_relation_only_where_it_can_be_nothing_else)
 {
-    CHECK(relations,
-          {
-              {"TABLE ONLY s.a; SELECT x FROM b y LEFT JOIN s.c ON true", "[a][b][c]"},
-              {"INSERT INTO a (x) SELECT FROM b FOR UPDATE OF b", "[a][b]"},
-              {"UPDATE a SET x = y FROM b; DELETE FROM c", "[a][b][c]"},
-              {"SELECT extract(day FROM x), x IS DISTINCT FROM y, t.from z FROM s.f(1)", ""},
-              {"WITH c AS (SELECT) SELECT FROM c; SELECT (WITH c AS (SELECT) SELECT FROM c JOIN c)",
-               ""},
-              {"FETCH FROM c; COPY t FROM stdin; REVOKE a FROM b; DO 'BEGIN TABLE t; END'", ""},
-              {"SELECT nextval('S.A'), setval('s.\"B.c\"'::regclass, 1)", "[a][B.c]"},
-              {"SELECT nextval($1), nextval('\"a\"\"b\"')", "[" SQL_HOLE "][" SQL_HOLE "]"},
-          });
+    CHECK(
+        relations,
+        {
+            {"TABLE ONLY s.a; SELECT x FROM b y LEFT JOIN s.c ON true", "[a][b][c]"},
+            {"INSERT INTO a (x) SELECT FROM b FOR UPDATE OF b", "[a][b]"},
+            {"UPDATE a SET x = y FROM b; DELETE FROM c", "[a][b][c]"},
+            {"SELECT extract(day FROM x), x IS DISTINCT FROM y, t.from z FROM s.f(1)", ""},
+            {"WITH c AS (SELECT) SELECT FROM c; SELECT (WITH c AS (SELECT) SELECT FROM c JOIN c)",
+             "[with c][c][with c][c][c]"},
+            {"WITH RECURSIVE a (v) AS (TABLE b), c AS NOT MATERIALIZED (TABLE a) SELECT x, y AS z",
+             "[with a][b][with c][a]"},
+            {"SELECT (SELECT x FROM a, (b JOIN c USING (v)), LATERAL f(1), d ORDER BY x, y), z",
+             "[a][b][c][d]"},
+            {"SELECT FROM a JOIN b ON v = ANY (ARRAY[x, y]) AND w = ARRAY[x, y], c", "[a][b][c]"},
+            {"DELETE FROM a USING b, c RETURNING x, y", "[a][b][c]"},
+            {"INSERT INTO a SELECT FROM b ON CONFLICT (v) DO UPDATE SET x = 1, y = 2", "[a][b]"},
+            {"SELECT substring((SELECT x) FROM y) FROM ROWS FROM (f(), g())", ""},
+            {"SELECT x::s.a, CAST(x AS b)", "[a?][b?]"},
+            {"CREATE TABLE t (v int DEFAULT f(1)); CREATE VIEW w AS SELECT g(1)", "[f][w]"},
+            {"FETCH FROM c; COPY t FROM stdin; REVOKE a FROM b; DO 'BEGIN TABLE t; END'", "[t?]"},
+            {"SELECT nextval('S.A'), setval('s.\"B.c\"'::regclass, 1)", "[a][B.c][regclass?]"},
+            {"SELECT nextval($1), nextval('\"a\"\"b\"')", "[" SQL_HOLE "][" SQL_HOLE "]"},
+        });
 }
 
 static void forms(FILE *out, struct sql_lexer text)

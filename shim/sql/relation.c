@@ -1,0 +1,118 @@
+/* Finds the names in a statement that stand where only a relation can. If one of those is no
+ * relation by the time of a heal, it may have been a view. */
+#include "sql/reader.h"
+
+static const char ends_from_list[] = "where group having window order limit offset fetch for union "
+                                     "intersect except returning set into select do when loop";
+
+/* These may stand where a relation is awaited, and are none. */
+static const char starts_other_source[] = "select values with lateral rows";
+
+static uint64_t depth_bit(const struct sql_reader *reader)
+{
+    return reader->depth < 64 ? UINT64_C(1) << reader->depth : 0;
+}
+
+/* FROM also comes before a value, as in extract() and IS DISTINCT FROM. */
+static bool introduces_relation(struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    struct sql_clues *clues = &reader->clues;
+    enum sql_symbol previous = reader->place.previous;
+    uint64_t here = depth_bit(reader);
+    if (cursor->symbol == SYM_COMMA)
+        return clues->from_lists & here && !clues->open_brackets;
+    if (cursor->symbol < SYM_WORD || previous == SYM_DOT || previous == SYM_AS)
+        return false;
+    if (clues->from_lists & here && sql_at(cursor, ends_from_list))
+        clues->from_lists &= ~here;
+    switch (cursor->symbol) {
+    case SYM_SELECT:
+    case SYM_DELETE:
+        clues->queries |= here;
+        return false;
+    case SYM_UPDATE:
+        clues->queries |= here;
+        return previous == SYM_OPEN || previous == SYM_CLOSE ||
+               cursor->token.start == reader->statement->start;
+    case SYM_TABLE:
+        return !clues->defines;
+    case SYM_JOIN:
+    case SYM_INTO:
+        return true;
+    default:
+        break;
+    }
+    if (reader->scope.procedural && sql_at(cursor, "perform"))
+        clues->queries |= here;
+    bool starts_list = clues->queries & here && previous != SYM_DISTINCT && sql_at(cursor, "from");
+    clues->from_lists |= starts_list ? here : 0;
+    return starts_list || (clues->from_lists & here && sql_at(cursor, "using") &&
+                           sql_peek(cursor).symbol != SYM_OPEN);
+}
+
+/* Returns whether a relation is still awaited. */
+static bool note_awaited(struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    const struct sql_clues *clues = &reader->clues;
+    if (cursor->symbol == SYM_OPEN || sql_at(cursor, ". only table"))
+        return true;
+    if (!sql_at_name(cursor) ||
+        (reader->place.previous != SYM_DOT && sql_at(cursor, starts_other_source)))
+        return false;
+    enum sql_symbol next = sql_peek(cursor).symbol;
+    if (next == SYM_DOT ||
+        (clues->selects_into && sql_at(cursor, "global local temp temporary unlogged")))
+        return true;
+    if (next == SYM_OPEN && reader->place.lead != SYM_INTO)
+        return false;
+    if (clues->is_plain_query)
+        sql_mention_token(reader, clues->selects_into ? SQL_MENTION_DEFINED : SQL_MENTION_RELATION,
+                          cursor->token);
+    else if (!clues->selects_into)
+        sql_mention_token(reader, SQL_MENTION_LIKELY_RELATION, cursor->token);
+    return false;
+}
+
+static void note_common_table(struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    enum sql_symbol lead = reader->place.lead;
+    if (!sql_at_name(cursor) || (lead != SYM_WITH && lead != SYM_COMMA))
+        return;
+    struct sql_cursor next = sql_peek(cursor), after = sql_peek(&next);
+    if (next.symbol == SYM_OPEN || (next.symbol == SYM_AS && sql_at(&after, "( not materialized")))
+        sql_mention_token(reader, SQL_MENTION_COMMON_TABLE, cursor->token);
+}
+
+static void note_nesting(struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    struct sql_clues *clues = &reader->clues;
+    if (cursor->symbol == SYM_CLOSE) {
+        clues->queries &= ~depth_bit(reader);
+        clues->from_lists &= ~depth_bit(reader);
+    } else if (cursor->symbol == SYM_PUNCTUATION) {
+        clues->open_brackets += *cursor->token.start == '[';
+        clues->open_brackets -= *cursor->token.start == ']' && clues->open_brackets;
+    }
+}
+
+__attribute__((noinline)) void sql_note_relation(struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    struct sql_clues *clues = &reader->clues;
+    if (cursor->token.start == reader->statement->start)
+        clues->is_plain_query = !sql_in_body(reader) &&
+                                sql_at(cursor, "select table insert update delete with values (");
+    clues->has_with |= cursor->symbol == SYM_WITH;
+    if (clues->has_with && clues->is_plain_query)
+        note_common_table(reader);
+    note_nesting(reader);
+    if (clues->awaits_relation && note_awaited(reader))
+        return;
+    clues->selects_into = cursor->symbol == SYM_INTO && reader->place.previous != SYM_INSERT &&
+                          reader->place.previous != SYM_MERGE;
+    clues->awaits_relation = introduces_relation(reader);
+}
