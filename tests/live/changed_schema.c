@@ -3,6 +3,7 @@
 #include "live/outage/standby.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define LOCK "pg_try_advisory_lock(1)"
 #define ROUTINE(name, action)                                                                      \
