@@ -9,11 +9,13 @@ static const struct {
     const char *stored; /* finds the same columns among the rows that are there */
     const char *setup;
     const char *parameters[4];
+    bool stores_unread_time;
 } inserts[] = {
     {.name = "django",
      "INSERT INTO \"o\" (\"who\", \"n\") VALUES ('a', 1) RETURNING \"o\".\"id\"",
      "id FROM o",
-     ""},
+     "",
+     .stores_unread_time = true},
     {.name = "django_db_default",
      "INSERT INTO o (who, at) VALUES ('a', DEFAULT), ('b', (STATEMENT_TIMESTAMP())), "
      "('c', '2001-01-01') RETURNING o.id, o.at",
@@ -23,7 +25,8 @@ static const struct {
      "INSERT INTO o (who, n) SELECT * FROM UNNEST(($1)::text[], ($2)::int[]) RETURNING o.id, who",
      "id, who FROM o",
      "",
-     {"{c,a,b}", "{1,2,3}"}},
+     {"{c,a,b}", "{1,2,3}"},
+     true},
     {.name = "sqlalchemy_many",
      "INSERT INTO o (who, n) SELECT p0::VARCHAR, p1::INTEGER FROM (VALUES ($1::VARCHAR, 1, 0), "
      "($2, 2, 1), ($3, 3, 2)) AS imp_sen(p0, p1, sen_counter) ORDER BY sen_counter "
@@ -77,7 +80,8 @@ static const struct {
     {.name = "audited",
      "INSERT INTO o (who) VALUES ('a') RETURNING id",
      "id FROM o WHERE id::text IN (SELECT who FROM u)",
-     TRIGGER("AFTER", "o", "INSERT INTO u (who) VALUES (NEW.id)")},
+     TRIGGER("AFTER", "o", "INSERT INTO u (who) VALUES (NEW.id)"),
+     .stores_unread_time = true},
 };
 
 enum protocol {
@@ -126,6 +130,9 @@ static struct text rows_of(struct client *client, enum protocol protocol, const 
 
 TEST_ROWS(insert_stores_what_it_returned, BLOCKING | PIPELINED, inserts)
 {
+    /* Without pipeline mode, only a value that is returned tells the transaction's time. */
+    if (PQlibVersion() < 140000 && row->stores_unread_time)
+        case_skip("the time of the default cannot be learnt");
     struct scene scene = orders_begin(row->setup);
     struct text table = text_of("%s", strstr(row->stored, "FROM ") + strlen("FROM "));
     table.text[*table.text == '"' ? strlen(table.text) : 1] = '\0';

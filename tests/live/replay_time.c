@@ -301,8 +301,7 @@ static const struct {
 TEST_ROWS(time_is_learnt_once_and_with_no_round_trip, BOTH_FACES, extended)
 {
     static const char sql[] = "INSERT INTO n (at) VALUES (DEFAULT) RETURNING id, $1::int";
-    if (PQlibVersion() < 140000)
-        case_skip("no pipeline mode");
+    bool can_learn = PQlibVersion() >= 140000;
     struct scene scene = begin_with_numbers();
     assert_runs(scene.client, "INSERT INTO b VALUES (1)");
     assert_sends(scene.proxy, "send(CURRENT_TIMESTAMP)", 0);
@@ -313,10 +312,10 @@ TEST_ROWS(time_is_learnt_once_and_with_no_round_trip, BOTH_FACES, extended)
         assert_ok(row->prepared_as ? client_execute(scene.client, row->prepared_as, PARAMETERS("1"))
                                    : client_query_with(scene.client, sql, PARAMETERS("1")));
     assert_int_equal(trips_take(trips), 2);
-    assert_sends(scene.proxy, "send(CURRENT_TIMESTAMP)", 1);
+    assert_sends(scene.proxy, "send(CURRENT_TIMESTAMP)", can_learn);
     struct text time = time_of_open_transaction(scene);
     scene_terminate(scene);
-    assert_stores(scene, time);
+    assert_stores_or_refuses(scene, client_query(scene.client, "SELECT"), can_learn, time);
 }
 
 TEST(replay_that_kept_nothing_has_its_own_time_from_then_on, BLOCKING | PIPELINED)
