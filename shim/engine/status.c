@@ -1,8 +1,10 @@
 /* What the program is told about its connection. */
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/hot.h"
 #include "engine/connection.h"
 #include "engine/engine.h"
+#include "engine/recovery.h"
 #include "reconnect/connect.h"
 #include "reconnect/search.h"
 
@@ -72,6 +74,10 @@ HOT int engine_socket(struct connection *connection)
         return -1;
     connection->was_polled = false;
     int number = descriptor_show(descriptor, real);
+    /* The old link stays silent during a move, so it would never wake the program. */
+    if (number >= 0 && connection->recovery.phase == RECOVERY_MOVE && descriptor->timer < 0 &&
+        !descriptor_wait(descriptor, (struct wait){-1, .deadline = clock_now()}))
+        recovery_fail(connection, REASON_LIMIT_REACHED);
     if (number >= 0)
         return number;
     session_give_up(&connection->session, REASON_LIMIT_REACHED);
