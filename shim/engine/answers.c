@@ -344,6 +344,9 @@ static bool follow_standbys_refusal(struct connection *connection, const struct 
     if (batch->statement || command != connection->queue.answered.first || !command->may_write ||
         batch->handed.count || connection->session.transaction.worked)
         return false;
+    /* During a move PQflush returns 0, so nobody would send the rest if no primary is found. */
+    if (connection->pq->PQflush(connection->live) != 0)
+        return false;
     batch->needs_primary = true;
     return recovery_move(connection, RERUN_WRITE);
 }

@@ -8,6 +8,7 @@
 #include "engine/refusal.h"
 #include "engine/report.h"
 #include "engine/situation.h"
+#include "engine/wire.h"
 #include "handle/epoll.h"
 #include "handle/synthetic.h"
 #include "query/replay_script.h"
@@ -36,13 +37,22 @@ void recovery_reconsider(struct connection *connection)
     connection->batch.waited = 0;
 }
 
+/* A flush request that came during the move was only noted. */
+static void resume_pipeline(struct connection *connection)
+{
+    const struct queue *queue = &connection->queue;
+    if (queue->sent.first && queue->newest_sent && queue->newest_sent->flushes)
+        wire_ask_for_answers(connection);
+    flow_release(connection);
+}
+
 void recovery_fail(struct connection *connection, enum reason reason)
 {
     if (connection->recovery.phase == RECOVERY_MOVE) {
         descriptor_resume(&connection->descriptor, connection->pq->PQsocket(connection->live));
         connection->stays_inherited = true;
         if (!connection->batch.statement)
-            flow_release(connection);
+            resume_pipeline(connection);
     } else if (connection->batch.run.phase == PHASE_FINAL) {
         flow_end(connection); /* the work is done, so this loss belongs to the next batch */
     } else {
