@@ -332,6 +332,14 @@ static void finish_sync(struct connection *connection)
     flow_release(connection);
 }
 
+/* The statement that it runs may not have been on record when it was sent. */
+static bool is_write(struct connection *connection, const struct command *command)
+{
+    return command->may_write ||
+           (command->runs_prepared && command->request &&
+            outline_is_single(&record_plan_of(connection, command)->outline, SQL_PLAIN_WRITE));
+}
+
 /* Returns whether a pipeline is now being taken to a primary. Outside one, retry.c sees to that. */
 static bool follow_standbys_refusal(struct connection *connection, const struct command *command)
 {
@@ -341,8 +349,8 @@ static bool follow_standbys_refusal(struct connection *connection, const struct 
         !result_has_sqlstate(connection->pq, command->answer, "25006"))
         return false;
     connection->wants_primary = true;
-    if (batch->statement || command != connection->queue.answered.first || !command->may_write ||
-        batch->handed.count || connection->session.transaction.worked)
+    if (batch->statement || command != connection->queue.answered.first || batch->handed.count ||
+        connection->session.transaction.worked || !is_write(connection, command))
         return false;
     /* During a move PQflush returns 0, so nobody would send the rest if no primary is found. */
     if (connection->pq->PQflush(connection->live) != 0)
