@@ -29,6 +29,7 @@
     X(CANCELLED, "cancelled", NULL)                                                                \
     X(INTERRUPTED, "interrupted", NULL)                                                            \
     X(SHUT_DOWN, "shut_down", NULL)                                                                \
+    X(SHARED_LINK, "shared_link", NULL)                                                            \
     X(ALREADY_SENT, "already_sent", "PGHEAL_RETRY")                                                \
     X(WRITE_IN_FLIGHT, "write_in_flight", "PGHEAL_RETRY")                                          \
     X(COMMIT_IN_FLIGHT, "commit_in_flight", "PGHEAL_RETRY")                                        \

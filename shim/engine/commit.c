@@ -144,6 +144,18 @@ static void send_text_along(struct connection *connection, const struct step *st
     step_send_along(connection, step, &(struct request){REQUEST_PARAMS, .sql = sql});
 }
 
+static struct command *send_probe(struct connection *connection, const struct step *step)
+{
+    struct request probe = {connection->pipeline.mode ? REQUEST_PARAMS : REQUEST_QUERY,
+                            .sql = probe_query(&connection->backend.identity)};
+    return step_send_along(connection, step, &probe);
+}
+
+static enum step_outcome await_probe(struct connection *connection)
+{
+    return step_await(connection, send_probe(connection, connection->batch.run.step));
+}
+
 static bool begins_first(const struct batch *batch)
 {
     return batch->statement && batch->plan.outline.first_kind == SQL_CALL;
@@ -163,7 +175,7 @@ void commit_send_probe_along(struct connection *connection)
         send_text_along(connection, &along_step, "BEGIN");
     if (connection->batch.run.is_bounded)
         send_text_along(connection, &along_step, COMMIT_BOUND);
-    send_text_along(connection, &probe_along_step, probe_query(&connection->backend.identity));
+    send_probe(connection, &probe_along_step);
 }
 
 /* By now the COMMIT may have left, and more requests behind it, which nothing could resolve. */
@@ -204,8 +216,7 @@ void commit_send_early_probe(struct connection *connection)
         connection->queue.sent_syncs || connection->session.transaction.aborted ||
         !has_written(connection))
         return;
-    send_text_along(connection, &early_probe_step, probe_query(&connection->backend.identity));
-    connection->batch.run.early_probe = connection->queue.sent.last;
+    connection->batch.run.early_probe = send_probe(connection, &early_probe_step);
 }
 
 static bool batch_needs_currval(const struct connection *connection)
@@ -248,7 +259,7 @@ static enum step_outcome start_commit_probe(struct connection *connection)
     if (connection->batch.run.hold != HOLD_COMMIT || !session->journal.may_write ||
         session->transaction.aborted || connection->batch.run.is_probed)
         return STEP_PASSED;
-    return step_send_text(connection, probe_query(&connection->backend.identity));
+    return await_probe(connection);
 }
 
 const struct step commit_probe_step = {.start = start_commit_probe, .finish = finish_probe};
@@ -256,9 +267,7 @@ const struct step commit_probe_step = {.start = start_commit_probe, .finish = fi
 static enum step_outcome start_write_probe(struct connection *connection)
 {
     const struct run *run = &connection->batch.run;
-    return run->hold == HOLD_GUARDED && !run->failed
-               ? step_send_text(connection, probe_query(&connection->backend.identity))
-               : STEP_PASSED;
+    return run->hold == HOLD_GUARDED && !run->failed ? await_probe(connection) : STEP_PASSED;
 }
 
 const struct step write_probe_step = {.start = start_write_probe, .finish = finish_probe};

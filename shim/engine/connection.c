@@ -14,7 +14,6 @@ enum {
 };
 
 struct registry connections;
-unsigned process_forks;
 
 void connection_set_state(struct connection *connection, enum link_state state)
 {
@@ -29,25 +28,17 @@ void connection_set_state(struct connection *connection, enum link_state state)
     connection->batch.run.is_ordinary = false;
 }
 
-static void count_fork(void)
-{
-    process_forks++;
-}
-
-static void start_counting_forks(void)
-{
-    pthread_atfork(NULL, NULL, count_fork);
-}
-
 void connection_take_up(struct connection *connection, const PQconninfoOption *options)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_counting_forks);
     connection->forks = connection->seen_forks = process_forks;
     connection->stays_inherited = connection->wants_primary = connection->has_row_mode = false;
     connection->is_dialect_stale = true;
     connection->backend.answered_at = clock_roughly_now();
     connection->backend.told_pid = connection->pq->PQbackendPID(connection->live);
+    session_need_memory(
+        &connection->session,
+        link_use_init(&connection->use,
+                      (uintptr_t)connection->live + (unsigned)connection->backend.told_pid));
     connection->keepalive = (struct keepalive){0};
     if (options)
         keepalive_init(&connection->keepalive, options, connection->pq->PQsocket(connection->live),
@@ -90,6 +81,18 @@ void connection_adopt(struct connection *connection, struct backend backend)
 static bool may_be_parents(const struct connection *connection)
 {
     return connection_is_inherited(connection) || descriptor_is_diverted(&connection->descriptor);
+}
+
+void connection_allow_for_children(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    if (!link_use_is_foreign(&connection->use))
+        return;
+    session_give_up(session, REASON_SHARED_LINK);
+    if (session->transaction.in_block) {
+        session->transaction.worked = true;
+        journal_obstruct(&session->journal, REASON_SHARED_LINK);
+    }
 }
 
 void connection_cut(struct connection *connection)

@@ -7,6 +7,7 @@
 #include "handle/cancel.h"
 #include "handle/client.h"
 #include "handle/descriptor.h"
+#include "handle/forks.h"
 #include "handle/keepalive.h"
 #include "handle/timed_socket.h"
 #include "monitor/monitor.h"
@@ -164,6 +165,7 @@ struct connection {
     struct client client;
     struct descriptor descriptor;
     struct keepalive keepalive;
+    struct link_use use;
     struct loss loss;
     struct recovery recovery;
     struct monitored monitored;
@@ -175,9 +177,6 @@ struct connection {
 
 extern struct registry connections;
 
-/* How many forks lie behind this process. */
-extern unsigned process_forks;
-
 void connection_set_state(struct connection *connection, enum link_state state);
 
 /* Starts to use the live PGconn. options may be NULL. */
@@ -185,6 +184,9 @@ void connection_take_up(struct connection *connection, const PQconninfoOption *o
 
 /* Makes a verified and restored backend the live one, and takes ownership of it. */
 void connection_adopt(struct connection *connection, struct backend backend);
+
+/* Before the session is trusted: a forked child may have changed it, over the same link. */
+void connection_allow_for_children(struct connection *connection);
 
 /* Makes libpq's descriptor give end of file. A link that the parent of a forked child may still be
  * using is left alone. */

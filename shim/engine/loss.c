@@ -130,6 +130,7 @@ void loss_collect(struct connection *connection, PGresult *first)
 {
     struct loss *loss = &connection->loss;
     struct run *run = &connection->batch.run;
+    connection_allow_for_children(connection);
     note_deliberate_end(connection, run->fatal ? run->fatal : first);
     loss_note_farewell(connection, run->fatal ? run->fatal : first);
     loss->follows_answers = loss->farewell && result_is_fatal(connection->pq, first);

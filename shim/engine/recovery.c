@@ -321,6 +321,7 @@ bool recovery_move(struct connection *connection, enum rerun rerun)
 {
     struct recovery *recovery = &connection->recovery;
     connection->wants_primary = false;
+    connection_allow_for_children(connection);
     recovery->decision = (struct decision){.verdict = VERDICT_SEND};
     if (obstacle_to_heal(connection, recovery->decision))
         return false;

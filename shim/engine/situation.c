@@ -125,6 +125,19 @@ static bool starts_with_rollback(const struct connection *connection, const stru
            !(outline->traits & SQL_CHAINS && connection->session.transaction.opener_stale);
 }
 
+static const struct command *oldest_in_flight(const struct queue *queue)
+{
+    return queue->answered.first ? queue->answered.first : queue_next_to_answer(queue);
+}
+
+/* A prepare or a describe is in no outline, but its answer depends on the transaction. */
+static bool has_lead_in(const struct connection *connection)
+{
+    const struct command *oldest = oldest_in_flight(&connection->queue);
+    return !connection->batch.statement && oldest && oldest->kind == COMMAND_STATEMENT &&
+           !oldest->has_control;
+}
+
 bool situation_rolls_back(const struct connection *connection)
 {
     return starts_with_rollback(connection, &connection->batch.plan.outline);
@@ -218,9 +231,7 @@ static enum reason reason_to_stop(const struct connection *connection, bool roll
 static void add_pipeline(const struct connection *connection, struct situation *situation)
 {
     const struct transaction *transaction = &connection->session.transaction;
-    const struct queue *queue = &connection->queue;
-    const struct command *oldest =
-        queue->answered.first ? queue->answered.first : queue_next_to_answer(queue);
+    const struct command *oldest = oldest_in_flight(&connection->queue);
     situation->resent = oldest && oldest->rerun;
     situation->kept = true;
     /* The program has results from a part of the batch that a new backend would lack. */
@@ -260,7 +271,7 @@ struct situation situation_of(struct connection *connection, bool sent)
         return situation;
     struct outline outline = outline_of_work(connection, sent);
     bool is_revocable = !(outline.traits & SQL_IRREVOCABLE);
-    situation.rolls_back = starts_with_rollback(connection, &outline);
+    situation.rolls_back = starts_with_rollback(connection, &outline) && !has_lead_in(connection);
     situation.stop = reason_to_stop(connection, situation.rolls_back);
     situation.class = is_cursor_reopened(connection) || situation_knows_currval(connection)
                           ? CLASS_SESSION

@@ -190,6 +190,8 @@ static void send_statement(struct connection *connection, struct command *comman
 static enum step_outcome start_send(struct connection *connection)
 {
     struct command *command = step_subject(connection);
+    if (connection_is_inherited(connection))
+        link_use_note(&connection->use);
     if (command->kind == COMMAND_SYNC)
         send_sync(connection);
     else if (command->kind == COMMAND_FUNCTION_CALL)

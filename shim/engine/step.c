@@ -38,13 +38,18 @@ void step_send_sync(struct connection *connection)
     step_send_along(connection, &sync_step, NULL);
 }
 
-enum step_outcome step_send(struct connection *connection, const struct request *request)
+enum step_outcome step_await(struct connection *connection, const struct command *command)
 {
     struct run *run = &connection->batch.run;
-    run->awaited = step_send_along(connection, run->step, request);
+    run->awaited = command;
     if (run->awaited && wire_is_pipelined(connection))
         wire_ask_for_answers(connection);
     return run->awaited ? STEP_SENT : STEP_BLOCKED;
+}
+
+enum step_outcome step_send(struct connection *connection, const struct request *request)
+{
+    return step_await(connection, step_send_along(connection, connection->batch.run.step, request));
 }
 
 enum step_outcome step_send_text(struct connection *connection, const char *sql)

@@ -40,6 +40,9 @@ enum step_outcome step_send_buffer(struct connection *connection, struct buffer 
 struct command *step_send_along(struct connection *connection, const struct step *step,
                                 const struct request *request);
 
+/* Makes the schedule wait for the command that was sent last. It may be NULL. */
+enum step_outcome step_await(struct connection *connection, const struct command *command);
+
 void step_send_sync(struct connection *connection);
 
 /* If the answer is an error, it becomes that of the program's request. Returns whether it was. */

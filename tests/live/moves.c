@@ -1,6 +1,7 @@
 /* A session that leaves a backend which still works: after a fork, or for a primary. */
 #include "support/case.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -98,6 +99,62 @@ TEST(child_of_a_session_that_cannot_be_healed_uses_the_inherited_link, BLOCKING)
     assert_string_equal(seen.text, "1");
 }
 
+static const struct sharing {
+    const char *name;
+    const char *policy;
+    const char *parent;
+    const char *child;
+    bool is_shared;
+} sharings[] = {
+    {"empty_block", "", "BEGIN", "INSERT INTO t VALUES (1)", true},
+    {"replay", "TRANSACTIONS=replay", "BEGIN\nTABLE t", "INSERT INTO t VALUES (1)", true},
+    {"role", "", "CREATE SEQUENCE s\nSELECT nextval('s')", "SELECT lastval()\nSET ROLE tenant",
+     true},
+    {"child_that_keeps_off", "", "BEGIN", "", false},
+    {"child_with_its_own_backend", "", "SELECT 1", "SET ROLE tenant", false},
+};
+
+static struct client *shared_client;
+
+static struct text run_in_child(const void *script)
+{
+    assert_script(shared_client, script);
+    return text_of("done");
+}
+
+TEST_ROWS(session_that_a_child_has_used_is_not_healed, BLOCKING, sharings)
+{
+    set_policy(row->policy);
+    shared_client = connect_directly(row->parent);
+    story_in_child(run_in_child, row->child);
+    server_terminate(server_shared());
+    if (row->is_shared)
+        assert_lost(shared_client, "INSERT INTO t VALUES (2)");
+    else
+        assert_yields(shared_client, "SELECT current_user", "postgres");
+    assert_logged("event=stopped reason=shared_link", row->is_shared);
+    assert_table(server_shared(), "");
+}
+
+static struct text wait_on_the_socket(const void *client)
+{
+    PGconn *conn = ((const struct client *)client)->conn;
+    assert_true(PQsendQuery(conn, "SELECT 2"));
+    while (PQisBusy(conn)) {
+        assert_int_equal(poll(&(struct pollfd){PQsocket(conn), POLLIN, 0}, 1, PATIENCE_MS), 1);
+        assert_true(PQconsumeInput(conn));
+    }
+    return text_of("%s", PQgetvalue(PQgetResult(conn), 0, 0));
+}
+
+TEST(child_that_first_asks_for_the_socket_during_its_move_is_woken, BLOCKING)
+{
+    struct client *client =
+        client_connect("%s options=-cpost_auth_delay=1", server_shared()->conninfo);
+    assert_runs(client, "SELECT 1");
+    assert_string_equal(story_in_child(wait_on_the_socket, client).text, "2");
+}
+
 TEST(write_that_a_standby_refused_goes_to_the_primary_on_request, ALL_FACES)
 {
     set_policy("READ_ONLY=move");
@@ -122,4 +179,28 @@ TEST(write_that_a_standby_refused_goes_to_the_primary_on_request, ALL_FACES)
     /* In a pipeline, all of these have been sent to the standby by the time that it refuses. */
     assert_script(clients[3], "INSERT INTO t VALUES (4)\nSELECT 1\nINSERT INTO t VALUES (5)");
     assert_table(primary, "1,4,5");
+    if (client_face != PIPELINED || PQlibVersion() < 140000)
+        return;
+
+    /* The write is prepared in its own pipeline, whose flush request comes during the move. */
+    for (int finds_primary = 0; finds_primary < 2; finds_primary++) {
+        struct client *client =
+            client_connect("%s host=127.0.0.1,127.0.0.1 port=%d,%d", primary->conninfo,
+                           standby->port, finds_primary ? primary->port : standby->port);
+        PGconn *conn = client->conn;
+        assert_runs(client, "SELECT 1");
+        assert_true(PQenterPipelineMode(conn) &&
+                    PQsendPrepare(conn, "p", "INSERT INTO t VALUES (6)", 0, NULL) &&
+                    PQsendQueryPrepared(conn, "p", 0, NULL, NULL, NULL, 0) &&
+                    PQpipelineSync(conn) &&
+                    PQsendQueryParams(conn, "SELECT 7", 0, NULL, NULL, NULL, NULL, 0));
+        assert_ok(client_collect(client, 1));
+        for (int i = 0; i < 2 && PQisBusy(conn); i++)
+            assert_true(PQconsumeInput(conn));
+        assert_true(PQsendFlushRequest(conn));
+        assert_string_equal(client_collect(client, 1).sqlstate, finds_primary ? "" : "25006");
+        assert_string_equal(PQresStatus(client_collect(client, 1).status), "PGRES_PIPELINE_SYNC");
+        assert_rows(client_collect(client, 1), "7");
+    }
+    assert_table(primary, "1,4,5,6");
 }
