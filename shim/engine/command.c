@@ -65,7 +65,7 @@ void queue_rewind(struct queue *queue, const struct libpq *pq)
 {
     struct command_list all = {0};
     struct command_list *lists[] = {&queue->answered, &queue->sent, &queue->waiting};
-    queue->syncs = queue->sent_syncs = queue->sent_prepares = 0;
+    queue->syncs = queue->sent_syncs = queue->sent_prepares = queue->sent_unnamed = 0;
     for (size_t i = 0; i < sizeof lists / sizeof(struct command_list *); i++) {
         for (struct command *command; (command = command_take_first(lists[i]));) {
             if (command->kind == COMMAND_OWN) {

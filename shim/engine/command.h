@@ -64,6 +64,7 @@ struct queue {
     unsigned sent_syncs;
     size_t sent_size;       /* of a pipeline's requests, since all were last answered */
     unsigned sent_prepares; /* not yet in the session */
+    unsigned sent_unnamed;  /* the same, of those that prepare the unnamed statement and run it */
 };
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares item */

@@ -7,6 +7,14 @@
 #include "engine/wire.h"
 #include "session/result.h"
 
+/* In a pipeline libpq may apply the program's last row mode to a query of pgheal's. Those have one
+ * row at most, which the empty result behind it must not displace. */
+static bool ends_rows(const struct libpq *pq, const struct command *own, const PGresult *result)
+{
+    return own->answer && result_is_partial(pq, own->answer) &&
+           pq->PQresultStatus(result) == PGRES_TUPLES_OK;
+}
+
 static void take(struct connection *connection, struct command *command, PGresult *result)
 {
     command->progress.results++;
@@ -14,6 +22,8 @@ static void take(struct connection *connection, struct command *command, PGresul
         answers_take(connection, command, result);
     else if (command->step->take)
         command->step->take(connection, command, result);
+    else if (ends_rows(connection->pq, command, result))
+        connection->pq->PQclear(result);
     else
         result_keep_telling(connection->pq, &command->answer, result);
 }

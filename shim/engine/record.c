@@ -233,6 +233,7 @@ static void record_pipelined(struct connection *connection, const struct command
     pipeline->planned = NULL;
     pipeline->is_aborted |= command->progress.failed;
     connection->queue.sent_prepares -= command->may_prepare;
+    connection->queue.sent_unnamed -= command->request_kind == REQUEST_PARAMS;
     if (command != connection->queue.newest_sent)
         return;
     connection->queue.newest_sent = NULL;

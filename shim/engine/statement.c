@@ -56,6 +56,16 @@ static void put_on_wire(struct connection *connection, const struct request *req
         queue->newest_sent = command;
 }
 
+/* The plan may be that of a prepared statement which an unanswered request has replaced. */
+static bool may_run_another(const struct connection *connection, const struct command *command)
+{
+    const struct queue *queue = &connection->queue;
+    bool runs_prepared = command->request_kind == REQUEST_EXECUTE ||
+                         connection->batch.plan.outline.traits & SQL_RUNS_PREPARED;
+    return runs_prepared && (queue->sent_prepares ||
+                             (request_uses_unnamed(command->request) && queue->sent_unnamed));
+}
+
 static bool may_return_rows(const struct command *command, const struct plan *plan)
 {
     const struct prepared *prepared = plan_prepared(plan, EFFECT_USE);
@@ -99,6 +109,7 @@ static void note_pipelined(struct connection *connection, struct command *comman
     command->runs_prepared =
         command->request_kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
     connection->queue.sent_prepares += command->may_prepare;
+    connection->queue.sent_unnamed += command->request_kind == REQUEST_PARAMS;
     connection->batch.run.may_miss_currval |=
         connection->lost_currval && situation_needs_currval(connection, command->request);
     connection->batch.run.has_sent_work |= is_cancellable(plan);
@@ -156,7 +167,8 @@ static void send_statement(struct connection *connection, struct command *comman
     if (batch->text.length && !run->substitute)
         request.sql = batch->text.data;
     avoid_own_unnamed(connection, &request);
-    command->may_return_rows = may_return_rows(command, &batch->plan);
+    command->may_return_rows =
+        may_return_rows(command, &batch->plan) || may_run_another(connection, command);
     struct buffer text = {0};
     enum rider rider = rider_choose(connection, &request, &text);
     run->is_pipelined = batch->statement && (run->hold == HOLD_PIPELINED || undescribed || rider);
