@@ -5,6 +5,8 @@
 #include "query/volatility.h"
 #include "session/literal.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +32,7 @@ static void take_relation(struct catalog_lookup *lookup, const struct found_row 
     char *rest;
     unsigned long oid = strtoul(flags + RELATION_FLAG_COUNT, &rest, 10);
     unsigned long row_type = strtoul(rest, &rest, 10);
+    bool has_checks = strtoul(rest, &rest, 10);
     char kind = flags[RELATION_KIND];
     if (kind == 'i' || kind == 'I')
         return;
@@ -50,7 +53,7 @@ static void take_relation(struct catalog_lookup *lookup, const struct found_row 
                                       : VERBS_WRITING));
     follow_part(lookup, flags[RELATION_HAS_POLICIES] == 't', LEAD_POLICIES, oid, verb);
     follow_part(lookup, flags[RELATION_HAS_CHILDREN] == 't', LEAD_CHILDREN, oid, verb);
-    follow_part(lookup, flags[RELATION_HAS_CHECKS] == 't', LEAD_CHECKS, oid, verb & VERBS_STORING);
+    follow_part(lookup, has_checks, LEAD_CHECKS, oid, verb & VERBS_STORING);
     follow_part(lookup, flags[RELATION_HAS_INDEXES] == 't', LEAD_INDEXES, oid,
                 verb & VERBS_STORING);
     walk_follow_oid(lookup, LEAD_COLUMNS, oid, lookup->has_casts ? verb : verb & VERBS_STORING);
@@ -144,6 +147,14 @@ void catalog_take_default(struct catalog_lookup *lookup, const char *name)
         walk_find(lookup, SQL_STATE_SETTING, REASON_RESTORE_FAILED);
 }
 
+static bool takes_row(const char *argument_types)
+{
+    char first[16];
+    unsigned long type = strtoul(argument_types, NULL, 10);
+    (void)snprintf(first, sizeof first, "%" PRIu32, (uint32_t)type);
+    return type >= FIRST_USER_OID || list_has(ANY_ROW_TYPES, first);
+}
+
 static void take_object(struct catalog_lookup *lookup, const struct found_row *object)
 {
     object->lead->is_answered = true;
@@ -162,7 +173,8 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
             take_routine(lookup, object);
         else if (object->form == FORM_BUILT_IN)
             take_built_in(lookup, object);
-        else if (object->form == FORM_TREE)
+        else if (object->form == FORM_TREE ||
+                 (object->form == FORM_FUNCTION && takes_row(object->text)))
             take_tree(lookup, object, verb);
         else if (object->form == FORM_SOME)
             walk_follow(lookup, (enum lead_kind)(*object->text), "", verb);
@@ -221,7 +233,8 @@ void catalog_take_objects(struct catalog_lookup *lookup, const PGresult *answer)
     const struct libpq *pq = lookup->session->pq;
     int rows = pq->PQntuples(answer);
     for (int row = 0; row < rows; row++)
-        lookup->has_casts |= *pq->PQgetvalue(answer, row, OBJECT_FORM) == FORM_CAST;
+        lookup->has_casts |= *pq->PQgetvalue(answer, row, OBJECT_FORM) == FORM_CAST &&
+                             strcmp(pq->PQgetvalue(answer, row, OBJECT_TEXT), ":funcid 0") != 0;
     for (int row = 0; row < rows && !lookup->is_stopped; row++) {
         char kind = *pq->PQgetvalue(answer, row, OBJECT_LEAD_KIND);
         struct found_row object = {

@@ -91,6 +91,9 @@ enum lead_kind {
 /* Sorting, IN, BETWEEN, LIKE and joins use these. */
 #define IMPLIED_OPERATORS "=,<>,<,<=,>,>=,~~,~~*,!~~,!~~*,~,!~"
 
+/* The OIDs of record and of the polymorphic types that can be a row. */
+#define ANY_ROW_TYPES "2249,2276,2283,2776,5077,5079"
+
 /* Something to ask the catalog about. Each mask holds enum sql_state and enum finding. */
 struct lead {
     struct entry entry;
@@ -124,10 +127,11 @@ enum object_column {
 
 enum object_form {
     FORM_TREE = 't',     /* a node tree, or text with fields like those of one */
-    FORM_RELATION = 'r', /* enum relation_flag, its OID, its row type's, and its name */
+    FORM_RELATION = 'r', /* enum relation_flag, its OID, row type, number of checks and name */
     FORM_ROUTINE = 'f',  /* whether it is recent, its fingerprint, and a tree of its types */
     FORM_BUILT_IN = 'b', /* its volatility, then its name */
     FORM_SOME = 's',     /* the kind of a lead that is now worth following */
+    FORM_FUNCTION = 'w', /* its argument types, then a tree; it counts if it takes a row */
     FORM_CAST = 'c',     /* some type of the user's has a cast */
 
     /* What has changed since the session began. */
@@ -148,7 +152,6 @@ enum relation_flag {
     RELATION_HAS_RULES,
     RELATION_HAS_POLICIES,
     RELATION_HAS_CHILDREN,
-    RELATION_HAS_CHECKS,
     RELATION_HAS_INDEXES,
     RELATION_FLAG_COUNT,
 };

@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LONG_LIST = 8
+};
+
 static bool is_asked_by(const struct lead *lead, const struct question *question)
 {
     for (int verb = 0; verb < VERB_COUNT; verb++)
@@ -29,6 +33,10 @@ static void add_leads(struct buffer *sql, const struct lead *first, const struct
 {
     bool has_oids = question->kind < 'a';
     size_t count = 0;
+    for (const struct lead *lead = first; lead; lead = lead->next_due)
+        count++;
+    bool hides = has_oids || count > LONG_LIST;
+    count = 0;
     for (const struct lead *lead = first; lead; lead = lead->next_due) {
         if (!is_asked_by(lead, question))
             continue;
@@ -36,13 +44,16 @@ static void add_leads(struct buffer *sql, const struct lead *first, const struct
             add_pattern(sql, lead);
             return;
         }
-        buffer_add(sql, count++ ? "," : has_oids ? "= ANY ((SELECT '{" : "= ANY ((SELECT ARRAY[");
+        buffer_add(sql, count++    ? ","
+                        : has_oids ? "= ANY ((SELECT '{"
+                        : hides    ? "= ANY ((SELECT ARRAY["
+                                   : "= ANY (ARRAY[");
         if (has_oids)
             buffer_add(sql, lead->entry.key + 1);
         else
             literal_add(sql, lead->entry.key + 1, lead->encoding);
     }
-    buffer_add(sql, has_oids ? "}'::oid[])::oid[])" : "]::name[])::name[])");
+    buffer_add(sql, has_oids ? "}'::oid[])::oid[])" : hides ? "]::name[])::name[])" : "]::name[])");
 }
 
 struct asking {

@@ -8,21 +8,22 @@
 #define TREE(key, text) ROW(key, "t", "0", "0", "concat(" text ")")
 
 #define RELATION(key) ROW(key, "r", "0", "0", "concat(relkind, relpersistence, relhastriggers, " \
-    "relhasrules, relrowsecurity, relhassubclass, relchecks <> '0', relhasindex, oid, ' ', " \
-    "reltype, " \
-    "' ', relname)") "pg_class WHERE "
+    "relhasrules, relrowsecurity, relhassubclass, relhasindex, oid, ' ', reltype, ' ', " \
+    "relchecks, ' ', relname)") "pg_class WHERE "
 #define RELATIONS_NAMED RELATION("relname") "relname $ AND oid >= #"
 
 /* A composite type is found as a relation. */
 #define TYPES_NAMED TREE("typname", "':resulttype ', oid") \
-    "pg_type WHERE typname $ AND oid >= '16384' AND typtype <> 'c'"
+    "pg_type WHERE typname $ AND oid >= '16384' AND typrelid = '0'"
 #define TYPES_LIKE TYPES_NAMED " AND (typtype <> 'b' OR typelem = '0')"
 
 /* A function of one row, of record or of a polymorphic type can be written as if it were a
  * column. */
-#define ROW_FUNCTIONS_NAMED ROW_FUNCTIONS("proname") " AND proname $"
-#define ROW_FUNCTIONS(key) TREE(key, "':funcid ', oid") "pg_proc WHERE oid >= '16384' " \
-    "AND (proargtypes[0] >= '16384' OR proargtypes[0] = ANY ('{2249,2276,2283,2776,5077,5079}'))"
+#define FUNCTIONS(key) ROW(key, "w", "0", "0", "concat(proargtypes, ' :funcid ', oid)") \
+    "pg_proc WHERE oid >= '16384'"
+#define ROW_FUNCTIONS_NAMED FUNCTIONS("proname") " AND proname $"
+#define ROW_FUNCTIONS(key) FUNCTIONS(key) " AND (proargtypes[0] >= '16384' OR proargtypes[0] = " \
+    "ANY ('{" ANY_ROW_TYPES "}'))"
 
 #define ROUTINES_NAMED ROW("proname", "f", "0", "0", "concat(`, ?, ' :resulttype ', " \
     "prorettype, ' :resulttype ', replace(proargtypes::text, ' ', ' :resulttype '))") \
@@ -30,7 +31,7 @@
 
 #define BUILT_IN(key) ROW(key, "b", "0", "0", "concat(provolatile, proname)") "pg_proc WHERE "
 
-#define RECENT(row) "age(" row ".xmin) <= (SELECT age('@'::xid)) AND age(" row ".xmin) >= 0"
+#define RECENT(row) "(SELECT age('@'::xid)) >= age(" row ".xmin) AND age(" row ".xmin) >= 0"
 
 /* Unlike its row in pg_class, a relation's row type is written only when it is made, renamed, moved
  * or given away. */
@@ -68,7 +69,7 @@
 const struct question catalog_questions[] = {
     {LEAD_IMPLIED, VERBS_ANY,
      "'', CASE WHEN castsource >= '16384' OR casttarget >= '16384' THEN 'c' ELSE 't' END, 0, 0, "
-     "concat(':funcid ', castfunc) FROM pg_cast WHERE oid >= '16384' AND castfunc <> '0'"},
+     "concat(':funcid ', castfunc) FROM pg_cast WHERE oid >= '16384'"},
     {LEAD_IMPLIED, VERBS_ANY, SOME("~") "pg_operator WHERE oid >= '16384'"},
     {LEAD_IMPLIED_OPERATORS, VERBS_ANY, TREE("''", "':funcid ', oprcode::oid") "pg_operator "
      "WHERE oid >= '16384' AND oprname = ANY ('{" IMPLIED_OPERATORS "}') AND "

@@ -49,6 +49,9 @@ bool catalog_lead_is_empty(const struct catalog_lookup *lookup, const struct lea
 {
     const struct catalog_past *past = &lookup->past;
     const char *name = lead->entry.key + 1;
+    /* That lead comes up as soon as the catalog shows any operator of the user's. */
+    if (lead->entry.key[0] == LEAD_OPERATOR && !walk_lead(lookup, LEAD_IMPLIED_OPERATORS, ""))
+        return true;
     if (!past->is_present || past->survey->has_code_in_types || !is_only_read_for_state(lead))
         return false;
     switch (lead->entry.key[0]) {

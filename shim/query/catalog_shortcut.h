@@ -1,6 +1,5 @@
-/* If no transaction has written since the latest survey, that survey is the catalog. A new backend
- * takes milliseconds to open the catalogs, so a lead that the survey shows to be empty is dropped.
- */
+/* A new backend takes milliseconds to open the catalogs, so a lead that is known to be empty is not
+ * asked about. If nothing has been written since the latest survey, that survey tells. */
 #pragma once
 
 #include "query/catalog_walk.h"

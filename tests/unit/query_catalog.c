@@ -63,11 +63,11 @@ TEST(plain_table_that_was_read_takes_one_query)
     struct session session;
     struct catalog_lookup lookup;
     begin(&lookup, &session, "TABLE t", 0);
-    answer(&lookup, "ARRAY['t']", ROW("n", "t", "r", "0", "0", "rutffftt20000 20002 t"));
+    answer(&lookup, "ARRAY['t']", ROW("n", "t", "r", "0", "0", "rutffft20000 20002 0 t"));
     end(&lookup, REASON_NONE, "");
 
     begin(&lookup, &session, "TABLE t", FINDING_UNLOGGED);
-    answer(&lookup, "ARRAY['t']", ROW("n", "t", "r", "0", "0", "rutffftt20000 20002 t"));
+    answer(&lookup, "ARRAY['t']", ROW("n", "t", "r", "0", "0", "rutffft20000 20002 0 t"));
     end(&lookup, REASON_UNLOGGED_TABLE, "t");
 }
 
@@ -77,7 +77,7 @@ TEST(trigger_counts_only_for_its_own_events)
         struct session session;
         struct catalog_lookup lookup;
         begin(&lookup, &session, fires ? "DELETE FROM t" : "TRUNCATE t", 0);
-        answer(&lookup, "pg_class", ROW("n", "t", "r", "0", "0", "rptfffff20000 20002 t"));
+        answer(&lookup, "pg_class", ROW("n", "t", "r", "0", "0", "rptffff20000 20002 0 t"));
         answer(&lookup, "pg_trigger", ROW("G", "20000", "t", "8", "1", "{FUNCEXPR :funcid 2882 }"));
         if (fires)
             answer(&lookup, "{2882}", ROW("B", "2882", "b", "0", "0", "vpg_try_advisory_lock"));
@@ -90,9 +90,9 @@ TEST(view_that_leads_to_itself_is_asked_once)
     struct session session;
     struct catalog_lookup lookup;
     begin(&lookup, &session, "TABLE v", 0);
-    answer(&lookup, "pg_class", ROW("n", "v", "r", "0", "0", "vpftffff20000 20002 v"));
+    answer(&lookup, "pg_class", ROW("n", "v", "r", "0", "0", "vpftfff20000 20002 0 v"));
     answer(&lookup, "pg_rewrite", ROW("U", "20000", "t", "0", "0", ":relid 20000"));
-    answer(&lookup, "pg_class", ROW("R", "20000", "r", "0", "0", "vpftffff20000 20002 v"));
+    answer(&lookup, "pg_class", ROW("R", "20000", "r", "0", "0", "vpftfff20000 20002 0 v"));
     end(&lookup, REASON_NONE, "");
 }
 
