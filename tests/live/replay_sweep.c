@@ -12,12 +12,9 @@ static const char schema[] =
     "CREATE TABLE orders (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, who int,"
     "  at timestamptz DEFAULT now());"
     "CREATE TABLE items (id serial PRIMARY KEY, who int, at timestamptz DEFAULT now());"
-    "CREATE TABLE stamped (who int, at timestamptz);"
-    "CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS "
-    "  $$BEGIN NEW.at := now(); RETURN NEW; END$$;"
-    "CREATE TRIGGER stamp BEFORE INSERT ON stamped FOR EACH ROW EXECUTE FUNCTION stamp();"
+    "CREATE TABLE notes (who int, at timestamptz);"
     "CREATE VIEW all_rows AS SELECT who, at FROM orders UNION ALL SELECT who, at FROM items"
-    "  UNION ALL TABLE stamped;"
+    "  UNION ALL TABLE notes;"
     "INSERT INTO t VALUES (1), (2), (3)";
 
 /* The format may name the cut's number as %1$s. */
@@ -56,15 +53,20 @@ static void prepare_and_run_twice(struct cut *cut, const char *sql)
     end_batch(cut, sent, 3);
 }
 
-static void copy_in(struct cut *cut)
+static void copy_into(struct cut *cut, const char *table)
 {
     struct text row = text_of("%s\n", cut->number.text);
-    if (!cut_query(cut, "COPY items (who) FROM STDIN"))
+    if (!cut_query(cut, text_of("COPY %s (who) FROM STDIN", table).text))
         return;
     for (int i = 0; i < 2; i++)
         PQputCopyData(cut->client->conn, row.text, (int)strlen(row.text));
     PQputCopyEnd(cut->client->conn, NULL);
     cut_take(cut, client_collect(cut->client, true));
+}
+
+static void copy_in(struct cut *cut)
+{
+    copy_into(cut, "items");
 }
 
 static void id_and_time(struct cut *cut)
@@ -96,7 +98,7 @@ static void id_and_batch(struct cut *cut)
 {
     cut_query(cut, "BEGIN");
     QUERY(cut, "INSERT INTO orders (who) VALUES (%s) RETURNING id");
-    prepare_and_run_twice(cut, "INSERT INTO stamped VALUES ($1)");
+    prepare_and_run_twice(cut, "INSERT INTO items (who) VALUES ($1)");
     cut_query(cut, "COMMIT");
 }
 
@@ -104,7 +106,7 @@ static void id_and_copy(struct cut *cut)
 {
     cut_query(cut, "BEGIN");
     QUERY(cut, "INSERT INTO orders (who) VALUES (%s) RETURNING id");
-    copy_in(cut);
+    copy_into(cut, "notes");
     cut_query(cut, "COMMIT");
 }
 

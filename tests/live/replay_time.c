@@ -249,6 +249,7 @@ static const struct {
      "INSERT INTO n (at) VALUES ($1) RETURNING id",
      false,
      "now"},
+    {.name = "stored_by_a_copy", "COPY b (v) FROM STDIN"},
     {.name = "selected", "SELECT now()"},
     {.name = "selected_from_a_view", "TABLE w"},
     {.name = "copied", "COPY (SELECT now()) TO STDOUT"},
