@@ -28,14 +28,7 @@ static enum step_outcome start_plan(struct connection *connection)
 
 const struct step plan_step = {.start = start_plan};
 
-static bool runs_newly_prepared(const struct connection *connection, const struct command *command)
-{
-    return connection->queue.sent_prepares &&
-           (command->request_kind == REQUEST_EXECUTE ||
-            connection->batch.plan.outline.traits & SQL_RUNS_PREPARED);
-}
-
-static bool exact_needs_answers(const struct connection *connection, const struct command *command)
+static bool exact_needs_answers(const struct connection *connection)
 {
     const struct batch *batch = &connection->batch;
     if (batch->run.commit == COMMIT_SENT)
@@ -43,7 +36,7 @@ static bool exact_needs_answers(const struct connection *connection, const struc
     return connection->policy->retry == RETRY_EXACT && !batch->wrapping &&
            (batch->plan.outline.kinds & KIND(SQL_COMMIT) ||
             (connection->queue.sent_syncs && plan_may_write(&batch->plan)) ||
-            runs_newly_prepared(connection, command));
+            step_plan_may_be_stale(connection));
 }
 
 /* The program takes all for flushed, and waits only for input. So a request that was held back
@@ -75,7 +68,7 @@ static bool needs_answers(const struct connection *connection, const struct comm
         plan_sets_characteristics(&connection->batch.plan))
         return true;
     if (policy->serialize &&
-        (request_uses_unnamed(command->request) || runs_newly_prepared(connection, command)))
+        (request_uses_unnamed(command->request) || step_plan_may_be_stale(connection)))
         return true;
     /* If an earlier batch ends in a refusal, this one must not have run. */
     return connection->queue.sent_syncs &&
@@ -85,14 +78,14 @@ static bool needs_answers(const struct connection *connection, const struct comm
 static bool has_reason_to_wait(const struct connection *connection, const struct command *command)
 {
     return command->request &&
-           (needs_answers(connection, command) || exact_needs_answers(connection, command));
+           (needs_answers(connection, command) || exact_needs_answers(connection));
 }
 
 bool drain_is_only_for_exact(const struct connection *connection)
 {
     const struct command *command = step_subject(connection);
     return connection->state == LINK_UP && !connection->recovery.phase &&
-           connection->batch.run.is_draining && exact_needs_answers(connection, command) &&
+           connection->batch.run.is_draining && exact_needs_answers(connection) &&
            !needs_answers(connection, command);
 }
 
@@ -110,7 +103,7 @@ static enum step_outcome start_drain(struct connection *connection)
             return STEP_PASSED;
         run->is_draining = true;
         /* What the plan takes for a COMMIT may have been prepared anew as something else. */
-        if (queue->sent.first && !runs_newly_prepared(connection, command))
+        if (queue->sent.first && !step_plan_may_be_stale(connection))
             commit_send_early_probe(connection);
         if (queue->sent.first)
             wire_ask_for_answers(connection);

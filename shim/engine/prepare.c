@@ -220,6 +220,18 @@ static void finish_prepare(struct connection *connection, struct command *comman
 
 const struct step prepare_step = {start_prepare, NULL, finish_prepare, .repeats = true};
 
+/* Within a pipeline's batch the Parse would take a snapshot, which a Describe does not. */
+static enum step_outcome start_early_prepare(struct connection *connection)
+{
+    const struct request *request = step_subject(connection)->request;
+    return !connection->batch.statement && request_uses_unnamed(request) &&
+                   request->kind == REQUEST_DESCRIBE && !connection->pipeline.own_error
+               ? start_prepare(connection)
+               : STEP_PASSED;
+}
+
+const struct step early_prepare_step = {start_early_prepare, NULL, finish_prepare, .repeats = true};
+
 static bool wants_description(const struct effect *effect)
 {
     return effect->kind == EFFECT_DEFINE && is_named(effect->prepared) && !effect->prepared->types;
@@ -231,9 +243,7 @@ struct prepared *prepare_to_describe_along(const struct connection *connection)
     if (!connection->pq->PQenterPipelineMode || connection->session.given_up ||
         (batch->statement && batch->statement->request_kind == REQUEST_QUERY))
         return NULL;
-    /* The plan may be that of a statement which an unanswered request has replaced. */
-    if (connection->queue.sent_prepares &&
-        step_subject(connection)->request_kind == REQUEST_EXECUTE)
+    if (step_plan_may_be_stale(connection))
         return NULL;
     PLAN_EACH(effect, &batch->plan)
     {

@@ -10,7 +10,7 @@ static const struct step *const *const steps[] = {
     [PHASE_PLANNING] = STEPS(&plan_step, &drain_step),
     [PHASE_FITTING] =
         STEPS(&deallocate_step, &rewind_step, &rerun_check_step, &standby_step, &identity_step,
-              &readback_step, &ping_step, &replay_step, &drop_unnamed_step),
+              &readback_step, &ping_step, &replay_step, &drop_unnamed_step, &early_prepare_step),
     /* Preparing comes late, as the others destroy an unnamed statement. */
     [PHASE_LEADING] =
         STEPS(&volatility_step, &recheck_step, &guard_step, &discard_step, &first_time_step,

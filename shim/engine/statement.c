@@ -56,16 +56,6 @@ static void put_on_wire(struct connection *connection, const struct request *req
         queue->newest_sent = command;
 }
 
-/* The plan may be that of a prepared statement which an unanswered request has replaced. */
-static bool may_run_another(const struct connection *connection, const struct command *command)
-{
-    const struct queue *queue = &connection->queue;
-    bool runs_prepared = command->request_kind == REQUEST_EXECUTE ||
-                         connection->batch.plan.outline.traits & SQL_RUNS_PREPARED;
-    return runs_prepared && (queue->sent_prepares ||
-                             (request_uses_unnamed(command->request) && queue->sent_unnamed));
-}
-
 static bool may_return_rows(const struct command *command, const struct plan *plan)
 {
     const struct prepared *prepared = plan_prepared(plan, EFFECT_USE);
@@ -168,7 +158,7 @@ static void send_statement(struct connection *connection, struct command *comman
         request.sql = batch->text.data;
     avoid_own_unnamed(connection, &request);
     command->may_return_rows =
-        may_return_rows(command, &batch->plan) || may_run_another(connection, command);
+        may_return_rows(command, &batch->plan) || step_plan_may_be_stale(connection);
     struct buffer text = {0};
     enum rider rider = rider_choose(connection, &request, &text);
     run->is_pipelined = batch->statement && (run->hold == HOLD_PIPELINED || undescribed || rider);

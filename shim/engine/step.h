@@ -61,6 +61,17 @@ static inline struct command *step_subject(const struct connection *connection)
                                        : connection->queue.waiting.first;
 }
 
+/* Whether it runs a prepared statement that an unanswered request may have made or replaced. */
+static inline bool step_plan_may_be_stale(const struct connection *connection)
+{
+    const struct queue *queue = &connection->queue;
+    const struct command *command = step_subject(connection);
+    bool runs_prepared = command->request_kind == REQUEST_EXECUTE ||
+                         connection->batch.plan.outline.traits & SQL_RUNS_PREPARED;
+    return runs_prepared && (queue->sent_prepares ||
+                             (queue->sent_unnamed && request_uses_unnamed(command->request)));
+}
+
 /* Whether the request is better sent at once than after steps that it can do without. */
 static inline bool step_must_not_defer(const struct batch *batch)
 {

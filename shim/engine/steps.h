@@ -14,7 +14,7 @@ extern const struct step identity_step, readback_step, ping_step, drop_unnamed_s
 extern const struct step replay_step, discard_step, first_time_step, last_draw_step;
 
 /* prepare.c */
-extern const struct step prepare_step, describe_step;
+extern const struct step early_prepare_step, prepare_step, describe_step;
 
 /* guard.c */
 extern const struct step volatility_step, guard_step, lock_step;

@@ -22,6 +22,7 @@ struct player {
     unsigned strikes_at_last_loss;
     bool is_batch_open;
     bool is_unnamed_in_doubt; /* a lost request may or may not have replaced it */
+    bool has_left_unread;
     bool has_stopped;
 };
 
@@ -172,6 +173,7 @@ static void abandon_unread(struct player *player)
 static bool reset(struct player *player)
 {
     PQreset(player->session.conn);
+    player->has_left_unread |= player->first_unread < player->sent;
     abandon_unread(player);
     player->session.in_pipeline = player->is_batch_open = false;
     player->has_stopped = PQstatus(player->session.conn) != CONNECTION_OK;
@@ -255,7 +257,7 @@ static void play(struct board *board, int channel, const char *conninfo)
          player.first_unread == player.sent && (note = PQnotifies(player.session.conn));
          PQfreemem(note))
         text_append(&transcript->notices, note->extra, strlen(note->extra));
-    if (player.first_unread < player.sent)
+    if (player.has_left_unread || player.first_unread < player.sent)
         transcript->notices.text[0] = '\0';
     PQfinish(player.session.conn);
     if (player.first_unread < player.sent)
