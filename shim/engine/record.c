@@ -33,8 +33,9 @@ WARM void record_passing_dialect(struct connection *connection)
 void record_dialect(struct connection *connection)
 {
     struct session *session = &connection->session;
-    /* A connection that was given up still tells the values of the transaction that it lost. */
+    /* A connection that was given up, or lost in a commit, still tells its transaction's values. */
     if (!connection->is_dialect_stale || session->transaction.worked ||
+        (connection->state == LINK_LOST && connection->batch.run.commit == COMMIT_SENT) ||
         connection->state == LINK_DOWN || connection->loss.stage == LOSS_REPORTED)
         return;
     connection->is_dialect_stale = false;

@@ -40,15 +40,19 @@ static void pause_for_stage(const struct player *player)
 
 static void mark_unread_as_lost(struct player *player, bool is_unnoticed)
 {
+    static const char *const drawn[] = {"; SELECT currval", "; SELECT lastval", NULL};
     struct transcript *transcript = player->session.transcript;
+    bool is_midway = false; /* a string may get as far as asking for a number that a heal lost */
     for (; player->first_unread < player->sent; player->first_unread++) {
+        is_midway |=
+            step_mentions(&player->board->script.steps[player->queue[player->first_unread]], drawn);
         struct outcome *outcome = outcome_of(player, player->queue[player->first_unread]);
         outcome->state = OUTCOME_LOST;
         outcome->loss = transcript->loss_count;
     }
     unsigned faults = transcript->strikes - player->strikes_at_last_loss;
     transcript->losses[transcript->loss_count++] =
-        (struct loss){faults, faults > 0 || is_unnoticed};
+        (struct loss){faults, faults > 0 || is_unnoticed || is_midway};
     player->strikes_at_last_loss = transcript->strikes;
     player->is_unnamed_in_doubt = true;
 }
@@ -135,7 +139,8 @@ static void make_request(struct player *player, const struct step *step, unsigne
         session_call(session, step, index, id);
     } else if (!session_send(session, step, id)) {
         session->has_loss = PQstatus(session->conn) == CONNECTION_BAD ||
-                            strstr(PQerrorMessage(session->conn), "FATAL");
+                            strstr(PQerrorMessage(session->conn), "FATAL") ||
+                            strstr(PQerrorMessage(session->conn), "server closed the connection");
         if (!session->has_loss) {
             outcome->state = OUTCOME_REFUSED;
             return;

@@ -8,6 +8,7 @@
 
 #include <assert.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -26,6 +27,11 @@ static void check_readers(struct sql_lexer text)
     assert(!sql_read_sequence_select(text, &sequence) || holds(text, sequence));
     assert(!sql_read_portal_statement(text, name) || strlen(name) < sizeof name);
     (void)sql_locks_rows(text);
+    (void)sql_seems_whole(text);
+    char *terminated = strndup(text.at, sql_span_length(text));
+    (void)sql_returns_inserted(
+        (struct sql_lexer){terminated, terminated + strlen(terminated), text.dialect});
+    free(terminated);
 
     struct sql_time_scan scan = {.rest = text};
     struct sql_time_reading reading;
