@@ -56,6 +56,8 @@ enum lead_kind {
     LEAD_UNEXPLAINED = 'Z', /* altered lately, and not by adding a column or truncating it */
     LEAD_SURE_TABLE = 'E',  /* which it can if it is gone */
     LEAD_DOMAIN = 'D',
+    LEAD_LOST_TRIGGERS = 'I', /* it is flagged as having some, and has none */
+    LEAD_LOST_RULES = 'J',
 
     LEAD_UNREPORTED = '>', /* backends that may have deleted rows and not yet said so */
     LEAD_IMMUTABLE = '(',  /* functions that an index can call */

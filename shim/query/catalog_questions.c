@@ -191,6 +191,10 @@ const struct question catalog_questions[] = {
      " AND " WAS_REWRITTEN("x", "x.oid")},
     {LEAD_ALTERED_COLUMNS, VERBS_ANY, UNSEEN("attrelid") "pg_attribute x WHERE attrelid $ AND "
      RECENT("x") " AND " WAS_REWRITTEN("x", "x.attrelid")},
+    {LEAD_LOST_TRIGGERS, VERBS_ANY, UNSEEN("oid") "pg_class x WHERE oid $ AND NOT EXISTS (SELECT "
+     "FROM pg_trigger WHERE tgrelid = x.oid)"},
+    {LEAD_LOST_RULES, VERBS_ANY, UNSEEN("oid") "pg_class x WHERE oid $ AND NOT EXISTS (SELECT "
+     "FROM pg_rewrite WHERE ev_class = x.oid)"},
     /* Adding a column writes both rows. Truncating gives a new file, with no older rows in it. */
     {LEAD_UNEXPLAINED, VERBS_ANY, ROW("oid", "a", "0", "0", "concat(xmin)") "pg_class x WHERE oid $ AND "
      SINCE("%") " AND NOT (relfilenode > oid AND age(relfrozenxid) <= age('|'::xid)) AND NOT "

@@ -5,6 +5,9 @@
 #include "session/result.h"
 #include "sql/built_in.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum {
     /* What a session that has only lost code could have held. */
     STATE_OF_CODE = STATE_OF_SESSION & ~SQL_STATE_LIBRARY,
@@ -169,6 +172,49 @@ static bool is_only_own_view(const struct names *names, const char *name)
            !names_have(names, SQL_MENTION_LIKELY_RELATION, name);
 }
 
+/* A foreign key is listed under the table that it refers to, and has triggers on both. */
+static bool had_foreign_key(const struct catalog_past *past, uint32_t relation)
+{
+    char definition[32];
+    (void)snprintf(definition, sizeof definition, " :relid %" PRIu32, relation);
+    for (int i = 0; i < SURVEY_BUCKETS; i++)
+        for (const struct sighting *key = past->survey->by_owner[i]; key; key = key->next_by_owner)
+            if (key->kind == LEAD_REMAINING_CONSTRAINT && key->fires & VERB_TRUNCATE &&
+                key->seen_at >= past->since &&
+                (key->owner == relation ||
+                 (key->definition && strcmp(key->definition, definition) == 0)))
+                return true;
+    return false;
+}
+
+/* Whether the relation got this flag from a part that no survey saw. */
+static bool has_unsurveyed_flag(const struct catalog_past *past, uint32_t relation,
+                                enum sighting_trait flag, enum lead_kind part)
+{
+    bool was_seen = false, was_unflagged = false;
+    SURVEY_EACH_OF(sighting, past, relation)
+    {
+        if (sighting->kind == part)
+            return false;
+        was_seen |= sighting->kind == LEAD_RELATION;
+        was_unflagged |= sighting->kind == LEAD_RELATION && !(sighting->traits & flag);
+    }
+    return was_unflagged || !was_seen;
+}
+
+/* A flag outlasts the last trigger or rule, and a crash, whatever else is done to the table. */
+static void trace_flags(struct catalog_lookup *lookup, const char *flags, uint32_t oid)
+{
+    const struct catalog_past *past = &lookup->past;
+    if (flags[RELATION_HAS_TRIGGERS] == 't' &&
+        has_unsurveyed_flag(past, oid, SIGHTING_HAS_TRIGGERS, LEAD_REMAINING_TRIGGER) &&
+        !had_foreign_key(past, oid))
+        walk_follow_oid(lookup, LEAD_LOST_TRIGGERS, oid, VERB_READ);
+    if (flags[RELATION_HAS_RULES] == 't' &&
+        has_unsurveyed_flag(past, oid, SIGHTING_HAS_RULES, LEAD_REMAINING_RULE))
+        walk_follow_oid(lookup, LEAD_LOST_RULES, oid, VERB_READ);
+}
+
 /* A default changes its column's row in the catalog, and a check its table's. So does the first
  * trigger, rule or child, and turning on row security. Further ones change nothing there. */
 void catalog_trace_relation(struct catalog_lookup *lookup, const struct lead *lead,
@@ -186,6 +232,8 @@ void catalog_trace_relation(struct catalog_lookup *lookup, const struct lead *le
     lookup->wanted &= STATE_OF_CODE;
     if (unseen & flagged)
         catalog_find_unseen(lookup);
+    if (verb & VERBS_WRITING)
+        trace_flags(lookup, flags, oid);
     if (unseen & TALLIED(TALLIED_INDEX))
         trace_index(lookup);
     unseen &= ~TALLIED(TALLIED_INDEX);
