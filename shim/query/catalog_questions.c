@@ -195,13 +195,18 @@ const struct question catalog_questions[] = {
      "FROM pg_trigger WHERE tgrelid = x.oid)"},
     {LEAD_LOST_RULES, VERBS_ANY, UNSEEN("oid") "pg_class x WHERE oid $ AND NOT EXISTS (SELECT "
      "FROM pg_rewrite WHERE ev_class = x.oid)"},
-    /* Adding a column writes both rows. Truncating gives a new file, with no older rows in it. */
+    /* Adding a column writes both rows. Truncating gives a new file, with no older rows in it.
+     * Dropping a check or a default writes its row again, so the session met none that is gone
+     * unless that row changed while it ran. */
     {LEAD_UNEXPLAINED, VERBS_ANY, ROW("oid", "a", "0", "0", "concat(xmin)") "pg_class x WHERE oid $ AND "
      SINCE("%") " AND NOT (relfilenode > oid AND age(relfrozenxid) <= age('|'::xid)) AND NOT "
      SAME_TRANSACTION("pg_attribute WHERE attrelid = x.oid UNION ALL SELECT xmin FROM pg_trigger "
-     "WHERE tgrelid = x.oid UNION ALL SELECT xmin FROM pg_type WHERE oid = x.reltype")},
+     "WHERE tgrelid = x.oid UNION ALL SELECT xmin FROM pg_type WHERE oid = x.reltype") " AND ("
+     RECENT("x") " OR relhassubclass OR relrowsecurity OR NOT " SAME_TRANSACTION("pg_shdepend "
+     "WHERE objid = x.oid UNION ALL SELECT xmin FROM pg_constraint WHERE conrelid = x.oid") ")"},
     {LEAD_UNEXPLAINED, VERBS_ANY, ROW("attrelid", "a", "0", "0", "''") "pg_attribute x WHERE "
-     "attrelid $ AND " SINCE("%") " AND " WAS_REWRITTEN("x", "x.attrelid") " AND attnum > '0' AND NOT "
+     "attrelid $ AND " SINCE("%") " AND " RECENT("x") " AND " WAS_REWRITTEN("x", "x.attrelid")
+     " AND attnum > '0' AND NOT "
      SAME_TRANSACTION("pg_class WHERE oid = attrelid UNION ALL SELECT xmin FROM pg_attribute a "
      "WHERE a.attrelid = x.attrelid AND a.attnum = '-1'")},
     /* An idle backend reports within ten seconds. Those of other roles do not show their state. */

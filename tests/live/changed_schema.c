@@ -184,7 +184,7 @@ TEST_ROWS(change_under_the_session_refuses_only_where_it_may_hide_state, BLOCKIN
         assert_lost(client, "SELECT 1");
         /* With no prompt counts, the altered table is found before the dropped function. */
         bool finds_table = server->version < 15 && strstr(row->name, "default_dropped_with");
-        assert_logged(finds_table ? "reason=hidden_state" : row->refusal, 1);
+        assert_logged(finds_table ? "object=t" : row->refusal, 1);
     } else {
         assert_runs(client, "SELECT 1");
     }
@@ -431,6 +431,24 @@ TEST(survey_that_times_out_is_not_repeated_and_refuses_only_what_needs_it, BLOCK
     assert_lost(reader, "SELECT 1");
     assert_logged("object=pg_catalog", 1);
     assert_runs(nameless, "SELECT 1");
+}
+
+TEST(migration_before_the_session_refuses_only_if_it_was_undone_since, BLOCKING)
+{
+    struct server *server = server_shared();
+    server_query(server, "CREATE TABLE a (v int); CREATE TABLE b (v int); CREATE TABLE c (v int)");
+    client_after(server->conninfo, "SELECT 1"); /* the survey */
+    server_query(server, "GRANT ALL ON a TO tenant; ALTER TABLE b ADD CHECK (v > 0);"
+                         "ALTER TABLE c ALTER v SET DEFAULT 1;" ADD_CHECK);
+    struct client *plain =
+        client_after(server->conninfo, "DELETE FROM a\nDELETE FROM b\nDELETE FROM c");
+    struct client *locking = client_after(server->conninfo, INSERT);
+    server_query(server, DROP_CHECK);
+    server_terminate(server);
+    lose_counts(server);
+    assert_runs(plain, "SELECT 1");
+    assert_lost(locking, "SELECT 1");
+    assert_logged("object=t", 1);
 }
 
 TEST(drop_that_a_backend_has_yet_to_report_is_not_taken_for_none, BLOCKING)
