@@ -67,7 +67,6 @@ static enum rider find_rider(struct connection *connection, const struct request
 {
     struct planned_request planned = {&connection->session, connection->live,
                                       step_subject(connection)->request, &connection->batch.plan};
-    last_draw_note(planned, !connection->batch.statement);
     /* A server that has told its clock allows the function. */
     if (lacks_time(connection) && may_return_generated(connection, request) &&
         history_clock_at_most(&connection->backend.identity.history, history_now())) {

@@ -35,8 +35,10 @@ enum {
     /* INSERTs that are watched. A new worker has shown no habit, and its first may meet a loss. */
     FIRST_CREDIT = 8,
     CREDIT_PER_READ = 1000,
-    KINDS_DRAWING_NOTHING = KINDS_PREPARING | KINDS_SAVEPOINT | KIND(SQL_BEGIN) | KIND(SQL_COMMIT) |
-                            KIND(SQL_ROLLBACK) | KIND(SQL_SHOW),
+    /* A rollback draws nothing either, but may take away the sequence, or the role that reads it.
+     */
+    KINDS_KEEPING_NUMBER = KINDS_PREPARING | KIND(SQL_BEGIN) | KIND(SQL_SAVEPOINT) |
+                           KIND(SQL_RELEASE) | KIND(SQL_COMMIT) | KIND(SQL_SHOW),
 };
 
 static atomic_int credit = FIRST_CREDIT;
@@ -74,6 +76,15 @@ static bool find_read(struct planned_request planned, struct number_read *read)
     return read->call == SQL_SEQUENCE_CURRVAL || read->call == SQL_SEQUENCE_LASTVAL;
 }
 
+/* A commit ends a local role. */
+static bool keeps_number(struct planned_request planned)
+{
+    const struct session *session = planned.session;
+    unsigned kinds = planned.plan->outline.kinds;
+    return !(kinds & ~KINDS_KEEPING_NUMBER) &&
+           !(kinds & KIND(SQL_COMMIT) && session->journal.may_have_set);
+}
+
 void last_draw_note(struct planned_request planned, bool is_pipelined)
 {
     struct number_read read;
@@ -83,7 +94,7 @@ void last_draw_note(struct planned_request planned, bool is_pipelined)
         habits |= 1U << read.call;
     }
     /* In a pipeline the plan may not know what a prepared statement does. */
-    if (is_pipelined || (!is_read && planned.plan->outline.kinds & ~KINDS_DRAWING_NOTHING))
+    if (is_pipelined || (!is_read && !keeps_number(planned)))
         planned.session->last_draw = (struct last_draw){0};
 }
 
@@ -142,6 +153,10 @@ struct request *last_draw_answer(struct planned_request planned)
     const char *call = sql_cursor_at(read.text).lexer.at, *call_end = read.sequence.end + 1;
     buffer_append(&sql, read.source.text.at, (size_t)(call - read.source.text.at));
     buffer_add(&sql, " (CASE WHEN " NOTHING_IS_DEFERRED);
+    if (draw->sequence)
+        buffer_format(
+            &sql, " AND pg_catalog.has_sequence_privilege('%u'::pg_catalog.oid, 'USAGE, SELECT')",
+            draw->sequence);
     if (read.call == SQL_SEQUENCE_CURRVAL)
         buffer_format(&sql, " AND (%.*s\n)::pg_catalog.regclass" EQUALS "'%u'::pg_catalog.oid",
                       (int)sql_span_length(read.sequence), read.sequence.at, draw->sequence);

@@ -240,6 +240,7 @@ static void add_to_journal(struct journal *journal, const struct finished_reques
     journal->opens |= !finished->before.in_block;
     journal->may_write |= finished->lock || plan_may_write(finished->plan);
     journal->has_written |= entry.may_write;
+    journal->may_have_set |= may_change_settings(journal, finished->plan);
     journal->first_time.is_path_unsure |=
         journal->has_written && may_change_settings(journal, finished->plan);
 

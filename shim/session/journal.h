@@ -55,6 +55,7 @@ struct journal {
     bool opens;           /* its first entry holds the BEGIN */
     bool may_write;
     bool has_written;    /* the same, but trusting the names of built-in functions */
+    bool may_have_set;   /* it may have changed a setting or the role */
     bool forgets_unseen; /* it removes prepared statements that are not among its uses */
     uint32_t oldest_xid; /* older ones had ended before its first entry; 0 if unknown */
     uint64_t own_writes; /* this connection's share of process_writes, never cleared */

@@ -312,6 +312,17 @@ static const struct {
     {"other_sequence", "", "SELECT nextval('s')\n" ADD("a"), "SELECT currval('s')", NULL, "51"},
     {"drawn_since", "CREATE VIEW w AS SELECT nextval('s');", ADD("a") "\nTABLE w",
      "SELECT lastval()", NULL, "51"},
+    {"drawn_by_a_plain_read", "CREATE VIEW w AS SELECT nextval('s');",
+     ADD("a") "\nBEGIN\nSELECT * FROM w\nCOMMIT", "SELECT lastval()", NULL, "51"},
+    {"sequence_rolled_back", "",
+     ADD("a") READ
+     "BEGIN\nCREATE TABLE n (id serial, v int)\nINSERT INTO t VALUES (1) RETURNING v\n"
+     "INSERT INTO n (v) VALUES (1)\nROLLBACK",
+     "SELECT lastval()", NULL, "51"},
+    {"local_role_has_ended", "",
+     ADD("a") READ
+     "SET ROLE tenant\nBEGIN\nSET LOCAL ROLE NONE\n" KEEP("b") "\n" ADD("c") "\nCOMMIT",
+     "SELECT lastval()", NULL, "51,52,53"},
     {"drawn_at_the_commit", DRAW_AT_COMMIT, ADD("a"), "SELECT lastval()", NULL, "51"},
     {"number_that_cannot_be_kept", "", "BEGIN\n" ADD("a") READ ADD("b") " ON CONFLICT DO NOTHING",
      "SELECT lastval()", NULL, ""},
@@ -340,4 +351,15 @@ TEST_ROWS(last_number_outlives_its_backend_only_if_sure, BOTH_FACES, remembered)
     }
     assert_null(strstr(scene.client->notices.text, "INFO"));
     assert_server(scene.server, "SELECT id FROM u ORDER BY id", row->ids);
+}
+
+TEST(last_number_goes_with_its_sequence, BLOCKING)
+{
+    set_policy("RETRY=exact");
+    struct scene scene = orders_begin("");
+    assert_script(scene.client, ADD("a") "\nSELECT currval('u_id_seq')\nCOMMIT\n" ADD("b"));
+    server_query(scene.server, "DROP SEQUENCE u_id_seq CASCADE");
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT lastval()");
+    assert_logged("reason=sequence_state", 1);
 }
