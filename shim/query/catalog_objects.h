@@ -53,8 +53,9 @@ enum lead_kind {
     LEAD_NEW_RELATION = 'N',
     LEAD_ALTERED_RELATION = 'L',
     LEAD_ALTERED_COLUMNS = 'M',
-    LEAD_UNEXPLAINED = 'Z', /* altered lately, and not by adding a column or truncating it */
-    LEAD_SURE_TABLE = 'E',  /* which it can if it is gone */
+    LEAD_ALTERED_CHECKS = 'Q', /* dropping one rewrites the table's row */
+    LEAD_UNEXPLAINED = 'Z',    /* altered lately, and not by adding a column or truncating it */
+    LEAD_SURE_TABLE = 'E',     /* which it can if it is gone */
     LEAD_DOMAIN = 'D',
     LEAD_LOST_TRIGGERS = 'I', /* it is flagged as having some, and has none */
     LEAD_LOST_RULES = 'J',

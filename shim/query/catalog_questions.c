@@ -189,6 +189,8 @@ const struct question catalog_questions[] = {
      "IN ('-1', '1') AND " RECENT("x")},
     {LEAD_ALTERED_RELATION, VERBS_ANY, UNSEEN("oid") "pg_class x WHERE oid $ AND " SINCE("|")
      " AND " WAS_REWRITTEN("x", "x.oid")},
+    {LEAD_ALTERED_CHECKS, VERBS_ANY, UNSEEN("oid") "pg_class x WHERE oid $ AND " RECENT("x")
+     " AND " WAS_REWRITTEN("x", "x.oid")},
     {LEAD_ALTERED_COLUMNS, VERBS_ANY, UNSEEN("attrelid") "pg_attribute x WHERE attrelid $ AND "
      RECENT("x") " AND " WAS_REWRITTEN("x", "x.attrelid")},
     {LEAD_LOST_TRIGGERS, VERBS_ANY, UNSEEN("oid") "pg_class x WHERE oid $ AND NOT EXISTS (SELECT "

@@ -239,7 +239,9 @@ void catalog_trace_relation(struct catalog_lookup *lookup, const struct lead *le
     unseen &= ~TALLIED(TALLIED_INDEX);
     if (unseen & TALLIED(TALLIED_DEFAULT))
         walk_follow_oid(lookup, LEAD_ALTERED_COLUMNS, oid, VERB_READ);
-    if (unseen & ~TALLIED(TALLIED_DEFAULT))
+    if (unseen & TALLIED(TALLIED_CONSTRAINT))
+        walk_follow_oid(lookup, LEAD_ALTERED_CHECKS, oid, VERB_READ);
+    if (unseen & ~(TALLIED(TALLIED_DEFAULT) | TALLIED(TALLIED_CONSTRAINT)))
         walk_follow_oid(lookup, LEAD_ALTERED_RELATION, oid, VERB_READ);
     /* Its name may have meant another before. */
     if (lead->entry.key[0] != LEAD_RELATION && !is_only_own_view(names, lookup->origin) &&

@@ -114,9 +114,11 @@ void identity_want(struct identity *identity, unsigned facts)
         facts_want(&identity->facts, identity->facts.wanted | (facts & ~identity->facts.told));
 }
 
-void identity_take_over_survey(struct identity *identity, const struct identity *lost)
+void identity_take_over_survey(struct identity *identity, const struct identity *lost,
+                               enum identity_policy level)
 {
-    identity->defers_survey = identity_has_survey(lost);
+    /* Another cluster needs a survey of its own before anything runs there. */
+    identity->defers_survey = identity_has_survey(lost) && level != SAME_DATABASE;
     if (is_surveying(lost))
         survey_release(lost->address);
 }

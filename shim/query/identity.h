@@ -77,7 +77,8 @@ bool identity_has_survey(const struct identity *identity);
 bool identity_ran_unsurveyed(const struct identity *identity);
 
 /* A replacement goes on with the lost backend's survey, or makes the one that it was making. */
-void identity_take_over_survey(struct identity *identity, const struct identity *lost);
+void identity_take_over_survey(struct identity *identity, const struct identity *lost,
+                               enum identity_policy level);
 
 /* Why found is not the database that expected was on, as far as this level of the policy cares. */
 enum reason identity_compare(const struct identity *expected, const struct identity *found,

@@ -135,7 +135,7 @@ bool ask_identity(struct candidate *candidate)
     if (resets(candidate) && !lost->known)
         return false;
     if (!candidate->queries && !resets(candidate))
-        identity_take_over_survey(found, lost);
+        identity_take_over_survey(found, lost, candidate->needs->policy->identity);
     if (!candidate->queries)
         identity_want(found, FACT(FACT_CLUSTER) | FACT(FACT_TIMELINE) | FACT(FACT_INSERTED));
     if (!found->facts.wanted) {

@@ -200,7 +200,7 @@ static const struct {
 
 TEST_ROWS(unnamed_statement_behind_unread_rows_runs_though_nobody_reads, BOTH_FACES, policies)
 {
-    struct scene scene = open_pipeline(row->policy, "");
+    struct scene scene = open_pipeline(row->policy, "SELECT 1");
     PGconn *conn = scene.client->conn;
     const char *const *requests =
         PARAMETERS("BEGIN", "INSERT INTO t VALUES (0) RETURNING v", UPDATE, "COMMIT");
