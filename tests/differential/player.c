@@ -116,10 +116,21 @@ static void read_answer(struct player *player, bool is_whole)
         complete(player);
 }
 
+/* The server crashes if it is asked to describe a FETCH whose cursor has been closed. */
+static bool may_describe_fetch(const struct script *script, const struct step *step)
+{
+    for (const struct step *earlier = script->steps; earlier < step; earlier++)
+        if (strstr(earlier->sql, "FETCH") && strcmp(earlier->name, step->name) == 0 &&
+            earlier->verb != VERB_QUERY)
+            return step->verb == VERB_DESCRIBE;
+    return false;
+}
+
 static bool makes_sense(const struct player *player, const struct step *step)
 {
     bool uses_unnamed = (step->verb == VERB_EXECUTE || step->verb == VERB_DESCRIBE) && !*step->name;
-    if (uses_unnamed && player->is_unnamed_in_doubt)
+    if ((uses_unnamed && player->is_unnamed_in_doubt) ||
+        may_describe_fetch(&player->board->script, step))
         return false;
     if (step->verb == VERB_CLOSE)
         return PQlibVersion() >= 170000;
