@@ -72,7 +72,7 @@ static void forget_shapes(struct names *names)
 {
     names->epoch++;
     if (names->shapes)
-        memset(names->shapes, 0, SHAPE_SLOTS * sizeof *names->shapes);
+        memset(names->shapes, 0, names->shape_slots * sizeof *names->shapes);
 }
 
 void names_end_transaction(struct names *names, bool committed)
@@ -110,10 +110,14 @@ bool names_suspect_again(struct names *names)
 
 void names_keep_shape(struct names *names, uint64_t shape, enum shape_form form)
 {
-    if (!names->shapes)
-        names->shapes = calloc(SHAPE_SLOTS, sizeof *names->shapes);
+    if (!names->shapes ||
+        (names->shape_slots < SHAPE_SLOTS && names->shapes[shape_slot(names, shape)])) {
+        names->shape_slots = names->shapes ? SHAPE_SLOTS : FEW_SHAPE_SLOTS;
+        free(names->shapes);
+        names->shapes = calloc(names->shape_slots, sizeof *names->shapes);
+    }
     if (names->shapes)
-        names->shapes[shape_slot(shape)] = (shape & ~(uint64_t)SHAPE_FORM_MASK) | form;
+        names->shapes[shape_slot(names, shape)] = (shape & ~(uint64_t)SHAPE_FORM_MASK) | form;
 }
 
 void names_free(struct names *names)

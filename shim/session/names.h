@@ -6,7 +6,8 @@
 #include "session/routines.h"
 
 enum {
-    NAMES_LIMIT = 10000, /* past it, a further name stands for every name */
+    NAMES_LIMIT = 10000,  /* past it, a further name stands for every name */
+    FEW_SHAPE_SLOTS = 32, /* until two shapes meet in one */
     SHAPE_SLOTS = 256,
 };
 
@@ -31,6 +32,7 @@ struct names {
     struct table table;
     struct buffer written; /* struct name *, those with in_transaction */
     uint64_t *shapes;      /* of texts whose names are all on record, each with its form */
+    unsigned shape_slots;  /* a power of two */
     unsigned epoch;        /* counts the times that a suspicion was dropped */
     struct footprint footprint;
 };
@@ -67,14 +69,14 @@ void names_clear(struct names *names, unsigned states);
 /* Takes back every clearing, for a statement whose names were skipped before one. */
 bool names_suspect_again(struct names *names);
 
-static inline size_t shape_slot(uint64_t shape)
+static inline size_t shape_slot(const struct names *names, uint64_t shape)
 {
-    return (shape >> 32) % SHAPE_SLOTS;
+    return (shape >> 32) & (names->shape_slots - 1);
 }
 
 static inline enum shape_form names_find_shape(const struct names *names, uint64_t shape)
 {
-    uint64_t difference = names->shapes ? names->shapes[shape_slot(shape)] : 0;
+    uint64_t difference = names->shapes ? names->shapes[shape_slot(names, shape)] : 0;
     difference ^= shape & ~(uint64_t)SHAPE_FORM_MASK;
     return difference <= SHAPE_FORM_MASK ? (enum shape_form)difference : SHAPE_UNKNOWN;
 }

@@ -69,6 +69,8 @@ bool sql_seems_whole(struct sql_lexer text)
         can_end = sql_at_name(&at) || at.symbol == SYM_OPEN || at.symbol == SYM_STRING ||
                   at.symbol == SYM_NUMBER || at.symbol == SYM_SEMICOLON ||
                   (takes_star && sql_at(&at, "*"));
+        can_end &=
+            !sql_at(&at, "conflict set by values update insert delete overriding escape between");
         takes_star = sql_at(&at, "returning") || at.symbol == SYM_DOT || at.symbol == SYM_COMMA;
         if (!sql_move_over_term(&at))
             return false;

@@ -335,6 +335,11 @@ TEST(insert_that_is_cut_short_has_its_own_syntax_error, BLOCKING)
     struct scene scene = begin_with_numbers();
     assert_non_null(
         strstr(client_query(scene.client, KEEP_A_NUMBER ",").message.text, "at end of input"));
+    assert_script(scene.client, "ROLLBACK\nBEGIN");
+    assert_non_null(
+        strstr(client_query(scene.client, KEEP_A_NUMBER "; INSERT INTO t VALUES (1) ON CONFLICT")
+                   .message.text,
+               "at end of input"));
 }
 
 TEST_ROWS(now_in_copy_data_is_refused_after_a_kept_number, BLOCKING, copies)
