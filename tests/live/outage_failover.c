@@ -60,6 +60,8 @@ TEST(session_waits_for_the_promotion_and_follows_it, BLOCKING | PIPELINED)
     assert_ok(client_execute(client, "add", PARAMETERS("1")));
     struct client *midway = connect_to_pair(pair);
     assert_runs(midway, "BEGIN; INSERT INTO t VALUES (8)");
+    /* A commit well after the session's, which a loaded machine dates too loosely to recognise. */
+    server_query(pair.primary, "SELECT pg_sleep(0.5), pg_logical_emit_message(true, '', '')");
     server_stop(pair.primary);
 
     struct pending *read = pending_query(client, "SELECT pg_is_in_recovery()");

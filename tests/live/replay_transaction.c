@@ -11,9 +11,10 @@ static const struct script scripts[] = {
      {"BEGIN", "SELECT v FROM t FOR UPDATE", "UPDATE t SET v = v + 1 RETURNING v",
       "DO $$ BEGIN RAISE NOTICE 'once'; INSERT INTO t VALUES (5); END $$", "COMMIT AND CHAIN",
       "DELETE FROM t WHERE v = 5", "SELECT sum(v) FROM t", "COMMIT"}},
+    /* A constraint that came and went with t, unsurveyed, would refuse the heals. */
     {"savepoints_and_errors",
-     "ALTER TABLE t ADD UNIQUE (v)",
-     {"BEGIN", "INSERT INTO t VALUES (1)", "SAVEPOINT s", "INSERT INTO t VALUES (1)",
+     "CREATE SCHEMA IF NOT EXISTS kept; CREATE TABLE IF NOT EXISTS kept.once (v int UNIQUE)",
+     {"BEGIN", "INSERT INTO t VALUES (1)", "SAVEPOINT s", "INSERT INTO kept.once VALUES (1), (1)",
       "ROLLBACK TO s", "INSERT INTO t VALUES (2)", "RELEASE s", "COMMIT"}},
     {"settings",
      "",
