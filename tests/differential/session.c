@@ -4,11 +4,11 @@
 #include "support/newer.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <string.h>
 
 enum {
-    CHUNK_ROWS = 2
+    CHUNK_ROWS = 2,
+    FLUSH_PAUSE_NS = 500 * 1000,
 };
 
 /* The full text quotes whichever query libpq takes to be the current one. */
@@ -130,7 +130,8 @@ void session_flush(struct session *session)
 {
     /* The socket is writable while pgheal waits for the server, which may need this processor. */
     while (PQflush(session->conn) > 0 && await_input(session, POLLIN | POLLOUT))
-        sched_yield();
+        ppoll(&(struct pollfd){PQsocket(session->conn), POLLIN, 0}, 1,
+              &(struct timespec){.tv_nsec = FLUSH_PAUSE_NS}, NULL);
 }
 
 PGresult *session_next_result(struct session *session)
