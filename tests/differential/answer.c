@@ -86,13 +86,14 @@ static void add_rows(struct outcome *outcome, const PGresult *result)
     }
 }
 
-static void add_error(struct outcome *outcome, const PGresult *result)
+static void add_error(struct outcome *outcome, const PGresult *result, bool has_position)
 {
     static const int fields[] = {PG_DIAG_SQLSTATE, PG_DIAG_MESSAGE_PRIMARY,
                                  PG_DIAG_STATEMENT_POSITION};
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     /* pgheal words the lack of an unnamed statement in its own way. */
-    size_t count = sqlstate && strcmp(sqlstate, "26000") == 0 ? 1 : COUNT_OF(fields);
+    size_t count =
+        sqlstate && strcmp(sqlstate, "26000") == 0 ? 1 : COUNT_OF(fields) - !has_position;
     for (size_t i = 0; i < count; i++) {
         const char *field = PQresultErrorField(result, fields[i]);
         answer_add(outcome, field ? " " : "");
@@ -102,13 +103,13 @@ static void add_error(struct outcome *outcome, const PGresult *result)
         add_escaped(outcome, PQresultErrorMessage(result));
 }
 
-void answer_add_result(struct outcome *outcome, const PGresult *result)
+void answer_add_result(struct outcome *outcome, const PGresult *result, bool has_position)
 {
     ExecStatusType status = PQresultStatus(result);
     answer_add(outcome, "[");
     answer_add(outcome, PQresStatus(status) + strlen("PGRES_"));
     if (status == PGRES_FATAL_ERROR) {
-        add_error(outcome, result);
+        add_error(outcome, result, has_position);
     } else {
         const char *tag = PQcmdStatus((PGresult *)result);
         answer_add(outcome, *tag ? " " : "");

@@ -130,7 +130,7 @@ static void repeat_mode_change(struct session *session, enum verb verb, unsigned
 void explain(struct board *board, const char *conninfo)
 {
     struct session session;
-    session_open(&session, conninfo, &board->transcripts[RUN_EXPLANATION]);
+    session_open(&session, conninfo, board);
     for (unsigned i = 0; i < board->script.count; i++) {
         const struct step *step = &board->script.steps[i];
         enum outcome_state state = board->transcripts[RUN_FAULTY].outcomes[i].state;

@@ -262,7 +262,7 @@ static void play(struct board *board, int channel, const char *conninfo)
 {
     struct transcript *transcript = &board->transcripts[board->run];
     struct player player = {.board = board, .channel = channel};
-    session_open(&player.session, conninfo, transcript);
+    session_open(&player.session, conninfo, board);
     for (unsigned i = 0; i < board->script.count && !player.has_stopped; i++) {
         transcript->current_step = i;
         play_step(&player, &board->script.steps[i], i);

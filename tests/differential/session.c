@@ -19,9 +19,10 @@ static void keep_notice(void *argument, const PGresult *notice)
     text_append(&transcript->notices, message, strlen(message));
 }
 
-void session_open(struct session *session, const char *conninfo, struct transcript *transcript)
+void session_open(struct session *session, const char *conninfo, struct board *board)
 {
-    *session = (struct session){.conn = PQconnectdb(conninfo), .transcript = transcript};
+    struct transcript *transcript = &board->transcripts[board->run];
+    *session = (struct session){PQconnectdb(conninfo), transcript, .script = &board->script};
     if (PQstatus(session->conn) != CONNECTION_OK)
         FAIL("cannot connect: %s", PQerrorMessage(session->conn));
     PQsetNoticeReceiver(session->conn, keep_notice, transcript);
@@ -192,6 +193,14 @@ static bool is_loss(const struct session *session, const PGresult *result)
     return strcmp(sqlstate, "08007") == 0 || (severity && strcmp(severity, "FATAL") == 0);
 }
 
+/* The manual says that a serialize rule's lock moves the positions in a string. */
+static bool may_have_lock(const struct session *session, const struct step *step)
+{
+    static const char *const matched[] = {"UPDATE item SET v = v +", "DELETE FROM item", NULL};
+    return policies[session->script->policy].has_options && step_statements(step) > 1 &&
+           step_mentions(step, matched);
+}
+
 /* Frees the result. NULL stands for a call that failed outright. */
 static void add_result(struct session *session, const struct step *step, unsigned index,
                        PGresult *result)
@@ -203,7 +212,7 @@ static void add_result(struct session *session, const struct step *step, unsigne
         if (!*(result ? PQresultErrorMessage(result) : PQerrorMessage(session->conn)))
             session_complain(session, "a connection error had no message");
     } else {
-        answer_add_result(outcome, result);
+        answer_add_result(outcome, result, !may_have_lock(session, step));
     }
     if (PQntuples(result) > 0 && PQfnumber(result, "id") >= 0)
         snprintf(session->ids[index], sizeof session->ids[index], "%.20s",

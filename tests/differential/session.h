@@ -8,13 +8,14 @@
 struct session {
     PGconn *conn;
     struct transcript *transcript;
+    const struct script *script;
     bool polls; /* it waits on the socket itself, and not in PQgetResult */
     bool in_pipeline;
     bool has_loss;            /* a connection error has come, and has not been dealt with */
     char ids[MOST_STEPS][24]; /* the last id in each step's answer */
 };
 
-void session_open(struct session *session, const char *conninfo, struct transcript *transcript);
+void session_open(struct session *session, const char *conninfo, struct board *board);
 
 /* PQsend* for the step, with this text for $id. */
 bool session_send(struct session *session, const struct step *step, const char *id);
