@@ -57,19 +57,24 @@ static enum step_outcome send_settings(struct connection *connection)
     return outcome;
 }
 
-static enum step_outcome send_definition(struct connection *connection)
+static struct request typed_definition(const struct prepared *prepared)
 {
-    const struct preparing *preparing = &connection->batch.run.preparing;
-    const struct prepared *prepared = preparing->prepared;
-    /* Should it be run after all, it fails. */
-    struct request request = {REQUEST_PREPARE, .name = prepared->entry.key,
-                              .sql = "SELECT pg_catalog.int4div(1, 0)"};
-    if (!preparing->is_placeholder)
-        request = *prepared->definition;
-    if (!preparing->is_placeholder && request.kind == REQUEST_PREPARE && prepared->types) {
+    struct request request = *prepared->definition;
+    if (request.kind == REQUEST_PREPARE && prepared->types) {
         request.count = prepared->type_count;
         request.types = prepared->types;
     }
+    return request;
+}
+
+static enum step_outcome send_definition(struct connection *connection)
+{
+    const struct preparing *preparing = &connection->batch.run.preparing;
+    /* Should it be run after all, it fails. */
+    struct request request = {REQUEST_PREPARE, .name = preparing->prepared->entry.key,
+                              .sql = "SELECT pg_catalog.int4div(1, 0)"};
+    if (!preparing->is_placeholder)
+        request = typed_definition(preparing->prepared);
     return step_send(connection, &request);
 }
 
@@ -159,6 +164,42 @@ static struct prepared *next_absent(struct connection *connection)
     return plan_first_absent(plan, set);
 }
 
+static void finish_listed(struct connection *connection, struct command *command)
+{
+    if (result_is_error(connection->pq, command->answer) ||
+        (command->prepared && !describe(connection, command->prepared, command->answer)))
+        refuse(connection, REASON_UNKNOWN_PREPARED);
+}
+
+/* A listing needs every statement, and is refused if one fails. So many can share a round trip. */
+static bool can_go_with_others(struct connection *connection, const struct prepared *absent)
+{
+    const struct batch *batch = &connection->batch;
+    return batch->plan.outline.traits & SQL_READS_PREPARED && batch->statement &&
+           connection->pq->PQenterPipelineMode && !connection->client.trace && absent &&
+           is_named(absent) && absent->definition && !absent->may_be_retyped &&
+           !may_have_other_dialect(connection, absent);
+}
+
+static enum step_outcome send_listed(struct connection *connection, struct prepared *absent)
+{
+    static const struct step listed_step = {.finish = finish_listed};
+    connection->batch.run.is_pipelined = true;
+    for (size_t size = 0; size < LARGE_REQUEST && can_go_with_others(connection, absent);
+         absent = next_absent(connection)) {
+        struct request definition = typed_definition(absent);
+        struct request question = {REQUEST_DESCRIBE, .name = absent->entry.key};
+        size += request_size(&definition) + request_size(&question);
+        prepared_mark_present(&connection->session.prepared, absent);
+        step_send_along(connection, &listed_step, &definition);
+        struct command *command =
+            absent->types ? step_send_along(connection, &listed_step, &question) : NULL;
+        if (command)
+            command->prepared = prepared_retain(absent);
+    }
+    return step_await(connection, step_send_sync(connection));
+}
+
 static enum step_outcome start_prepare(struct connection *connection)
 {
     const struct outline *outline = &connection->batch.plan.outline;
@@ -181,6 +222,8 @@ static enum step_outcome start_prepare(struct connection *connection)
     if (absent && is_named(absent) && !minds_snapshot && !(outline->kinds & KINDS_WORKING) &&
         transaction->snapshot != SNAPSHOT_TAKEN)
         transaction->snapshot = SNAPSHOT_IN_DOUBT;
+    if (can_go_with_others(connection, absent))
+        return send_listed(connection, absent);
     return prepare_continue(connection, absent,
                             step_subject(connection)->request_kind != REQUEST_EXECUTE &&
                                 outline->kinds == KIND(SQL_DEALLOCATE) &&

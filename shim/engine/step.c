@@ -32,10 +32,11 @@ static void finish_sync(struct connection *connection, struct command *command)
     step_pass_on_error(connection, command);
 }
 
-void step_send_sync(struct connection *connection)
+struct command *step_send_sync(struct connection *connection)
 {
-    static const struct step sync_step = {.finish = finish_sync, .has_programs_notices = true};
-    step_send_along(connection, &sync_step, NULL);
+    static const struct step sync_step = {
+        .finish = finish_sync, .repeats = true, .has_programs_notices = true};
+    return step_send_along(connection, &sync_step, NULL);
 }
 
 enum step_outcome step_await(struct connection *connection, const struct command *command)

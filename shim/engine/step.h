@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/connection.h"
+#include "query/last_draw.h"
 
 enum step_outcome {
     STEP_PASSED,   /* it was not due, or needs no answer before the next */
@@ -43,7 +44,8 @@ struct command *step_send_along(struct connection *connection, const struct step
 /* Makes the schedule wait for the command that was sent last. It may be NULL. */
 enum step_outcome step_await(struct connection *connection, const struct command *command);
 
-void step_send_sync(struct connection *connection);
+/* A step that awaits it is started again. */
+struct command *step_send_sync(struct connection *connection);
 
 /* If the answer is an error, it becomes that of the program's request. Returns whether it was. */
 bool step_pass_on_error(struct connection *connection, struct command *command);
@@ -59,6 +61,12 @@ static inline struct command *step_subject(const struct connection *connection)
 {
     return connection->batch.statement ? connection->batch.statement
                                        : connection->queue.waiting.first;
+}
+
+static inline struct planned_request step_planned(struct connection *connection)
+{
+    return (struct planned_request){&connection->session, connection->live,
+                                    step_subject(connection)->request, &connection->batch.plan};
 }
 
 /* Whether it runs a prepared statement that an unanswered request may have made or replaced. */

@@ -80,3 +80,16 @@ TEST_ROWS(exact_adds_at_most_one_trip_to_a_pipelines_batch, PIPELINED, works)
     assert_costs("RETRY=exact TRANSACTIONS=replay", row->statements,
                  row->extra || strstr(row->statements[0], "total()"));
 }
+
+TEST(listing_after_a_heal_prepares_many_statements_in_a_trip, BOTH_FACES)
+{
+    require_libpq(14);
+    struct scene scene = scene_after("PING_AFTER=off", "PREPARE by_sql AS TABLE t");
+    for (int i = 0; i < 100; i++)
+        assert_ok(client_prepare(scene.client, text_of("p%d", i).text, "SELECT $1 + v FROM t"));
+    scene_terminate(scene);
+    assert_runs(scene.client, "SELECT 1");
+    struct trips *trips = trips_watch(scene.proxy);
+    assert_yields(scene.client, "SELECT count(*) FROM pg_prepared_statements", "101");
+    assert_in_range(trips_take(trips), 2, 10);
+}

@@ -121,6 +121,26 @@ TEST(name_is_still_taken_and_still_listed, ALL_FACES)
     assert_yields(scene.client, "SELECT count(*) FROM pg_prepared_statements", "2");
 }
 
+static const struct {
+    const char *name;
+    const char *change;
+} spoilers[] = {
+    {"table_is_gone", "DROP TABLE t"},
+    {"result_has_other_types", "ALTER TABLE t ALTER v TYPE text"},
+};
+
+TEST_ROWS(listing_of_a_statement_that_cannot_come_back_is_lost, ALL_FACES, spoilers)
+{
+    struct scene scene =
+        scene_after("", "PREPARE a AS SELECT 1\nPREPARE b AS TABLE t\nPREPARE c AS SELECT 3");
+    server_query(scene.server, row->change);
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT count(*) FROM pg_prepared_statements");
+    assert_logged("reason=unknown_prepared", 1);
+    assert_yields(scene.client, "EXECUTE a", "1");
+    assert_yields(scene.client, "EXECUTE c", "3");
+}
+
 TEST(statement_whose_table_is_gone_fails_alone, ALL_FACES)
 {
     struct scene scene = scene_after("", "PREPARE broken AS TABLE t\nPREPARE good AS SELECT 1");
