@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
+#include "engine/step.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
 #include "query/volatility.h"
@@ -60,9 +61,7 @@ WARM void record_sending(struct connection *connection, struct command *command)
     struct batch *batch = &connection->batch;
     if (!connection->policy->replay_transactions)
         return;
-    last_draw_note((struct planned_request){&connection->session, connection->live,
-                                            command->request, &batch->plan},
-                   !batch->statement);
+    last_draw_note(step_planned(connection), !batch->statement);
     if (counts_as_write(connection, &batch->plan))
         count_write(connection);
     if (!command->rerun && !connection->queue.newest_sent)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
+#include "engine/step.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
 #include "session/plan_build.h"
@@ -251,10 +252,7 @@ static bool is_cursor_reopened(const struct connection *connection)
 
 bool situation_knows_currval(struct connection *connection)
 {
-    const struct batch *batch = &connection->batch;
-    return batch->statement &&
-           last_draw_covers((struct planned_request){&connection->session, connection->live,
-                                                     batch->statement->request, &batch->plan});
+    return connection->batch.statement && last_draw_covers(step_planned(connection));
 }
 
 struct situation situation_of(struct connection *connection, bool sent)

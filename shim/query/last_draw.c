@@ -42,7 +42,7 @@ enum {
 };
 
 static atomic_int credit = FIRST_CREDIT;
-static atomic_uint habits; /* a bit for each enum sql_sequence_call that the process has made */
+static atomic_bool has_habit; /* the process has asked for such a number */
 
 struct number_read {
     struct source source;
@@ -91,7 +91,7 @@ void last_draw_note(struct planned_request planned, bool is_pipelined)
     bool is_read = find_read(planned, &read);
     if (is_read) {
         credit = CREDIT_PER_READ;
-        habits |= 1U << read.call;
+        has_habit = true;
     }
     /* In a pipeline the plan may not know what a prepared statement does. */
     if (is_pipelined || (!is_read && !keeps_number(planned)))
@@ -104,21 +104,17 @@ bool last_draw_ask(struct planned_request planned, struct buffer *sql)
     struct sql_lexer text;
     struct sql_insert insert;
     /* The query of a held cursor runs at the commit. */
-    if (credit <= 0 || (!habits && planned.session->transaction.in_block) ||
+    if (credit <= 0 || (!has_habit && planned.session->transaction.in_block) ||
         planned.session->acquired & SQL_STATE_CURSOR ||
         !outline_is_single(&planned.plan->outline, SQL_PLAIN_WRITE) ||
         !find_statement(planned, &source, &text) || !sql_read_insert(text, &insert) ||
         sql_has_word(insert.tail, "returning"))
         return false;
     credit--;
-    buffer_add(sql, "DO $$BEGIN " TELL);
-    if (habits != 1U << SQL_SEQUENCE_LASTVAL) {
-        buffer_add(sql, "; " TELL OWN_SEQUENCE);
-        for (const char *at = insert.table.at; at < insert.table.end; at++)
-            buffer_format(sql, "%02x", (unsigned char)*at);
-        buffer_add(sql, END_OF_NAME);
-    }
-    buffer_add(sql, "; EXCEPTION WHEN OTHERS THEN END$$");
+    buffer_add(sql, "DO $$BEGIN " TELL "; " TELL OWN_SEQUENCE);
+    for (const char *at = insert.table.at; at < insert.table.end; at++)
+        buffer_format(sql, "%02x", (unsigned char)*at);
+    buffer_add(sql, END_OF_NAME "; EXCEPTION WHEN OTHERS THEN END$$");
     return !sql->failed;
 }
 
@@ -134,10 +130,12 @@ bool last_draw_take(struct last_draw *draw, const struct libpq *pq, const PGresu
     return true;
 }
 
+/* A number of an unknown sequence will not do: that may since have been dropped or revoked. */
 bool last_draw_covers(struct planned_request planned)
 {
     struct number_read read;
-    return planned.session->last_draw.is_known && find_read(planned, &read);
+    const struct last_draw *draw = &planned.session->last_draw;
+    return draw->is_known && draw->sequence && find_read(planned, &read);
 }
 
 /* Where the number is in doubt, the program's own call runs, and its failure is the loss. A CASE
@@ -152,11 +150,10 @@ struct request *last_draw_answer(struct planned_request planned)
         return NULL;
     const char *call = sql_cursor_at(read.text).lexer.at, *call_end = read.sequence.end + 1;
     buffer_append(&sql, read.source.text.at, (size_t)(call - read.source.text.at));
-    buffer_add(&sql, " (CASE WHEN " NOTHING_IS_DEFERRED);
-    if (draw->sequence)
-        buffer_format(
-            &sql, " AND pg_catalog.has_sequence_privilege('%u'::pg_catalog.oid, 'USAGE, SELECT')",
-            draw->sequence);
+    buffer_format(&sql,
+                  " (CASE WHEN " NOTHING_IS_DEFERRED
+                  " AND pg_catalog.has_sequence_privilege('%u'::pg_catalog.oid, 'USAGE, SELECT')",
+                  draw->sequence);
     if (read.call == SQL_SEQUENCE_CURRVAL)
         buffer_format(&sql, " AND (%.*s\n)::pg_catalog.regclass" EQUALS "'%u'::pg_catalog.oid",
                       (int)sql_span_length(read.sequence), read.sequence.at, draw->sequence);

@@ -301,7 +301,7 @@ static const struct {
     {"currval", "", ADD("a"),
      "select pg_catalog.currval(pg_get_serial_sequence('u', 'id'))::text n;", "51", "51"},
     {"number_of_a_trigger", TRIGGER("AFTER", "u", "PERFORM nextval('s')"), ADD("a"),
-     "SELECT lastval()", "1", "51"},
+     "SELECT lastval()", NULL, "51"},
     {"second_in_a_transaction", "", "BEGIN\n" ADD("a") READ ADD("b") "\n" ADD("c"),
      "SELECT lastval()", "53", "51,52,53"},
     {"only_one_in_a_transaction", "",
@@ -353,12 +353,20 @@ TEST_ROWS(last_number_outlives_its_backend_only_if_sure, BOTH_FACES, remembered)
     assert_server(scene.server, "SELECT id FROM u ORDER BY id", row->ids);
 }
 
-TEST(last_number_goes_with_its_sequence, BLOCKING)
+static const struct {
+    const char *name;
+    const char *change;
+} withdrawals[] = {
+    {"dropped", "DROP SEQUENCE u_id_seq CASCADE"},
+    {"revoked", "REVOKE ALL ON u_id_seq FROM tenant"},
+};
+
+TEST_ROWS(last_number_goes_with_its_sequence, BLOCKING, withdrawals)
 {
     set_policy("RETRY=exact");
-    struct scene scene = orders_begin("");
-    assert_script(scene.client, ADD("a") "\nSELECT currval('u_id_seq')\nCOMMIT\n" ADD("b"));
-    server_query(scene.server, "DROP SEQUENCE u_id_seq CASCADE");
+    struct scene scene = orders_begin("GRANT ALL ON u, u_id_seq TO tenant;");
+    assert_script(scene.client, "ROLLBACK\nSET ROLE tenant\n" ADD("a") READ ADD("b"));
+    server_query(scene.server, row->change);
     scene_terminate(scene);
     assert_lost(scene.client, "SELECT lastval()");
     assert_logged("reason=sequence_state", 1);
