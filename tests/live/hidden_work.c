@@ -1,5 +1,5 @@
 /* What the session reached decides whether it outlives a crash, and whether its work runs again. */
-#include "support/case.h"
+#include "live/outage/standby.h"
 
 #define ROUTINE(signature, result, body)                                                           \
     "CREATE FUNCTION " signature " RETURNS " result " LANGUAGE plpgsql AS $f$BEGIN " body          \
@@ -132,4 +132,60 @@ TEST(transaction_whose_trigger_took_a_lock_is_not_replayed, BLOCKING | PIPELINED
     assert_lost(scene.client, "SELECT 1");
     assert_logged("reason=replay_lock", 1);
     assert_script(scene.client, "ROLLBACK\nSELECT 1");
+}
+
+TEST(commit_made_through_a_view_counts_in_a_failover, BLOCKING | PIPELINED)
+{
+    struct server *primary = server_new();
+    server_query(primary,
+                 "CREATE FUNCTION put() RETURNS int LANGUAGE sql AS "
+                 "'INSERT INTO t VALUES (1) RETURNING v'; CREATE VIEW puts AS SELECT put();"
+                 "CREATE VIEW front AS TABLE t; CREATE SEQUENCE s;"
+                 "CREATE VIEW draws AS SELECT nextval('s')");
+    struct server *standby = standby_new_stale(primary);
+    struct proxy *proxy = proxy_start(primary->port);
+    struct client *writer = client_after(proxy_conninfo(proxy), "TABLE puts");
+    struct client *reader = client_after(proxy_conninfo(proxy), "TABLE front");
+    struct client *drawer = client_after(proxy_conninfo(proxy), "TABLE draws");
+    struct client *crashed = client_after(proxy_conninfo(proxy), "TABLE puts");
+    server_crash(primary);
+    server_start(primary);
+    assert_yields(crashed, "TABLE t", "1,1");
+    server_crash(primary);
+    server_promote(standby);
+    proxy_retarget(proxy, standby->port);
+    assert_runs(reader, "SELECT 1");
+    assert_lost(writer, "TABLE t");
+    assert_lost(drawer, "TABLE t");
+    assert_logged("reason=lost_commit", 2);
+}
+
+TEST(unlogged_sequence_counts_in_a_crash, BLOCKING | PIPELINED)
+{
+    struct server *server = server_new();
+    if (server->version < 15)
+        case_skip("sequences are always logged");
+    server_query(server, "CREATE UNLOGGED SEQUENCE s; CREATE TABLE u (v int DEFAULT nextval('s'));"
+                         "CREATE TABLE i (v int GENERATED ALWAYS AS IDENTITY);"
+                         "ALTER SEQUENCE i_v_seq SET UNLOGGED; CREATE TABLE logged (v serial);"
+                         "CREATE VIEW draws AS SELECT nextval('s');"
+                         "CREATE VIEW sound AS SELECT nextval('logged_v_seq')");
+    struct client *refused[] = {
+        client_after(server->conninfo, "SELECT nextval('s')"),
+        client_after(server->conninfo, "INSERT INTO u DEFAULT VALUES"),
+        client_after(server->conninfo, "INSERT INTO i DEFAULT VALUES"),
+        client_after(server->conninfo, "TABLE draws"),
+        client_after(server->conninfo, "SELECT nextval('logged_v_seq')\nSELECT nextval('I_v_seq')"),
+        client_after(server->conninfo, "SELECT nextval('public.\"i_v_seq\"'::regclass)"),
+        client_after(server->conninfo, "SELECT nextval(pg_get_serial_sequence('i', 'v'))"),
+    };
+    struct client *other = client_after(
+        server->conninfo,
+        "INSERT INTO logged DEFAULT VALUES\nTABLE u\nTABLE sound\nSELECT nextval('logged_v_seq')");
+    server_crash(server);
+    server_start(server);
+    assert_runs(other, "SELECT 1");
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        assert_lost(refused[i], "SELECT 1");
+    assert_logged("reason=unlogged_table", COUNT_OF(refused));
 }

@@ -13,13 +13,6 @@ struct session {
     bool heals;
 };
 
-static struct client *client_after(const char *conninfo, const char *script)
-{
-    struct client *client = client_connect("%s", conninfo);
-    assert_script(client, script);
-    return client;
-}
-
 static struct text hosts_of(const struct server *first, const struct server *second)
 {
     return text_of("host=127.0.0.1,127.0.0.1 port=%d,%d user=postgres dbname=postgres", first->port,

@@ -357,37 +357,6 @@ TEST(time_is_held_though_another_clock_was_read_first, BLOCKING)
     assert_ends_as_expected(scene, client_query(scene.client, "INSERT INTO b VALUES (1)"), "1");
 }
 
-static const struct {
-    const char *name;
-    const char *statement;
-    bool is_in_flight;
-    bool goes_on;
-} notices[] = {
-#define SAY(what) "DO $$BEGIN RAISE NOTICE '%', " what "; RAISE NOTICE 'end'; END$$"
-    {"same", SAY("1"), false, true},
-    {"time", SAY("now()"), false, false},
-    {"same_in_flight", SAY("1"), true, true},
-    {"time_in_flight", SAY("now()"), true, false},
-};
-
-TEST_ROWS(replay_says_what_the_program_has_heard, ALL_FACES, notices)
-{
-    struct scene scene = begin("");
-    assert_runs(scene.client, "INSERT INTO t VALUES (2)");
-    if (row->is_in_flight) {
-        proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_AFTER, .type = 'N'});
-    } else {
-        assert_runs(scene.client, row->statement);
-        scene_terminate(scene);
-    }
-    struct reply reply = client_query(scene.client, row->is_in_flight ? row->statement : "SELECT");
-    if (row->goes_on)
-        assert_ok(reply);
-    else
-        assert_loss(reply);
-    assert_logged("event=refused reason=replay_differs", !row->goes_on);
-}
-
 #define CLASH "SELECT clash()"
 
 static void end_clash(__attribute__((unused)) void *argument)

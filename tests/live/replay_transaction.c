@@ -263,3 +263,33 @@ TEST_ROWS(commit_in_flight_is_still_an_error_without_exact, ALL_FACES, commits)
     assert_sends(scene.proxy, "INSERT", 1);
     assert_table(scene.server, row->rows);
 }
+
+static const struct {
+    const char *name;
+    const char *statement;
+    bool is_in_flight;
+    bool goes_on;
+} notices[] = {
+#define SAY(what) "DO $$BEGIN RAISE NOTICE '%', " what "; RAISE NOTICE 'end'; END$$"
+    {"same", SAY("1"), false, true},
+    {"time", SAY("now()"), false, false},
+    {"same_in_flight", SAY("1"), true, true},
+    {"time_in_flight", SAY("now()"), true, false},
+};
+
+TEST_ROWS(replay_says_what_the_program_has_heard, ALL_FACES, notices)
+{
+    struct scene scene = scene_after("TRANSACTIONS=replay", "BEGIN\nINSERT INTO t VALUES (2)");
+    if (row->is_in_flight) {
+        proxy_arm(scene.proxy, (struct fault){TO_CLIENT, CUT_AFTER, .type = 'N'});
+    } else {
+        assert_runs(scene.client, row->statement);
+        scene_terminate(scene);
+    }
+    struct reply reply = client_query(scene.client, row->is_in_flight ? row->statement : "SELECT");
+    if (row->goes_on)
+        assert_ok(reply);
+    else
+        assert_loss(reply);
+    assert_logged("event=refused reason=replay_differs", !row->goes_on);
+}

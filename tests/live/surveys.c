@@ -1,9 +1,8 @@
 /* A survey of the catalog is pgheal's own need, so the program must hardly notice it. */
+#include "live/outage/definitions.h"
 #include "support/case.h"
 
 #define SURVEY "byteain"
-#define JOBS "CREATE VIEW jobs AS SELECT pg_try_advisory_lock(1)"
-#define INSERT "INSERT INTO t VALUES (1)"
 
 TEST(pool_that_connects_before_its_first_statement_surveys_once, BOTH_FACES)
 {
@@ -103,7 +102,7 @@ TEST(names_that_are_invalid_in_the_databases_encoding_do_no_harm, BLOCKING)
 TEST(foreign_key_that_came_and_went_blocks_no_heal_if_a_survey_saw_it, BLOCKING)
 {
     struct server *server = server_shared();
-    server_query(server, JOBS "; CREATE TABLE parent (v int PRIMARY KEY)");
+    server_query(server, JOBS "CREATE TABLE parent (v int PRIMARY KEY)");
     struct scene scene = scene_after("", "INSERT INTO t VALUES (NULL)");
     server_query(server, "ALTER TABLE t ADD CONSTRAINT c FOREIGN KEY (v) REFERENCES parent");
 
@@ -132,4 +131,37 @@ TEST(heal_reads_no_catalog_while_nothing_has_been_written_since_the_survey, BLOC
     assert_runs(scene.client, "TABLE t");
     scene_terminate(scene);
     assert_lost(scene.client, "SELECT 1");
+}
+
+TEST(later_connection_shares_the_survey_and_owes_nothing_for_what_went_before, ALL_FACES)
+{
+    server_query(server_shared(), JOBS);
+    struct scene scene = scene_after("", "SELECT 1");
+    struct client *second = client_after(proxy_conninfo(scene.proxy), "TABLE jobs");
+    assert_sends(scene.proxy, "pg_event_trigger", 1);
+    server_query(scene.server, "DROP VIEW jobs; CREATE VIEW jobs AS SELECT true");
+    server_terminate(scene.server);
+    assert_lost(second, "SELECT 1");
+
+    struct client *third = client_after(proxy_conninfo(scene.proxy), "TABLE jobs");
+    server_query(scene.server, INSERT);
+    server_terminate(scene.server);
+    assert_runs(third, "SELECT 1");
+}
+
+TEST(survey_that_times_out_is_not_repeated_and_refuses_only_what_needs_it, BLOCKING | PIPELINED)
+{
+    struct server *server = server_shared();
+    struct observer locker = observer_open(server);
+    observer_query(locker, "BEGIN; LOCK pg_policy");
+    struct proxy *proxy = proxy_start(server->port);
+    struct text conninfo = text_of("%s options=-cstatement_timeout=300", proxy_conninfo(proxy));
+    struct client *nameless = client_after(conninfo.text, "SELECT 1\nSELECT 2\nSELECT 3");
+    struct client *reader = client_after(conninfo.text, "TABLE t");
+    assert_in_range(proxy_sends(proxy, "pg_event_trigger"), 1, 2); /* the second, after a second */
+    observer_query(locker, INSERT "; COMMIT");
+    server_terminate(server);
+    assert_lost(reader, "SELECT 1");
+    assert_logged("object=pg_catalog", 1);
+    assert_runs(nameless, "SELECT 1");
 }

@@ -46,6 +46,13 @@ struct scene scene_after(const char *policy, const char *script)
     return scene;
 }
 
+struct client *client_after(const char *conninfo, const char *script)
+{
+    struct client *client = client_connect("%s", conninfo);
+    assert_script(client, script);
+    return client;
+}
+
 void scene_terminate(struct scene scene)
 {
     server_terminate(scene.server);

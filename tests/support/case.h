@@ -71,6 +71,8 @@ struct scene {
 struct scene scene_open(struct server *server);
 /* On the shared server, under a policy for set_policy, after a script for assert_script. */
 struct scene scene_after(const char *policy, const char *script);
+/* A new client that has run such a script. */
+struct client *client_after(const char *conninfo, const char *script);
 /* Terminates the client's backend, and returns once the client's socket shows it. */
 void scene_terminate(struct scene scene);
 /* The next request that holds the text is not carried out, and is answered by FATAL 57P01. */
