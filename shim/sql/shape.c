@@ -68,6 +68,14 @@ static inline bool hides_quotes(const char *at, const char *end)
            (*at == '$' && !sql_is(next, CHAR_DIGIT)) || (*at == '/' && next == '*');
 }
 
+/* In SJIS and its like, a letter beyond ASCII may end in a byte that looks like a bracket. */
+static inline bool may_continue_word(const struct shape *shape, const char *at)
+{
+    ptrdiff_t before = at - shape->start;
+    return (before > 0 && sql_is(at[-1], CHAR_LETTER | CHAR_DIGIT | CHAR_DOLLAR)) ||
+           (before > 1 && sql_step(at - 2, at, SQL_ENCODING_DOUBLE_BYTE) == 2);
+}
+
 /* The end of the literal that starts here, or NULL. */
 static inline const char *literal_end(const struct shape *shape, const char *at)
 {
@@ -75,7 +83,7 @@ static inline const char *literal_end(const struct shape *shape, const char *at)
         const char *quote = memchr(at + 1, '\'', (size_t)(shape->end - at - 1));
         return quote && !memchr(at, '\\', (size_t)(quote - at)) ? quote + 1 : NULL;
     }
-    if (at > shape->start && sql_is(at[-1], CHAR_LETTER | CHAR_DIGIT | CHAR_DOLLAR))
+    if (may_continue_word(shape, at))
         return NULL;
     while (at < shape->end && sql_is(*at, CHAR_DIGIT))
         at++;

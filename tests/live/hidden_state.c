@@ -102,6 +102,9 @@ static const struct source {
     {"view_in_another_encoding",
      "CREATE VIEW U&\"\\00e9\" AS SELECT " TRY_LOCK "; CREATE VIEW U&\"\\00e8\" AS SELECT 1",
      "SET client_encoding = LATIN1\nTABLE \xe8", "TABLE \xe9", "hidden_state", NULL},
+    {"view_whose_digit_follows_a_trailing_byte",
+     "CREATE VIEW U&\"\\30fc1\" AS SELECT 1; CREATE VIEW U&\"\\30fc2\" AS SELECT " TRY_LOCK,
+     "SET client_encoding = SJIS\nTABLE \x81[1", "TABLE \x81[2", "hidden_state", NULL},
     {"materialized_view", "CREATE MATERIALIZED VIEW m AS SELECT "
      TRY_LOCK ";SELECT pg_advisory_unlock_all()", "TABLE m",
      "REFRESH MATERIALIZED VIEW m", "hidden_state", "m"},

@@ -37,6 +37,7 @@ TEST(no_name_hides_in_what_looks_like_a_value)
     static const char *const pairs[][2] = {
         {"TABLE t1", "TABLE t2"},
         {"TABLE t10", "TABLE t11"},
+        {"TABLE \x81[1", "TABLE \x81[2"},
         {"TABLE t$1", "TABLE t$2"},
         {"TABLE \"1\"", "TABLE \"2\""},
         {"TABLE \"a\"\" 1\"", "TABLE \"a\"\" 2\""},
