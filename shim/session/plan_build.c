@@ -304,7 +304,7 @@ __attribute__((noinline)) static void read_body(struct planner *planner, struct 
     for (size_t i = before / sizeof *effects; i < BUFFER_COUNT(&plan->effects, struct effect); i++)
         if (effects[i].kind != EFFECT_NAME)
             return;
-    if (statement.kind != SQL_SET && !plan->effects.failed &&
+    if (statement.kind != SQL_SET && !planner->is_value_telling && !plan->effects.failed &&
         !(statement.traits & (SQL_CREATES | SQL_READS_PREPARED | SQL_RUNS_PREPARED)))
         plan->outlines = prepared;
 }

@@ -68,7 +68,7 @@ void planner_on_mention(void *context, enum sql_mention kind, const char *name)
         add_name(planner, kind, name);
     } else {
         /* What this one does depends on its literals, even where it reports nothing. */
-        planner->is_literal_telling |= strcmp(name, "set_config") == 0;
+        planner->is_value_telling |= strcmp(name, "set_config") == 0;
         planner->outgrows_shape |= kind == SQL_MENTION_SEQUENCE;
         add_name(planner, kind, name);
     }
@@ -81,7 +81,7 @@ void planner_judge_shape(struct planner *planner)
     if (planner->outgrows_shape)
         return;
     bool is_plain = outline->statements == 1 && !outline->last_offset &&
-                    !planner->is_literal_telling && !outline->acquires && !outline->releases &&
+                    !planner->is_value_telling && !outline->acquires && !outline->releases &&
                     !(plan->effect_kinds & ~(1U << EFFECT_NAME | planner->kinds_before_text));
     plan->new_form = SHAPE_OTHER;
     if (is_plain && outline->first_kind == SQL_READ && !outline->traits)

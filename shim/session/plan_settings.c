@@ -103,6 +103,7 @@ void planner_on_setting(void *context, const struct sql_setting *setting)
     struct planner *planner = context;
     bool local = setting->local || is_certainly_true(planner->values, setting->local_parameter);
     struct effect effect = {.kind = EFFECT_SETTING};
+    planner->is_value_telling = true;
     if (!keep_setting_name(planner, setting, &effect)) {
         planner->acquires |= local ? 0 : SQL_STATE_SETTING;
         return;

@@ -16,7 +16,7 @@ struct planner {
     const char *encoding;       /* the client's, once it was needed */
     unsigned kinds_before_text; /* of the effects that the request has whatever its text */
     bool outgrows_shape;        /* it has a backslash or SQL in a literal, or it drops names */
-    bool is_literal_telling;
+    bool is_value_telling;      /* other literals or parameters may give it other effects */
 };
 
 static inline void planner_add(struct planner *planner, struct effect effect)

@@ -114,6 +114,16 @@ TEST(set_config_with_parameters_is_restored, ALL_FACES)
                     "'; --|kept");
 }
 
+TEST(prepared_set_config_counts_though_its_first_run_left_nothing, ALL_FACES)
+{
+    struct scene scene = scene_after("", "");
+    assert_ok(client_prepare(scene.client, "set", "SELECT set_config($1, $2::text, false)"));
+    assert_ok(client_execute(scene.client, "set", PARAMETERS("transaction_read_only", "on")));
+    assert_ok(client_execute(scene.client, "set", PARAMETERS("app.tenant", "acme")));
+    scene_terminate(scene);
+    assert_yields(scene.client, "SELECT current_setting('app.tenant', true)", "acme");
+}
+
 TEST(setting_with_a_computed_name_is_restored_or_refused, ALL_FACES)
 {
     struct scene scene = scene_after("", "SELECT set_config('app.' || 'x', 'a', false)");
