@@ -4,6 +4,7 @@
 #include "base/hot.h"
 #include "engine/commit.h"
 #include "engine/flow.h"
+#include "engine/patience.h"
 #include "engine/record.h"
 #include "engine/recovery.h"
 #include "engine/refusal.h"
@@ -32,6 +33,7 @@ static void note_rows_seen(struct connection *connection)
     if (batch->seen != SEEN_TAGS)
         return;
     batch->seen = connection->policy->replay_transactions ? SEEN_DIGESTED_ROWS : SEEN_ROWS;
+    patience_choose_for_stream(connection);
     if (monitor_wants_coverage())
         report_streaming(connection);
 }

@@ -86,6 +86,21 @@ WARM void patience_await_answer(struct connection *connection)
     choose_now(connection);
 }
 
+/* The last statement may have left a long one, and only a statement's own wait is watched. */
+void patience_choose_for_step(struct connection *connection)
+{
+    enum phase phase = connection->batch.run.phase;
+    if (connection->keepalive.patience == PATIENCE_LONG && connection->batch.statement &&
+        (phase < PHASE_SENDING || phase == PHASE_FINAL))
+        set_if_healable(connection, PATIENCE_SHORT, false);
+}
+
+void patience_choose_for_stream(struct connection *connection)
+{
+    if (connection->keepalive.patience != PATIENCE_LONG && connection->batch.statement)
+        set_if_healable(connection, connection->keepalive.patience, true);
+}
+
 /* A shorter patience can wait for the next statement, unless notifications are awaited. */
 HOT void patience_choose_for_idling(struct connection *connection)
 {

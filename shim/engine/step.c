@@ -1,5 +1,6 @@
 #include "engine/step.h"
 
+#include "engine/patience.h"
 #include "engine/wire.h"
 #include "session/result.h"
 
@@ -18,6 +19,8 @@ struct command *step_send_along(struct connection *connection, const struct step
     command->ends_batch = command->flushes = !request;
     if (request && request_size(request) > LARGE_REQUEST)
         connection_set_patience(connection, PATIENCE_FOR_PROBES);
+    else
+        patience_choose_for_step(connection);
     run->is_message_stale |= connection->batch.statement && run->phase >= PHASE_SENDING;
     wire_send(connection, command, request);
     return command;

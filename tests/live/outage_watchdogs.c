@@ -173,6 +173,43 @@ TEST(dead_peer_applies_to_a_string_whose_first_result_comes_at_once, BLOCKING)
     assert_timed_behind_a_lock(client, socket, "SELECT 1; SELECT repeat('x', 9000); TABLE t");
 }
 
+/* A write leaves the socket without a limit. */
+TEST(dead_peer_applies_to_a_step_ahead_of_a_statement, BOTH_FACES)
+{
+    struct server *server = server_shared();
+    struct client *client = client_connect("%s", server->conninfo);
+    int socket = PQsocket(client->conn);
+    assert_runs(client, "PREPARE p AS TABLE t");
+    server_terminate(server);
+    assert_runs(client, "INSERT INTO t VALUES (1)");
+    assert_int_equal(tcp_option(socket, TCP_USER_TIMEOUT), 0);
+    assert_timed_behind_a_lock(client, socket, "EXECUTE p");
+}
+
+static const struct {
+    const char *name;
+    const char *policy;
+    int user_timeout;
+} streams[] = {
+    {"default", "", 0},
+    {"given", "DEAD_PEER=7s", 7000},
+    {"resumable", "TRANSACTIONS=replay", 30000},
+};
+
+TEST_ROWS(dead_peer_spares_a_stream_that_could_not_be_resumed, BOTH_FACES, streams)
+{
+    set_policy(row->policy);
+    struct client *client = client_connect("%s", server_shared()->conninfo);
+    int socket = PQsocket(client->conn);
+    assert_runs(client, "VALUES (1), (2)");
+    assert_true(PQsendQuery(client->conn, "VALUES (1), (2)") && PQsetSingleRowMode(client->conn));
+    PQclear(client_next_result(client));
+    assert_int_equal(tcp_option(socket, TCP_USER_TIMEOUT), row->user_timeout);
+    assert_rows(client_collect(client, 1), "2");
+    if (!*row->policy)
+        assert_timed_behind_a_lock(client, socket, "TABLE t");
+}
+
 TEST(options_that_the_program_set_on_the_socket_are_left_alone, BOTH_FACES)
 {
     struct client *client = client_connect("%s", server_shared()->conninfo);
