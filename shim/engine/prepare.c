@@ -6,9 +6,15 @@
 #include "engine/wire.h"
 #include "session/result.h"
 
+#include <string.h>
+
 /* Any other query would destroy the unnamed statement that was just prepared, so the settings are
  * changed back by a statement of this name, which deallocates itself. */
 #define WAY_BACK "pgheal_settings"
+
+enum {
+    LISTED_FRAMING = 32 /* bytes of protocol around one statement of a listing, roughly */
+};
 
 static bool is_named(const struct prepared *prepared)
 {
@@ -171,33 +177,45 @@ static void finish_listed(struct connection *connection, struct command *command
         refuse(connection, REASON_UNKNOWN_PREPARED);
 }
 
-/* A listing needs every statement, and is refused if one fails. So many can share a round trip. */
-static bool can_go_with_others(struct connection *connection, const struct prepared *absent)
+/* Of all that is sent for it: its definition, the question about its types, and a Sync. */
+static size_t listed_size(const struct prepared *prepared)
+{
+    return request_size(prepared->definition) + strlen(prepared->entry.key) + LISTED_FRAMING;
+}
+
+/* A listing needs every statement, and is refused if one fails. So many can share a round trip.
+ * A server that waits for a lock reads no more, so they must fit in its window. */
+static bool can_go_with_others(struct connection *connection, const struct prepared *absent,
+                               size_t size_of_others)
 {
     const struct batch *batch = &connection->batch;
     return batch->plan.outline.traits & SQL_READS_PREPARED && batch->statement &&
            connection->pq->PQenterPipelineMode && !connection->client.trace && absent &&
            is_named(absent) && absent->definition && !absent->may_be_retyped &&
+           size_of_others + listed_size(absent) <= LARGE_REQUEST &&
            !may_have_other_dialect(connection, absent);
 }
 
+/* Each has a Sync of its own. Locks kept on earlier tables could deadlock another client. */
 static enum step_outcome send_listed(struct connection *connection, struct prepared *absent)
 {
     static const struct step listed_step = {.finish = finish_listed};
+    const struct command *sync = NULL;
     connection->batch.run.is_pipelined = true;
-    for (size_t size = 0; size < LARGE_REQUEST && can_go_with_others(connection, absent);
+    for (size_t size = 0; can_go_with_others(connection, absent, size);
          absent = next_absent(connection)) {
         struct request definition = typed_definition(absent);
         struct request question = {REQUEST_DESCRIBE, .name = absent->entry.key};
-        size += request_size(&definition) + request_size(&question);
+        size += listed_size(absent);
         prepared_mark_present(&connection->session.prepared, absent);
         step_send_along(connection, &listed_step, &definition);
         struct command *command =
             absent->types ? step_send_along(connection, &listed_step, &question) : NULL;
         if (command)
             command->prepared = prepared_retain(absent);
+        sync = step_send_sync(connection);
     }
-    return step_await(connection, step_send_sync(connection));
+    return step_await(connection, sync);
 }
 
 static enum step_outcome start_prepare(struct connection *connection)
@@ -222,7 +240,7 @@ static enum step_outcome start_prepare(struct connection *connection)
     if (absent && is_named(absent) && !minds_snapshot && !(outline->kinds & KINDS_WORKING) &&
         transaction->snapshot != SNAPSHOT_TAKEN)
         transaction->snapshot = SNAPSHOT_IN_DOUBT;
-    if (can_go_with_others(connection, absent))
+    if (can_go_with_others(connection, absent, 0))
         return send_listed(connection, absent);
     return prepare_continue(connection, absent,
                             step_subject(connection)->request_kind != REQUEST_EXECUTE &&
