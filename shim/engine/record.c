@@ -224,10 +224,13 @@ static void record_pipelined(struct connection *connection, const struct command
 {
     struct pipeline *pipeline = &connection->pipeline;
     struct prepared_set *set = &connection->session.prepared;
+    struct transaction *transaction = &connection->session.transaction;
     if (!command->progress.skipped && command->request) {
         const struct plan *plan = record_plan_of(connection, command);
         weigh_parsing_risks(connection, command->request, plan);
         record_request(connection, command, plan, command->answer);
+        /* Behind these the server refuses a statement that must be its batch's first. */
+        transaction->worked |= plan->outline.kinds & KINDS_PREPARING && !transaction->in_block;
         /* Even after an error, the server is left with what it would have had without pgheal. */
         if (plan->replaces_unnamed && !command->loses_unnamed && set->unnamed)
             prepared_mark_present(set, set->unnamed);
