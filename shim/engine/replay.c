@@ -149,15 +149,21 @@ static enum step_outcome raise_conflict(struct connection *connection)
     return STEP_DIVERTED;
 }
 
+/* An aborted transaction runs nothing until it is rolled back. */
+static bool works_past_abort(const struct outline *outline)
+{
+    return outline->statements > 1 &&
+           KIND(outline->first_kind) & (KINDS_ENDING | KIND(SQL_ROLLBACK_TO));
+}
+
 static enum step_outcome start_first_time(struct connection *connection)
 {
     static const struct copied unknown_data = {.is_too_large = true};
     struct batch *batch = &connection->batch;
     struct session *session = &connection->session;
     const struct request *request = step_subject(connection)->request;
-    /* An aborted transaction runs nothing until it is rolled back. */
     if (!request || !first_time_applies(session) ||
-        (session->transaction.aborted && batch->plan.outline.statements == 1))
+        (session->transaction.aborted && !works_past_abort(&batch->plan.outline)))
         return STEP_PASSED;
     struct request composed = *request;
     if (batch->text.length)
