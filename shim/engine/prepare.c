@@ -1,6 +1,6 @@
 #include "engine/prepare.h"
 
-#include "base/hot.h"
+#include "engine/describe.h"
 #include "engine/refusal.h"
 #include "engine/steps.h"
 #include "engine/wire.h"
@@ -19,13 +19,6 @@ enum {
 static bool is_named(const struct prepared *prepared)
 {
     return *prepared->entry.key;
-}
-
-static bool describe(const struct connection *connection, struct prepared *prepared,
-                     const PGresult *description)
-{
-    return prepared_describe(prepared, connection->pq, description,
-                             connection->policy->identity == SAME_DATABASE);
 }
 
 /* In the middle of a pipeline's batch, only the server knows the present settings. */
@@ -131,7 +124,7 @@ enum prepare_outcome prepare_finish(struct connection *connection, struct comman
     if (stage == PREPARING_STATEMENT && !failed)
         prepared_mark_present(&connection->session.prepared, preparing->prepared);
     if (stage == PREPARING_DESCRIPTION &&
-        (failed || !describe(connection, preparing->prepared, command->answer)))
+        (failed || !describe_take(connection, preparing->prepared, command->answer)))
         return PREPARE_DIFFERS;
     if (stage >= PREPARING_WAY_BACK && failed &&
         (!is_named(preparing->prepared) || connection_status(connection) == PQTRANS_IDLE))
@@ -173,7 +166,7 @@ static struct prepared *next_absent(struct connection *connection)
 static void finish_listed(struct connection *connection, struct command *command)
 {
     if (result_is_error(connection->pq, command->answer) ||
-        (command->prepared && !describe(connection, command->prepared, command->answer)))
+        (command->prepared && !describe_take(connection, command->prepared, command->answer)))
         refuse(connection, REASON_UNKNOWN_PREPARED);
 }
 
@@ -292,76 +285,3 @@ static enum step_outcome start_early_prepare(struct connection *connection)
 }
 
 const struct step early_prepare_step = {start_early_prepare, NULL, finish_prepare, .repeats = true};
-
-static bool wants_description(const struct effect *effect)
-{
-    return effect->kind == EFFECT_DEFINE && is_named(effect->prepared) && !effect->prepared->types;
-}
-
-struct prepared *prepare_to_describe_along(const struct connection *connection)
-{
-    const struct batch *batch = &connection->batch;
-    if (!connection->pq->PQenterPipelineMode || connection->session.given_up ||
-        (batch->statement && batch->statement->request_kind == REQUEST_QUERY))
-        return NULL;
-    if (step_plan_may_be_stale(connection))
-        return NULL;
-    PLAN_EACH(effect, &batch->plan)
-    {
-        if (wants_description(effect))
-            return effect->prepared;
-    }
-    return NULL;
-}
-
-static void finish_description(struct connection *connection, struct command *command)
-{
-    /* A pipeline's request is planned again when it is recorded, with a statement of its own. */
-    struct prepared *prepared =
-        connection->batch.statement
-            ? command->prepared
-            : prepared_find(&connection->session.prepared, command->prepared->entry.key);
-    if (prepared && !result_is_error(connection->pq, command->answer))
-        describe(connection, prepared, command->answer);
-    else if (connection->batch.run.phase != PHASE_FINAL)
-        step_pass_on_error(connection, command);
-}
-
-static struct command *send_description(struct connection *connection, struct prepared *prepared)
-{
-    struct command *command =
-        step_send_along(connection, &describe_step,
-                        &(struct request){REQUEST_DESCRIBE, .name = prepared->entry.key});
-    if (command)
-        command->prepared = prepared_retain(prepared);
-    return command;
-}
-
-void prepare_describe_along(struct connection *connection, struct prepared *prepared)
-{
-    send_description(connection, prepared);
-}
-
-/* For what a query string has prepared. Within a block, a later statement of the string could make
- * the question fail, and so abort the program's transaction. */
-WARM static enum step_outcome start_describe(struct connection *connection)
-{
-    struct batch *batch = &connection->batch;
-    const struct plan *plan = &batch->plan;
-    size_t *next = &batch->run.next_definition;
-    if (!(plan->effect_kinds & 1U << EFFECT_DEFINE) || !batch->statement || batch->run.failed ||
-        (connection->session.transaction.in_block && plan->outline.statements > 1))
-        return STEP_PASSED;
-    while (*next < BUFFER_COUNT(&plan->effects, struct effect)) {
-        const struct effect *effect = BUFFER_ITEMS(&plan->effects, struct effect) + (*next)++;
-        if (wants_description(effect) &&
-            prepared_find(&connection->session.prepared, effect->prepared->entry.key) ==
-                effect->prepared) {
-            batch->run.awaited = send_description(connection, effect->prepared);
-            return batch->run.awaited ? STEP_SENT : STEP_PASSED;
-        }
-    }
-    return STEP_PASSED;
-}
-
-const struct step describe_step = {start_describe, NULL, finish_description, .repeats = true};

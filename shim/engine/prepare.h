@@ -15,8 +15,3 @@ enum prepare_outcome {
 enum step_outcome prepare_continue(struct connection *connection, struct prepared *absent,
                                    bool is_placeholder);
 enum prepare_outcome prepare_finish(struct connection *connection, struct command *command);
-
-/* The statement that the request in hand prepares, if its types can be asked for in the same round
- * trip. The second function then asks, just behind that request. */
-struct prepared *prepare_to_describe_along(const struct connection *connection);
-void prepare_describe_along(struct connection *connection, struct prepared *prepared);

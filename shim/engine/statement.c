@@ -1,8 +1,8 @@
 /* Sends the program's own requests. */
 #include "engine/answers.h"
 #include "engine/commit.h"
+#include "engine/describe.h"
 #include "engine/patience.h"
-#include "engine/prepare.h"
 #include "engine/record.h"
 #include "engine/refusal.h"
 #include "engine/report.h"
@@ -153,7 +153,7 @@ static void send_statement(struct connection *connection, struct command *comman
     struct batch *batch = &connection->batch;
     struct run *run = &batch->run;
     struct request request = run->substitute ? *run->substitute : *command->request;
-    struct prepared *undescribed = prepare_to_describe_along(connection);
+    struct prepared *undescribed = describe_find_wanted(connection);
     if (batch->text.length && !run->substitute)
         request.sql = batch->text.data;
     avoid_own_unnamed(connection, &request);
@@ -177,7 +177,7 @@ static void send_statement(struct connection *connection, struct command *comman
     free(run->substitute);
     run->substitute = NULL;
     if (undescribed)
-        prepare_describe_along(connection, undescribed);
+        describe_along(connection, undescribed);
     rider_send_behind(connection, rider, &text);
     buffer_free(&text);
     if (run->hold == HOLD_PIPELINED)
