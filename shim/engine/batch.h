@@ -7,6 +7,13 @@
 #include "query/catalog_lookup.h"
 #include "query/probe.h"
 
+enum {
+    /* More may fill the peer's window, which the kernel's user timeout takes for a dead host. */
+    LARGE_REQUEST = 16 << 10,
+    /* Putting off a request past this size would block the event loop when it is sent. */
+    UNDEFERRABLE_REQUEST = 256 << 10,
+};
+
 /* schedule.c lists the steps of each. */
 enum phase {
     PHASE_PLANNING,

@@ -11,6 +11,7 @@
 #include "handle/keepalive.h"
 #include "handle/timed_socket.h"
 #include "monitor/monitor.h"
+#include "query/last_draw.h"
 
 #include <pthread.h>
 
@@ -227,6 +228,14 @@ static inline bool connection_is_busy(const struct connection *connection)
 static inline bool connection_batch_defines_unnamed(const struct connection *connection)
 {
     return connection->pipeline.open && connection->pipeline.defines_unnamed;
+}
+
+/* For the request whose plan the batch holds. */
+static inline struct planned_request connection_planned(struct connection *connection,
+                                                        const struct command *command)
+{
+    return (struct planned_request){&connection->session, connection->live, command->request,
+                                    &connection->batch.plan};
 }
 
 bool connection_is_cancelled(const struct connection *connection);

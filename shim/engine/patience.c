@@ -3,7 +3,6 @@
 #include "base/hot.h"
 #include "engine/loss.h"
 #include "engine/situation.h"
-#include "engine/step.h"
 
 #include <poll.h>
 

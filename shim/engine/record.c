@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
-#include "engine/step.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
 #include "query/volatility.h"
@@ -61,7 +60,7 @@ WARM void record_sending(struct connection *connection, struct command *command)
     struct batch *batch = &connection->batch;
     if (!connection->policy->replay_transactions)
         return;
-    last_draw_note(step_planned(connection), !batch->statement);
+    last_draw_note(connection_planned(connection, command), !batch->statement);
     if (counts_as_write(connection, &batch->plan))
         count_write(connection);
     if (!command->rerun && !connection->queue.newest_sent)

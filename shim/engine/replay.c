@@ -193,7 +193,7 @@ static enum step_outcome start_last_draw(struct connection *connection)
     struct batch *batch = &connection->batch;
     if (connection->session.last_draw.is_orphaned && !batch->run.substitute &&
         situation_knows_currval(connection))
-        batch->run.substitute = last_draw_answer(step_planned(connection));
+        batch->run.substitute = last_draw_answer(connection_planned(connection, batch->statement));
     return STEP_PASSED;
 }
 

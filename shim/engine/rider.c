@@ -65,7 +65,7 @@ static bool may_lose_draw(const struct connection *connection, const struct requ
 static enum rider find_rider(struct connection *connection, const struct request *request,
                              struct buffer *sql)
 {
-    struct planned_request planned = step_planned(connection);
+    struct planned_request planned = connection_planned(connection, step_subject(connection));
     /* A server that has told its clock allows the function. */
     if (lacks_time(connection) && may_return_generated(connection, request) &&
         history_clock_at_most(&connection->backend.identity.history, history_now())) {

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
-#include "engine/step.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
 #include "session/plan_build.h"
@@ -252,7 +251,8 @@ static bool is_cursor_reopened(const struct connection *connection)
 
 bool situation_knows_currval(struct connection *connection)
 {
-    return connection->batch.statement && last_draw_covers(step_planned(connection));
+    const struct command *statement = connection->batch.statement;
+    return statement && last_draw_covers(connection_planned(connection, statement));
 }
 
 struct situation situation_of(struct connection *connection, bool sent)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/connection.h"
-#include "query/last_draw.h"
 
 enum step_outcome {
     STEP_PASSED,   /* it was not due, or needs no answer before the next */
@@ -20,13 +19,6 @@ struct step {
     bool repeats;
     bool insists; /* it repeats if it was cancelled */
     bool has_programs_notices;
-};
-
-enum {
-    /* More may fill the peer's window, which the kernel's user timeout takes for a dead host. */
-    LARGE_REQUEST = 16 << 10,
-    /* Putting off a request past this size would block the event loop when it is sent. */
-    UNDEFERRABLE_REQUEST = 256 << 10,
 };
 
 /* These send a command of the step being started, for the schedule to wait for. */
@@ -61,12 +53,6 @@ static inline struct command *step_subject(const struct connection *connection)
 {
     return connection->batch.statement ? connection->batch.statement
                                        : connection->queue.waiting.first;
-}
-
-static inline struct planned_request step_planned(struct connection *connection)
-{
-    return (struct planned_request){&connection->session, connection->live,
-                                    step_subject(connection)->request, &connection->batch.plan};
 }
 
 /* Whether it runs a prepared statement that an unanswered request may have made or replaced. */
