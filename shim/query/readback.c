@@ -103,7 +103,7 @@ static void take_answers(struct session *session, const PGresult *result)
     {
         if (setting->doubted)
             setting_learn(setting, text_at(session, result, row++));
-        if (setting->text && strstr(setting->text, "pg_temp"))
+        if (setting->text && strcasestr(setting->text, "pg_temp"))
             session->may_search_temp = true;
     }
     settings_learn_makers(&session->settings);

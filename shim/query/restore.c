@@ -102,8 +102,13 @@ static void add_named(struct script *script, struct group *group, const char *na
               &(struct setting){.entry.key = name, .form = form, .text = (char *)text});
 }
 
-static void add_roles(struct script *script, struct group *group, const struct settings *settings)
+static void add_roles(struct script *script, struct group *group, const struct settings *settings,
+                      struct restoration restoration)
 {
+    /* On servers from before November 2024, DISCARD ALL ends even the role that a login gives. */
+    if (settings->was_discarded && restoration.logs_in_to_role)
+        add_named(script, group, "session_authorization", SETTING_STATEMENT,
+                  "RESET SESSION AUTHORIZATION");
     add_alone(script, group, table_find(&settings->committed, "session_authorization"));
     add_alone(script, group, table_find(&settings->committed, "role"));
 }
@@ -152,7 +157,7 @@ static void add_settings(struct script *script, const struct settings *settings,
         add_named(script, group, "application_name", SETTING_VALUE, restoration.application_name);
     add_plpgsql(script, settings);
     if (restoration.roles_first)
-        add_roles(script, group, settings);
+        add_roles(script, group, settings, restoration);
     else
         add_as_makers(script, group, settings);
     TABLE_EACH(const struct setting, setting, &settings->committed)
@@ -162,7 +167,7 @@ static void add_settings(struct script *script, const struct settings *settings,
     }
     flush_group(script, group);
     if (!restoration.roles_first)
-        add_roles(script, group, settings);
+        add_roles(script, group, settings, restoration);
     free(group);
 }
 

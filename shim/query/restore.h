@@ -14,6 +14,7 @@ struct restoration {
     const char *search_path;      /* the old backend's default, where the new one's differs */
     const char *application_name; /* the same */
     int pid;                      /* of the backend, as the connection tells it */
+    bool logs_in_to_role;         /* by a default or an option */
     bool roles_first;             /* for settings that only the role, not the login, may make */
     bool channels;
 };

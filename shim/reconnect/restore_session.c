@@ -63,7 +63,10 @@ static void write_script(struct candidate *candidate)
     struct session_checks *checks = candidate->session_checks;
     const char *path = needs->lost->identity.search_path;
     const char *found_path = backend->identity.search_path;
-    struct restoration restoration = {.roles_first = checks->restores_roles_first};
+    struct restoration restoration = {
+        .logs_in_to_role = backend->identity.first_role != backend->identity.user,
+        .roles_first = checks->restores_roles_first,
+    };
     script_free(&checks->script);
     struct reports reports;
     read_reports(candidate, &reports);
@@ -71,7 +74,7 @@ static void write_script(struct candidate *candidate)
         const char *application = reports.recorded.application_name;
         const struct setting *own =
             table_find(&needs->session->settings.committed, "application_name");
-        if (strcmp(application, reports.found.application_name) != 0 && !own)
+        if (strcmp(application, reports.found.application_name) != 0 && !(own && own->text))
             restoration.application_name = application;
         restoration.found = dialect_of(&needs->session->dialects, backend->pq, backend->conn);
         restoration.channels = needs->policy->resume_listen;

@@ -10,9 +10,10 @@ enum {
     LONGEST_OPENER = 4096,
 };
 
-static void mention(struct session *session, enum sql_mention kind, const char *text)
+static void mention(struct session *session, enum sql_mention kind, const char *text,
+                    const char *encoding)
 {
-    struct name *name = names_obtain(&session->names, kind, text, "UTF8");
+    struct name *name = names_obtain(&session->names, kind, text, encoding);
     session_need_memory(session, name && names_mention(&session->names, name));
 }
 
@@ -20,7 +21,7 @@ static void mention_oid(struct session *session, enum sql_mention kind, Oid oid)
 {
     char number[16];
     (void)snprintf(number, sizeof number, "%u", oid);
-    mention(session, kind, number);
+    mention(session, kind, number, "UTF8");
 }
 
 void session_call_by_oid(struct session *session, Oid function)
@@ -101,6 +102,7 @@ static void apply_statement(struct session *session, const struct plan *plan,
     case SQL_RESET_ALL:
         session_need_memory(session, settings_reset_all(&session->settings));
         session->dialect = NULL; /* the next look may come too late, in a transaction */
+        transaction->opener_stale = true;
         break;
     case SQL_DISCARD_ALL:
         discard_all(session);
@@ -118,8 +120,12 @@ static void apply_setting(struct session *session, const struct plan *plan,
 {
     const char *name = plan_string(plan, effect->name);
     bool lasts = effect->form != SETTING_NAMED && (!failed || may_commit);
-    if (!lasts && (!strchr(name, '.') || (failed && effect->form == SETTING_STATEMENT)))
+    bool is_reset = effect->form == SETTING_UNTOUCHED;
+    if (!lasts &&
+        (!strchr(name, '.') || (failed && (effect->form == SETTING_STATEMENT || is_reset))))
         return;
+    if (is_reset && dialect_includes(name))
+        session->dialect = NULL; /* as for RESET ALL */
     if (session->settings.committed.count >= SETTINGS_LIMIT) {
         session_give_up(session, REASON_LIMIT_REACHED);
         return;
@@ -134,7 +140,7 @@ static void apply_setting(struct session *session, const struct plan *plan,
         settings_doubt(&session->settings, setting);
     if (lasts)
         session_need_memory(session, settings_change(&session->settings, setting, effect->form,
-                                                     effect->form == SETTING_UNKNOWN
+                                                     effect->form == SETTING_UNKNOWN || is_reset
                                                          ? NULL
                                                          : plan_string(plan, effect->text)));
 }
@@ -153,15 +159,18 @@ static void apply_definition(struct session *session, struct prepared *prepared,
 /* The statement may have failed for bytes that the server would refuse in pgheal's query too. */
 static void apply_name(struct session *session, struct name *name, bool failed)
 {
+    const char *text = name_text(name);
+    bool may_be_invalid = failed && !name->suspected && !literal_is_portable(text, strlen(text));
     if (failed && name_must_exist(name)) { /* it may never have been there */
         if (name_kind(name) == SQL_MENTION_RELATION)
-            mention(session, SQL_MENTION_LIKELY_RELATION, name_text(name));
+            mention(session, SQL_MENTION_LIKELY_RELATION, may_be_invalid ? SQL_HOLE : text,
+                    name->encoding);
         return;
     }
     if (name_kind(name) == SQL_MENTION_VIEW && name->suspected) /* the name has meant another */
-        mention(session, SQL_MENTION_LIKELY_RELATION, name_text(name));
-    if (failed && !literal_is_portable(name_text(name), strlen(name_text(name))))
-        mention(session, name_kind(name), SQL_HOLE);
+        mention(session, SQL_MENTION_LIKELY_RELATION, text, name->encoding);
+    if (may_be_invalid)
+        mention(session, name_kind(name), SQL_HOLE, name->encoding);
     else
         session_need_memory(session, names_mention(&session->names, name));
 }
@@ -179,6 +188,16 @@ static void keep_shape(struct session *session, const struct plan *plan, unsigne
     }
 }
 
+static void apply_state(struct session *session, const struct effect *effect)
+{
+    session->acquired |= effect->acquires;
+    session->released |= effect->releases;
+    if (effect->traits & SQL_CREATES && (session->may_search_temp || session->has_had_unseen_path))
+        session->acquired |= SQL_STATE_TEMP;
+    if (effect->traits & SQL_ALTERS_MODES)
+        session->transaction.opener_stale = true;
+}
+
 static void apply_effect(struct session *session, const struct plan *plan,
                          const struct effect *effect, bool failed, bool may_commit)
 {
@@ -194,9 +213,7 @@ static void apply_effect(struct session *session, const struct plan *plan,
         session_note_call(session, effect->routine);
         break;
     case EFFECT_STATE:
-        session->acquired |=
-            effect->acquires | (effect->creates && session->may_search_temp ? SQL_STATE_TEMP : 0);
-        session->released |= effect->releases;
+        apply_state(session, effect);
         break;
     case EFFECT_DEFINE:
         if (!session->transaction.snapshot &&

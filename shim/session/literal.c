@@ -20,6 +20,13 @@ bool literal_is_portable(const char *text, size_t length)
     return !(suspects & ones * 0x80);
 }
 
+bool literal_reads_alike(const char *text, const char *one, const char *other)
+{
+    return one == other || literal_is_portable(text, strlen(text)) ||
+           strcmp(one, "SQL_ASCII") == 0 || strcmp(other, "SQL_ASCII") == 0 ||
+           strcmp(one, other) == 0;
+}
+
 void literal_add(struct buffer *sql, const char *text, const char *encoding)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";

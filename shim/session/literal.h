@@ -7,6 +7,9 @@
 /* Whether the bytes mean the same under every encoding and quoting rule. */
 bool literal_is_portable(const char *text, size_t length);
 
+/* Whether the bytes are the same name in two encodings. */
+bool literal_reads_alike(const char *text, const char *one, const char *other);
+
 /* Adds an expression of type text for bytes in the encoding of this name. */
 void literal_add(struct buffer *sql, const char *text, const char *encoding);
 

@@ -1,5 +1,7 @@
 #include "session/names.h"
 
+#include "session/literal.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,12 +36,15 @@ struct name *names_obtain(struct names *names, enum sql_mention kind, const char
 {
     char key[SQL_NAME_SIZE + 1];
     struct name *name = table_find(&names->table, write_key(key, kind, text));
-    if (!name && names->table.count >= limit_for(kind))
-        memcpy(key + 1, SQL_HOLE, sizeof SQL_HOLE);
-    if (!name)
-        name = table_obtain(&names->table, key, sizeof *name);
-    if (name)
+    if (name && !name->suspected) /* a pipeline's first plan may have had an older one */
         name->encoding = encoding;
+    if (name && literal_reads_alike(text, name->encoding, encoding))
+        return name;
+    if (name || names->table.count >= limit_for(kind))
+        memcpy(key + 1, SQL_HOLE, sizeof SQL_HOLE);
+    if ((name = table_obtain(&names->table, key, sizeof *name)))
+        name->encoding = encoding;
+    names->goes_beyond_ascii |= !literal_is_portable(text, strlen(text));
     return name;
 }
 

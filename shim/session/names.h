@@ -30,10 +30,11 @@ struct name {
 
 struct names {
     struct table table;
-    struct buffer written; /* struct name *, those with in_transaction */
-    uint64_t *shapes;      /* of texts whose names are all on record, each with its form */
-    unsigned shape_slots;  /* a power of two */
-    unsigned epoch;        /* counts the times that a suspicion was dropped */
+    struct buffer written;  /* struct name *, those with in_transaction */
+    uint64_t *shapes;       /* of texts whose names are all on record, each with its form */
+    unsigned shape_slots;   /* a power of two */
+    unsigned epoch;         /* counts the times that a suspicion was dropped */
+    bool goes_beyond_ascii; /* so a shape holds for one encoding */
     struct footprint footprint;
 };
 
@@ -53,7 +54,8 @@ static inline bool name_must_exist(const struct name *name)
     return name_kind(name) >= SQL_MENTION_RELATION && name_kind(name) <= SQL_MENTION_VIEW;
 }
 
-/* These three fail only for lack of memory. Obtaining a name raises no suspicion. */
+/* These three fail only for lack of memory. Obtaining a name raises no suspicion. Bytes that are on
+ * record as another name, in another encoding, stand for every name. */
 struct name *names_obtain(struct names *names, enum sql_mention kind, const char *text,
                           const char *encoding);
 bool names_mention(struct names *names, struct name *name);

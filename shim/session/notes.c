@@ -22,7 +22,7 @@ void session_doubt_lexing(struct session *session)
 
 void session_note_default_path(struct session *session, const char *path)
 {
-    session->may_search_temp |= path && strstr(path, "pg_temp");
+    session->may_search_temp |= path && strcasestr(path, "pg_temp");
 }
 
 void session_note_function_call(struct session *session)

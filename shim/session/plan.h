@@ -30,13 +30,14 @@ struct effect {
             bool chains;
         };
         struct {
-            enum setting_form form; /* SETTING_NAMED for one that is local */
+            enum setting_form
+                form; /* SETTING_NAMED if it is local, SETTING_UNTOUCHED for a reset */
             const char *encoding;
         };
         struct {
             unsigned acquires;
             unsigned releases;
-            bool creates; /* in whichever schema the search path gives */
+            unsigned traits; /* SQL_CREATES and SQL_ALTERS_MODES */
         };
         struct routine *routine;
         struct prepared *prepared;

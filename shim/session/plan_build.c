@@ -1,7 +1,9 @@
 #include "session/plan_build.h"
 
+#include "base/hash.h"
 #include "base/hot.h"
 #include "session/literal.h"
+#include "session/plan_dialect.h"
 #include "session/plan_names.h"
 #include "session/plan_settings.h"
 #include "sql/shape.h"
@@ -50,6 +52,7 @@ static void define(struct planner *planner, const char *name, const struct reque
 HOT static struct prepared *use(struct planner *planner, const char *name)
 {
     struct prepared *prepared = NULL;
+    planner_note_own_name(planner, name, NULL);
     if (planner->plan->outline.kinds & KIND(SQL_PREPARE)) {
         PLAN_EACH(effect, planner->plan)
         {
@@ -71,6 +74,7 @@ static void define_by_sql(struct planner *planner, const char *name,
         return;
     }
     use(planner, name); /* so that a duplicate is still refused */
+    planner->acquires |= planner_may_misdate(planner, sql) ? SQL_STATE_PREPARED : 0;
     define(planner, name, &(struct request){.kind = REQUEST_QUERY, .sql = sql},
            statement->body ? (size_t)(statement->body - statement->start) : 0);
     free(sql);
@@ -87,10 +91,14 @@ static void read_prepared(struct planner *planner, const struct prepared *prepar
     if (prepared && prepared->body && depth < DEEPEST_EXECUTE) {
         struct sql_lexer lexer = {.at = prepared->body,
                                   .end = prepared->body + strlen(prepared->body)};
-        if (prepared->dialect)
+        const char *encoding = planner->encoding;
+        if (prepared->dialect) {
             lexer.dialect = prepared->dialect->lexing;
+            planner->encoding = prepared->dialect->encoding;
+        }
         if (!read_statement(planner, &lexer, &body, depth + 1))
             body = (struct sql_statement){.kind = SQL_SET};
+        planner->encoding = encoding;
     } else if (!prepared) {
         body.acquires = 0; /* an error, or made by a routine that a heal will look into */
     }
@@ -140,6 +148,8 @@ __attribute__((noinline)) static bool add_named_effects(struct planner *planner,
         statement->acquires |=
             KIND(statement->kind) & KINDS_SAVEPOINT ? SQL_STATE_SETTING : SQL_STATE_PREPARED;
     }
+    if (KIND(statement->kind) & KINDS_SAVEPOINT)
+        planner_note_own_name(planner, name, NULL);
     add_statement_effect(planner, statement, name);
     if (!*name)
         return false;
@@ -222,11 +232,12 @@ WARM static void finish_statement(struct planner *planner, struct sql_statement 
         planner->session->may_search_temp = true;
     if (statement->kind == SQL_RESET_ALL || statement->kind == SQL_DISCARD_ALL)
         planner->plan->changes_lexing |= dialects_lex_differently(&planner->session->dialects);
-    if (statement->acquires || statement->releases || statement->traits & SQL_CREATES)
+    unsigned traits = statement->traits & (SQL_CREATES | SQL_ALTERS_MODES);
+    if (statement->acquires || statement->releases || traits)
         planner_add(planner, (struct effect){.kind = EFFECT_STATE,
                                              .acquires = statement->acquires,
                                              .releases = statement->releases,
-                                             .creates = statement->traits & SQL_CREATES});
+                                             .traits = traits});
     if (KIND(statement->kind) & KINDS_ENDING)
         planner->session->stretches++;
     outline_add(&planner->plan->outline, statement);
@@ -238,6 +249,7 @@ __attribute__((noinline)) static void read_statements(struct planner *planner, c
     struct sql_statement statement;
     while (read_statement(planner, &lexer, &statement, 0)) {
         planner->plan->outline.last_offset = (size_t)(statement.start - sql);
+        statement.traits |= planner_may_misread(planner, &statement) ? SQL_UNREADABLE : 0;
         finish_statement(planner, &statement);
     }
 }
@@ -252,6 +264,8 @@ HOT static enum shape_form find_shape(struct planner *planner, const char *sql, 
 {
     struct plan *plan = planner->plan;
     plan->shape = sql_shape_of(sql, length);
+    if (planner->session->names.goes_beyond_ascii)
+        plan->shape ^= hash_text(HASH_START, planner_encoding(planner));
     planner->kinds_before_text = plan->effect_kinds;
     enum shape_form form = names_find_shape(&planner->session->names, plan->shape);
     if (form != SHAPE_UNKNOWN)
@@ -291,6 +305,7 @@ HOT static void read_text(struct planner *planner, const char *sql)
 __attribute__((noinline)) static void read_body(struct planner *planner, struct prepared *prepared)
 {
     struct plan *plan = planner->plan;
+    planner->encoding = prepared && prepared->dialect ? prepared->dialect->encoding : NULL;
     bool is_new = prepared && prepared->body &&
                   find_shape(planner, prepared->body, strlen(prepared->body)) == SHAPE_UNKNOWN;
     size_t before = plan->effects.length;
@@ -384,6 +399,7 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
         read_description(&planner, name);
         break;
     case REQUEST_CLOSE:
+        planner_note_own_name(&planner, name, NULL);
         planner_add(&planner,
                     (struct effect){.kind = EFFECT_FORGET, .name = keep_name(&planner, name)});
         break;

@@ -1,13 +1,8 @@
 #include "session/plan_names.h"
 
 #include "base/hash.h"
-
-static const char *encoding_of(struct planner *planner)
-{
-    if (!planner->encoding)
-        planner->encoding = dialect_encoding(planner->session->pq, planner->conn);
-    return planner->encoding;
-}
+#include "session/literal.h"
+#include "session/plan_dialect.h"
 
 /* Two databases that share this only cost a refused heal, since fingerprints are compared. */
 static uint64_t database_of(const struct planner *planner)
@@ -15,6 +10,15 @@ static uint64_t database_of(const struct planner *planner)
     const struct libpq *pq = planner->session->pq;
     uint64_t hash = hash_text(HASH_START, pq->PQhost(planner->conn));
     return hash_text(hash_text(hash, pq->PQport(planner->conn)), pq->PQdb(planner->conn));
+}
+
+/* Until it has been called, its encoding may be that of a pipeline's first plan. */
+static void check_encoding(struct planner *planner, struct routine *routine)
+{
+    if (!routine->suspected && !routine->in_transaction)
+        routine->encoding = planner_encoding(planner);
+    else if (!literal_reads_alike(routine->entry.key, routine->encoding, planner_encoding(planner)))
+        planner->traits |= SQL_UNREADABLE;
 }
 
 void planner_on_routine(void *context, const char *name)
@@ -28,7 +32,9 @@ void planner_on_routine(void *context, const char *name)
         return;
     }
     if (!routine)
-        routine = routines_name(routines, name, encoding_of(planner), database_of(planner));
+        routine = routines_name(routines, name, planner_encoding(planner), database_of(planner));
+    else if (!literal_is_portable(name, strlen(name)))
+        check_encoding(planner, routine);
     if (!routine) {
         session_give_up(session, REASON_OUT_OF_MEMORY);
     } else if (routine->last_stretch != session->stretches) {
@@ -45,7 +51,7 @@ void planner_on_routine(void *context, const char *name)
 static void add_name(struct planner *planner, enum sql_mention kind, const char *text)
 {
     struct session *session = planner->session;
-    struct name *name = names_obtain(&session->names, kind, text, encoding_of(planner));
+    struct name *name = names_obtain(&session->names, kind, text, planner_encoding(planner));
     if (!name) {
         session_give_up(session, REASON_OUT_OF_MEMORY);
     } else if (name->last_stretch != session->stretches) {

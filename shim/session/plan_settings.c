@@ -1,6 +1,7 @@
 #include "session/plan_settings.h"
 
 #include "session/literal.h"
+#include "session/plan_dialect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +73,7 @@ static bool keep_setting_value(struct planner *planner, struct sql_token token,
     if (planner->plan->strings.failed)
         return false;
     const char *value = plan_string(planner->plan, effect->text);
-    if (strstr(value, "pg_temp"))
+    if (strcasestr(value, "pg_temp"))
         planner->traits |= SQL_NAMES_PG_TEMP;
     /* Only ASCII is the same in the client's encoding and the server's. */
     for (size_t i = 0; i < length; i++)
@@ -91,7 +92,10 @@ static enum setting_form form_of(struct planner *planner, const struct sql_setti
         (setting->local_parameter &&
          !is_certainly_false(planner->values, setting->local_parameter)))
         return SETTING_UNKNOWN;
-    if (setting->form == SQL_SETTING_STATEMENT)
+    /* To reset it again would give it the default of the new backend. */
+    if (setting->form == SQL_SETTING_DEFAULT && !setting_names_role(name))
+        return SETTING_UNTOUCHED;
+    if (setting->form == SQL_SETTING_STATEMENT || setting->form == SQL_SETTING_DEFAULT)
         return SETTING_STATEMENT;
     return setting->form == SQL_SETTING_VALUE && keep_setting_value(planner, setting->value, effect)
                ? SETTING_VALUE
@@ -111,15 +115,20 @@ void planner_on_setting(void *context, const struct sql_setting *setting)
     if (planner->plan->strings.failed)
         return;
     const char *name = plan_string(planner->plan, effect.name);
-    if (strncmp(name, "transaction_", strlen("transaction_")) == 0 &&
-        strcmp(name, "transaction_timeout") != 0 && !strchr(name, '.'))
-        return;
-    if (!local && strcmp(name, "seed") == 0) {
-        planner->acquires |= SQL_STATE_SETTING;
+    if (!sql_is_restorable_setting(name)) {
+        planner->acquires |= strcmp(name, "seed") == 0 ? SQL_STATE_LIBRARY : 0;
+        planner->traits |= SQL_ALTERS_MODES;
         return;
     }
+    if (strncmp(name, "default_transaction_", strlen("default_transaction_")) == 0)
+        planner->traits |= SQL_ALTERS_MODES;
     planner->plan->changes_lexing |= dialect_lexes_by(name);
-    effect.encoding = dialect_encoding(planner->session->pq, planner->conn);
+    effect.encoding = setting->name ? planner_encoding(planner)
+                                    : dialect_encoding(planner->session->pq, planner->conn);
+    planner_note_own_name(planner, name, effect.encoding);
+    if (strcmp(name, "search_path") == 0 &&
+        (setting->form == SQL_SETTING_COMPUTED || setting->value.kind == SQL_TOKEN_PARAMETER))
+        planner->session->has_had_unseen_path = true;
     effect.form = local ? SETTING_NAMED : form_of(planner, setting, &effect);
     planner_add(planner, effect);
 }

@@ -13,7 +13,7 @@ struct planner {
     unsigned acquires;   /* found here rather than by the classifier */
     unsigned traits;
     bool may_not_run;           /* it is only being explained */
-    const char *encoding;       /* the client's, once it was needed */
+    const char *encoding;       /* of the text being read, once it was needed */
     unsigned kinds_before_text; /* of the effects that the request has whatever its text */
     bool outgrows_shape;        /* it has a backslash or SQL in a literal, or it drops names */
     bool is_value_telling;      /* other literals or parameters may give it other effects */

@@ -27,7 +27,7 @@ struct transaction {
     bool aborted;
     bool lost;
     bool is_implicit;     /* no BEGIN was seen, as when a pipeline is left without a sync */
-    bool opener_stale;    /* its characteristics changed after it had worked */
+    bool opener_stale;    /* the opener may not give its characteristics again */
     struct buffer opener; /* its BEGIN and SET TRANSACTION */
 };
 
@@ -49,11 +49,13 @@ struct session {
     unsigned doubted;              /* enum sql_state to ask the server about */
     unsigned acquired;             /* the same two, for the open transaction */
     unsigned released;
-    unsigned cancelled_readbacks; /* in a row */
-    unsigned stretches;           /* counts the plans, and the transactions within each */
-    bool used;                    /* a statement has run */
+    unsigned cancelled_readbacks;   /* in a row */
+    unsigned stretches;             /* counts the plans, and the transactions within each */
+    bool used;                      /* a statement has run */
+    const char *own_names_encoding; /* see planner_note_own_name */
     bool may_search_temp;
-    bool is_lexing_in_flux; /* the end of the transaction may change how SQL is read */
+    bool has_had_unseen_path; /* so the server is asked where a new object went */
+    bool is_lexing_in_flux;   /* the end of the transaction may change how SQL is read */
     enum reason given_up;
 };
 

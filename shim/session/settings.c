@@ -40,10 +40,14 @@ static void assign(struct setting *setting, enum setting_form form, char *text)
     setting->text = text;
 }
 
+bool setting_names_role(const char *name)
+{
+    return strcmp(name, "role") == 0 || strcmp(name, "session_authorization") == 0;
+}
+
 bool setting_is_role(const struct setting *setting)
 {
-    return strcmp(setting->entry.key, "role") == 0 ||
-           strcmp(setting->entry.key, "session_authorization") == 0;
+    return setting_names_role(setting->entry.key);
 }
 
 static struct setting *obtain(struct settings *settings, const char *name, const char *encoding)
@@ -194,7 +198,8 @@ void settings_learn_makers(struct settings *settings)
 
 static void commit_set(struct settings *settings, struct change *change)
 {
-    assign(change->setting, change->form, change->text);
+    assign(change->setting, change->form ? change->form : default_form(change->setting),
+           change->text);
     change->text = NULL;
     if (strchr(change->setting->entry.key, '.'))
         note_maker(settings, change->setting);
@@ -250,6 +255,7 @@ void settings_discard(struct settings *settings)
 {
     settings_rollback(settings);
     reset(settings, true);
+    settings->was_discarded = true;
 }
 
 void setting_learn(struct setting *setting, char *value)
@@ -282,5 +288,5 @@ void settings_free(struct settings *settings)
     settings_rollback(settings);
     buffer_free(&settings->changes);
     table_clear(&settings->committed, free_setting);
-    settings->doubted = false;
+    settings->doubted = settings->was_discarded = false;
 }

@@ -28,6 +28,7 @@ struct settings {
     struct table committed;
     struct buffer changes; /* of the open transaction, with its savepoints */
     bool doubted;
+    bool was_discarded;
 };
 
 enum {
@@ -42,6 +43,7 @@ void settings_doubt(struct settings *settings, struct setting *setting);
 /* It may have been set, to a value that only the server knows. */
 void settings_forget_value(struct settings *settings, struct setting *setting);
 
+/* SETTING_UNTOUCHED resets it. */
 bool settings_change(struct settings *settings, struct setting *setting, enum setting_form form,
                      const char *text);
 bool settings_reset_all(struct settings *settings);
@@ -63,6 +65,7 @@ void setting_learn(struct setting *setting, char *value);
 /* The values that were read back have been learned, and that of "role" among them. */
 void settings_learn_makers(struct settings *settings);
 
+bool setting_names_role(const char *name);
 bool setting_is_role(const struct setting *setting);
 bool settings_are_known(const struct settings *settings);
 void settings_free(struct settings *settings);

@@ -19,6 +19,9 @@ void sql_merge(struct sql_statement *summary, const struct sql_statement *part)
         summary->traits |= SQL_BODY_USES_CURSOR;
     summary->acquires |= part->acquires;
     summary->releases |= part->releases;
+    /* It may have put pg_temp first in the search path. */
+    if (summary->traits & SQL_NAMES_PG_TEMP && summary->traits & SQL_CREATES)
+        summary->acquires |= SQL_STATE_TEMP;
 }
 
 /* The engine follows these by their kind, which a summary does not have. */

@@ -56,7 +56,7 @@ static bool note_built_in(struct sql_reader *reader, enum sql_symbol function)
         statement->acquires |= SQL_STATE_TRANSACTION_LOCK;
         return true;
     case SYM_SETSEED:
-        statement->acquires |= SQL_STATE_SETTING;
+        statement->acquires |= SQL_STATE_LIBRARY;
         return false;
     case SYM_REPLICATION_SLOT:
         if (may_make_temporary_slot(reader->cursor))

@@ -33,8 +33,8 @@ enum sql_state {
     SQL_STATE_TEMP = 1 << 1,
     SQL_STATE_CURSOR = 1 << 2, /* WITH HOLD */
     SQL_STATE_LISTEN = 1 << 3,
-    SQL_STATE_LIBRARY = 1 << 4,          /* LOAD, or an extension's state, such as a dblink */
-    SQL_STATE_SETTING = 1 << 5,          /* a setting that the text does not name, or the seed */
+    SQL_STATE_LIBRARY = 1 << 4,          /* LOAD, the seed, or the like of a dblink */
+    SQL_STATE_SETTING = 1 << 5,          /* a setting that the text does not name */
     SQL_STATE_PREPARED = 1 << 6,         /* PREPARE or DEALLOCATE inside a body */
     SQL_STATE_TRANSACTION_LOCK = 1 << 7, /* LOCK, or an advisory lock of the transaction */
     SQL_STATE_ANY = (1 << 8) - 1,
@@ -63,6 +63,7 @@ enum sql_trait {
     SQL_COMPUTED = 1 << 19,       /* dynamic SQL takes in unquoted text, which may call anything */
     SQL_STARTS_WITH_WITH = 1 << 20,
     SQL_BODY_USES_CURSOR = 1 << 21, /* a body has FETCH, MOVE or CLOSE */
+    SQL_ALTERS_MODES = 1 << 22, /* but by SET TRANSACTION, so a new BEGIN may differ from a chain */
     /* These describe a statement itself, and not one that holds or explains it. */
     SQL_FORM_TRAITS = SQL_STARTS_WITH_WITH | SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN |
                       SQL_DECLARES | SQL_DECLARES_READ | SQL_USES_CURSOR,
@@ -87,6 +88,7 @@ struct sql_statement {
 
 enum sql_setting_form {
     SQL_SETTING_STATEMENT, /* running the statement's text again gives this setting again */
+    SQL_SETTING_DEFAULT,   /* RESET, in any spelling */
     SQL_SETTING_VALUE,     /* set_config that certainly runs, once, on the token in value */
     SQL_SETTING_COMPUTED,  /* only the server knows the value, or whether it was set at all */
 };
@@ -144,6 +146,9 @@ struct sql_visitor {
 /* Reads the next statement that is not empty; the server gives one result for each. */
 bool sql_next_statement(struct sql_lexer *lexer, const struct sql_visitor *visitor,
                         struct sql_statement *statement);
+
+/* Not so the seed, nor those of the transaction. Takes a name in lower case. */
+bool sql_is_restorable_setting(const char *name);
 
 /* A short cut for a text that is just BEGIN, COMMIT, END or ROLLBACK, as drivers send them. */
 bool sql_read_bare_control(const char *sql, size_t length, struct sql_statement *statement);

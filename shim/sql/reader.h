@@ -130,7 +130,6 @@ void sql_note_settings_update(struct sql_reader *reader); /* the cursor is on pg
 void sql_read_set(struct sql_reader *reader);
 void sql_read_reset(struct sql_reader *reader);
 void sql_read_show(struct sql_reader *reader);
-bool sql_is_restorable_setting(const char *name);
 void sql_report_setting(struct sql_reader *reader, struct sql_setting setting);
 
 /* transaction.c */

@@ -47,8 +47,10 @@ void sql_report_setting(struct sql_reader *reader, struct sql_setting setting)
         return;
     }
     if (setting.name) {
-        if (is_seed(setting.name))
-            reader->statement->acquires |= SQL_STATE_SETTING;
+        if (is_seed(setting.name) && setting.form != SQL_SETTING_DEFAULT)
+            reader->statement->acquires |= SQL_STATE_LIBRARY;
+        if (belongs_to_transaction(setting.name) && setting.form == SQL_SETTING_COMPUTED)
+            reader->statement->traits |= SQL_ALTERS_MODES;
         if (!sql_is_restorable_setting(setting.name))
             return;
         setting.name = current_name(setting.name);
@@ -161,6 +163,15 @@ static bool read_special_form(struct sql_reader *reader, struct sql_setting *set
     return true;
 }
 
+/* Takes the place after the name. SET NAMES needs no value, and LOCAL is one after TIME ZONE. */
+static bool asks_for_default(struct sql_cursor value, const char *name)
+{
+    if (sql_move_over_word(&value, "to ="))
+        return sql_at(&value, "default");
+    return sql_at_terminator(&value) || sql_at(&value, "default") ||
+           (sql_at(&value, "local") && strcmp(name, "timezone") == 0);
+}
+
 void sql_read_set(struct sql_reader *reader)
 {
     char name[SQL_NAME_SIZE];
@@ -176,6 +187,8 @@ void sql_read_set(struct sql_reader *reader)
     }
     if (sql_accept_phrase(reader, "from", "current"))
         setting.form = SQL_SETTING_COMPUTED;
+    else if (setting.name && asks_for_default(reader->cursor, setting.name))
+        setting.form = SQL_SETTING_DEFAULT;
     report_named(reader, setting);
 }
 
@@ -186,7 +199,7 @@ void sql_read_reset(struct sql_reader *reader)
     if (sql_accept(reader, "all")) {
         reader->statement->kind = SQL_RESET_ALL;
     } else if (reader->cursor.symbol >= SYM_WORD) {
-        struct sql_setting setting = {.form = SQL_SETTING_STATEMENT, .name = read_phrase(reader)};
+        struct sql_setting setting = {.form = SQL_SETTING_DEFAULT, .name = read_phrase(reader)};
         if (!setting.name)
             setting.name = read_dotted_name(reader, name);
         report_named(reader, setting);

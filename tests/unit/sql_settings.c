@@ -55,7 +55,7 @@ TEST(what_ends_with_the_transaction_is_no_session_setting)
               {"SET transaction_isolation = 'serializable'; RESET transaction_read_only",
                "set_transaction | set_transaction"},
               {"SET TRANSACTION SNAPSHOT '1'; SET CONSTRAINTS ALL DEFERRED", "other | other"},
-              {"SELECT set_config('transaction_read_only', 'on', false)", "read"},
+              {"SELECT set_config('transaction_read_only', 'on', false)", "read alters_modes"},
               {"SET transaction_timeout = 1", "set set(transaction_timeout)"},
           });
 }
@@ -115,8 +115,8 @@ TEST(a_setting_that_cannot_be_named_or_repeated_is_held_state)
               {"SELECT set_config('app.' || $1, $2, false)", "read +setting"},
               {"SELECT set_config(k, v, true) FROM t", "read"},
               {"SET U&\"\\00e9\".a = 1", "set +setting"},
-              {"SET seed = 0.5; SELECT setseed(0.5)", "set +setting | read setseed() +setting"},
-              {"SELECT set_config('seed', '0.5', true)", "read +setting"},
+              {"SET seed = 0.5; SELECT setseed(0.5)", "set +library | read setseed() +library"},
+              {"SELECT set_config('seed', '0.5', true)", "read +library"},
           });
 }
 

@@ -72,13 +72,21 @@ static void print_flags(FILE *out, const char *prefix, const char *const *names,
 static void print_findings(FILE *out, const struct sql_statement *statement)
 {
     static const char *const traits[] = {
-        "chains",        "malformed",
-        "creates",       "names_pg_temp",
-        "read_only?",    "reads_prepared",
-        "own_text",      "large_object",
-        "unreadable",    "may_commit",
-        "runs_prepared", "dynamic",
-        "irrevocable",   [__builtin_ctz(SQL_COMPUTED)] = "computed",
+        "chains",
+        "malformed",
+        "creates",
+        "names_pg_temp",
+        "read_only?",
+        "reads_prepared",
+        "own_text",
+        "large_object",
+        "unreadable",
+        "may_commit",
+        "runs_prepared",
+        "dynamic",
+        "irrevocable",
+        [__builtin_ctz(SQL_COMPUTED)] = "computed",
+        [__builtin_ctz(SQL_ALTERS_MODES)] = "alters_modes",
     };
     static const char *const states[] = {
         "lock", "temp", "cursor", "listen", "library", "setting", "prepared", "transaction_lock",

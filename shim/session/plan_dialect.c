@@ -1,0 +1,97 @@
+#include "session/plan_dialect.h"
+
+#include "session/literal.h"
+#include "sql/characters.h"
+
+#include <string.h>
+#include <strings.h>
+
+const char *planner_encoding(struct planner *planner)
+{
+    if (!planner->encoding)
+        planner->encoding = dialect_encoding(planner->session->pq, planner->conn);
+    return planner->encoding;
+}
+
+void planner_note_own_name(struct planner *planner, const char *name, const char *encoding)
+{
+    struct session *session = planner->session;
+    if (literal_is_portable(name, strlen(name)))
+        return;
+    encoding = encoding ? encoding : planner_encoding(planner);
+    if (session->own_names_encoding && session->own_names_encoding != encoding)
+        session_give_up(session, REASON_UNKNOWN_SETTING);
+    session->own_names_encoding = encoding;
+}
+
+/* A date or a time has several numbers, or a long one. */
+static bool may_be_dated(struct sql_token string)
+{
+    size_t digits = 0, numbers = 0;
+    for (size_t i = 1; i < string.length; i++) {
+        bool is_digit = sql_is(string.start[i], CHAR_DIGIT);
+        digits += is_digit;
+        numbers += is_digit && !sql_is(string.start[i - 1], CHAR_DIGIT);
+    }
+    return numbers > 1 || digits > 3;
+}
+
+static bool may_hold_date(const char *sql, struct sql_dialect lexing)
+{
+    struct sql_lexer lexer = {sql, sql + strlen(sql), lexing};
+    for (struct sql_token token; (token = sql_next_token(&lexer)).kind != SQL_TOKEN_END;)
+        if (token.kind == SQL_TOKEN_STRING && may_be_dated(token))
+            return true;
+    return strcasestr(sql, "'today") || strcasestr(sql, "'tomorrow") ||
+           strcasestr(sql, "'yesterday");
+}
+
+static bool may_change_dates(const struct plan *plan, const struct effect *effect)
+{
+    switch (effect->kind) {
+    case EFFECT_SETTING:
+        return dialect_includes(plan_string(plan, effect->name)) &&
+               !dialect_lexes_by(plan_string(plan, effect->name));
+    case EFFECT_STATEMENT:
+        return KIND(effect->sql_kind) &
+               (KINDS_ENDING | KIND(SQL_ROLLBACK_TO) | KIND(SQL_RESET_ALL));
+    case EFFECT_ROUTINE:
+        return !effect->routine->is_built_in;
+    default:
+        return false;
+    }
+}
+
+bool planner_may_misdate(const struct planner *planner, const char *sql)
+{
+    PLAN_EACH(effect, planner->plan)
+    {
+        if (may_change_dates(planner->plan, effect))
+            return may_hold_date(sql, planner->lexing);
+    }
+    return false;
+}
+
+/* Scripts often begin by asking for the style that they already have. */
+static bool keeps_style(const struct planner *planner, const struct effect *effect)
+{
+    const char *text = plan_string(planner->plan, effect->text);
+    return effect->form == SETTING_STATEMENT && !planner->lexing.backslash_escapes &&
+           strcasecmp(strchr(text, '\0') - strlen("on"), "on") == 0;
+}
+
+bool planner_may_misread(const struct planner *planner, const struct sql_statement *statement)
+{
+    const struct plan *plan = planner->plan;
+    if (!plan->changes_lexing || strncasecmp(statement->start, "do", strlen("do")) != 0 ||
+        !memchr(statement->start, '\\', statement->length))
+        return false;
+    PLAN_EACH(effect, plan)
+    {
+        if (effect->kind == EFFECT_SETTING &&
+            strcmp(plan_string(plan, effect->name), "standard_conforming_strings") == 0 &&
+            !keeps_style(planner, effect))
+            return true;
+    }
+    return plan->outline.kinds & KIND(SQL_RESET_ALL);
+}
