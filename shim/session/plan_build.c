@@ -189,6 +189,8 @@ static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
     planner->first_effect = BUFFER_COUNT(&planner->plan->effects, struct effect);
     if (!sql_next_statement(lexer, &visitor, statement))
         return false;
+    if (planner->calls_users_routine)
+        planner_note_arguments(planner, statement);
     if (statement->kind == SQL_SET)
         planner_keep_setting_text(planner, statement);
     else if (!(KIND(statement->kind) & (KINDS_READING | KIND(SQL_WRITE))) ||

@@ -41,11 +41,29 @@ void planner_on_routine(void *context, const char *name)
         routine->last_stretch = session->stretches;
         planner_add(planner, (struct effect){.kind = EFFECT_ROUTINE, .routine = routine});
     }
-    /* A connection that is lost gives 0. */
-    int version =
-        routine && !routine->is_built_in ? session->pq->PQserverVersion(planner->conn) : 0;
-    if (version)
+    if (!routine || routine->is_built_in)
+        return;
+    planner->calls_users_routine = true;
+    int version = session->pq->PQserverVersion(planner->conn);
+    if (version) /* a connection that is lost gives 0 */
         routines->server_version = version;
+}
+
+static bool names_temp_schema(const char *text, size_t length)
+{
+    return length && memmem(text, length, "pg_temp", strlen("pg_temp"));
+}
+
+void planner_note_arguments(struct planner *planner, const struct sql_statement *statement)
+{
+    bool *found = &planner->session->may_search_temp;
+    planner->calls_users_routine = false;
+    *found |= names_temp_schema(statement->start, statement->length);
+    for (int number = 1; planner->values && number <= planner->values->count; number++) {
+        size_t length;
+        const char *value = request_value(planner->values, (unsigned)number, &length);
+        *found |= length < SQL_NAME_SIZE && names_temp_schema(value, length);
+    }
 }
 
 static void add_name(struct planner *planner, enum sql_mention kind, const char *text)

@@ -12,6 +12,7 @@ struct planner {
     size_t first_effect; /* of the statement being read */
     unsigned acquires;   /* found here rather than by the classifier */
     unsigned traits;
+    bool calls_users_routine;   /* the statement being read */
     bool may_not_run;           /* it is only being explained */
     const char *encoding;       /* of the text being read, once it was needed */
     unsigned kinds_before_text; /* of the effects that the request has whatever its text */

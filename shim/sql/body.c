@@ -19,7 +19,7 @@ void sql_merge(struct sql_statement *summary, const struct sql_statement *part)
         summary->traits |= SQL_BODY_USES_CURSOR;
     summary->acquires |= part->acquires;
     summary->releases |= part->releases;
-    /* It may have put pg_temp first in the search path. */
+    /* It may have put pg_temp in the search path, or in a computed name. */
     if (summary->traits & SQL_NAMES_PG_TEMP && summary->traits & SQL_CREATES)
         summary->acquires |= SQL_STATE_TEMP;
 }

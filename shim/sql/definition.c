@@ -27,7 +27,8 @@ static void skip_if_not_exists(struct sql_reader *reader)
 static void read_new_name(struct sql_reader *reader)
 {
     skip_if_not_exists(reader);
-    if (!sql_skip_qualified_name(reader) && !reader->clues.temporary)
+    bool is_computed = sql_has_hole(reader, reader->cursor.token);
+    if ((!sql_skip_qualified_name(reader) || is_computed) && !reader->clues.temporary)
         reader->statement->traits |= SQL_CREATES;
 }
 

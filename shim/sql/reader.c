@@ -56,7 +56,8 @@ static void note_token(struct sql_reader *reader)
         reader->statement->traits |= SQL_MALFORMED;
         break;
     case SYM_STRING:
-        if (reader->clues.setting_values && value_names_pg_temp(&reader->cursor))
+        if ((reader->clues.setting_values || sql_in_body(reader)) &&
+            value_names_pg_temp(&reader->cursor))
             reader->statement->traits |= SQL_NAMES_PG_TEMP;
         break;
     case SYM_PG_TEMP:

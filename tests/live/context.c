@@ -8,6 +8,9 @@
 #define LOCKING_VIEW(name) "CREATE VIEW " name " AS SELECT pg_advisory_lock(1)::text;"
 #define LOCKER(name)                                                                               \
     "CREATE FUNCTION " name "() RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_lock(1)';"
+#define MAKE "EXECUTE format('CREATE TABLE %I.t AS SELECT 5', s)"
+#define MAKER                                                                                      \
+    "CREATE FUNCTION make(s text) RETURNS void LANGUAGE plpgsql AS $$BEGIN " MAKE "; END$$;"
 #define DATED "PREPARE p AS SELECT timestamptz '2003-02-01 00:00'"
 #define READ_ONLY "SHOW transaction_read_only"
 
@@ -79,6 +82,10 @@ static const struct {
      "CREATE FUNCTION f() RETURNS void LANGUAGE sql AS "
      "'SET LOCAL search_path = pg_temp; CREATE TABLE t AS SELECT 5'",
      "SELECT f()", "TABLE t", "5", true},
+    {"schema_given_to_a_routine", MAKER, "SELECT make('pg_temp')", "TABLE t", "5", true},
+    {"schema_in_a_variable", "", "DO $$DECLARE s text = 'pg_temp'; BEGIN " MAKE "; END$$",
+     "TABLE t", "5", true},
+    {"schema_that_lasts", MAKER "CREATE SCHEMA a", "SELECT make('a')", "TABLE a.t", "5", false},
 };
 
 TEST_ROWS(heal_keeps_what_the_statement_meant, BLOCKING, stories)
@@ -90,6 +97,15 @@ TEST_ROWS(heal_keeps_what_the_statement_meant, BLOCKING, stories)
         assert_rows_or_loss(client_query(scene.client, row->probe), row->rows);
     else
         assert_yields(scene.client, row->probe, row->rows);
+}
+
+TEST(temporary_schema_may_be_a_parameter, BLOCKING)
+{
+    server_query(server_shared(), MAKER);
+    struct scene scene = scene_after("", "");
+    assert_ok(client_query_with(scene.client, "SELECT make($1)", PARAMETERS("pg_temp")));
+    scene_terminate(scene);
+    assert_rows_or_loss(client_query(scene.client, "TABLE t"), "5");
 }
 
 TEST(failure_on_a_known_name_beyond_ascii_stops_no_heal, BLOCKING | PIPELINED)
