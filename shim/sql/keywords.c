@@ -157,6 +157,7 @@ static const struct keyword {
     {"pg_create_physical_replication_slot", SYM_REPLICATION_SLOT, BUILT_IN},
     {"pg_replication_slot_advance", SYM_IRREVOCABLE, BUILT_IN},
     {"pg_replication_origin_advance", SYM_IRREVOCABLE, BUILT_IN},
+    {"setval", SYM_IRREVOCABLE, BUILT_IN},
     {"query_to_xml", SYM_RUNS_SQL, BUILT_IN}, {"ts_stat", SYM_RUNS_SQL, BUILT_IN},
     {"query_to_xml_and_xmlschema", SYM_RUNS_SQL, BUILT_IN},
     {"ts_rewrite", SYM_TS_REWRITE, BUILT_IN}, {"table_to_xml", SYM_READS_ANY_TABLE, BUILT_IN},

@@ -91,6 +91,7 @@ static const struct {
     {"advisory_lock_in_a_function", "SELECT take_lock()", "", "replay_lock"},
     {"message", "SELECT pg_logical_emit_message(false, 'app', 'x') IS NULL", "",
      "replay_irrevocable"},
+    {"setval", "SELECT setval('u_id_seq', 50)", "SELECT nextval('u_id_seq')", "replay_irrevocable"},
     {"large_object_function", "SELECT lo_from_bytea(0, 'x') > 0", "", "replay_large_object"},
 };
 
