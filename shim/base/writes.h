@@ -5,4 +5,9 @@
 #include <stdint.h>
 
 uint64_t process_writes(void);
-void process_note_write(void);
+
+/* writer is only compared. */
+void process_note_write(const void *writer);
+
+/* The count just after this thread's latest write for any other writer, or 0. */
+uint64_t thread_latest_write_besides(const void *writer);

@@ -45,7 +45,7 @@ void record_dialect(struct connection *connection)
 
 static void count_write(struct connection *connection)
 {
-    process_note_write();
+    process_note_write(&connection->session);
     connection->session.journal.own_writes++;
 }
 

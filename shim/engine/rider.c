@@ -35,7 +35,7 @@ static bool may_return_generated(const struct connection *connection, const stru
     struct source source;
     if (request->kind == REQUEST_PREPARE)
         return (!*request->name || !connection->batch.statement) &&
-               sql_returns_inserted(dialect_lexer(connection->pq, connection->live, request->sql));
+               sql_returns_generated(dialect_lexer(connection->pq, connection->live, request->sql));
     if (request_uses_unnamed(request) ||
         plan->outline.kinds & ~(KINDS_WORKING | KINDS_SAVEPOINT | KIND(SQL_BEGIN)))
         return false;
@@ -44,7 +44,7 @@ static bool may_return_generated(const struct connection *connection, const stru
     return plan->outline.kinds & KIND(SQL_WRITE) &&
            source_find(&source, connection->pq, connection->live, request,
                        plan_prepared(plan, EFFECT_USE)) &&
-           sql_returns_inserted(source.text);
+           sql_returns_generated(source.text);
 }
 
 /* In a transaction the number matters only once a replay may keep a value. Outside of one, a write

@@ -57,7 +57,8 @@ static bool write_out_defaults(const struct first_time *first, const char *start
             .expression = found.expression};
         if (!leaves_to_default(insert, supply.place))
             continue;
-        can_write &= sql_insert_has_room(insert, supply.place);
+        can_write &= sql_insert_has_room(insert, supply.place) &&
+                     !(found.has_column_grants && first->is_path_unsure);
         buffer_append(&supplies, &supply, sizeof supply);
     }
     if (supplies.length)
@@ -68,22 +69,29 @@ static bool write_out_defaults(const struct first_time *first, const char *start
     return is_written;
 }
 
+static void add_end_of_cast(const struct sql_time_reading *reading, struct buffer *sql)
+{
+    buffer_format(sql, " AS pg_catalog.%s", reading->type);
+    if (sql_span_length(reading->precision))
+        buffer_format(sql, "(%.*s)", (int)sql_span_length(reading->precision),
+                      reading->precision.at);
+    buffer_add(sql, ")");
+}
+
 /* Adds the text with constants for the time. False if there is a reading that none can stand for.
- */
+ * A CASE takes its column's name from the ELSE, and a CAST may stand in FROM as a function does. */
 static bool add_with_constants(const char *time, struct sql_lexer text, struct buffer *sql)
 {
-    struct sql_time_scan scan = {.rest = text};
+    struct sql_lexer rest = text;
     struct sql_time_reading reading;
-    for (; sql_next_time_reading(&scan, &reading); text.at = reading.span.end) {
+    for (; sql_next_time_reading(&rest, &reading); text = rest) {
         if (!reading.type || !*time)
             return false;
         buffer_append(sql, text.at, (size_t)(reading.span.at - text.at));
-        buffer_format(sql, " CAST('%s'::pg_catalog.timestamptz AS pg_catalog.%s", time,
-                      reading.type);
-        if (sql_span_length(reading.precision))
-            buffer_format(sql, "(%.*s)", (int)sql_span_length(reading.precision),
-                          reading.precision.at);
-        buffer_add(sql, ")");
+        buffer_format(sql, " CAST(CASE WHEN true THEN CAST('%s'::pg_catalog.timestamptz", time);
+        add_end_of_cast(&reading, sql);
+        buffer_format(sql, " ELSE %.*s END", (int)sql_span_length(reading.span), reading.span.at);
+        add_end_of_cast(&reading, sql);
     }
     buffer_append(sql, text.at, sql_span_length(text));
     return true;

@@ -182,7 +182,7 @@ static enum verdict judge(struct work *work, struct candidate *candidate)
     struct kept_insert *kept = work->kept;
     bool may_be_shown = *kept->shown.value.text && work->insert.row_count == 1;
     find_in_result(work, candidate);
-    if ((!candidate->is_returned && !may_be_shown) || candidate->column.is_set_by_trigger ||
+    if ((!candidate->is_returned && !may_be_shown) || candidate->column.takes_no_value ||
         !sql_insert_has_room(&work->insert, candidate->supply.place) ||
         !gather_values(work, candidate))
         return LEAVE;

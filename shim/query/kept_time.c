@@ -46,8 +46,13 @@ static enum kept_step check_earlier_entries(struct questions *questions, size_t 
 
 enum kept_step kept_time_hold(struct questions *questions, size_t index, const char *time)
 {
-    const struct first_time *first = &questions->session->journal.first_time;
+    struct journal *journal = &questions->session->journal;
+    struct first_time *first = &journal->first_time;
     if (first->is_held && (*first->text || !*time))
         return KEPT_RUN;
-    return time_readers_learn(questions, time) ? check_earlier_entries(questions, index) : KEPT_ASK;
+    if (!time_readers_learn(questions, time))
+        return KEPT_ASK;
+    for (size_t i = index; i < journal_length(journal); i++)
+        first->is_path_unsure |= journal_at(journal, i)->may_set;
+    return check_earlier_entries(questions, index);
 }

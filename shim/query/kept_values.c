@@ -282,7 +282,7 @@ void kept_values_pass(struct kept_values *kept, size_t index)
 {
     const struct journal_entry *entry = journal_at(journal_of(kept), index);
     questions_forget(&kept->questions, ANSWER_FOR_STATEMENT);
-    if (!entry->is_plain)
+    if (!entry->is_plain || entry->may_set)
         questions_forget(&kept->questions, ANSWER_FOR_SCHEMA);
 }
 

@@ -229,6 +229,7 @@ static void add_to_journal(struct journal *journal, const struct finished_reques
         .is_plain = (outline->traits & SQL_PLAIN_WRITE && outline->statements == 1) ||
                     !(outline->kinds &
                       ~(KINDS_READING | KINDS_PREPARING | KIND(SQL_SAVEPOINT) | KIND(SQL_RELEASE))),
+        .may_set = may_change_settings(journal, finished->plan),
         .row_mode = finished->row_mode,
         .failed = finished->failed,
         .may_write = writes(finished->plan),
@@ -240,9 +241,9 @@ static void add_to_journal(struct journal *journal, const struct finished_reques
     journal->opens |= !finished->before.in_block;
     journal->may_write |= finished->lock || plan_may_write(finished->plan);
     journal->has_written |= entry.may_write;
-    journal->may_have_set |= may_change_settings(journal, finished->plan);
+    journal->may_have_set |= entry.may_set;
     journal->first_time.is_path_unsure |=
-        journal->has_written && may_change_settings(journal, finished->plan);
+        entry.may_set && (journal->has_written || journal->first_time.is_held);
 
     /* Without replay the journal serves only to prove that a lost COMMIT had nothing to commit. */
     enum reason obstacle = !finished->replays && journal->may_write ? REASON_TRANSACTION_LOST

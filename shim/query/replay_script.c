@@ -1,5 +1,6 @@
 #include "query/replay_script.h"
 
+#include "base/writes.h"
 #include "query/kept_time.h"
 #include "query/kept_values.h"
 #include "query/leading_reads.h"
@@ -36,7 +37,8 @@ struct replay {
     struct replay_terms terms;
     enum phase phase;
     enum reason outcome;
-    size_t index; /* of the entry in hand */
+    size_t index;      /* of the entry in hand */
+    enum reason doubt; /* its results differed, perhaps only by the time */
     struct patience patience;
     struct reopening reopening;
     struct leading_reads leading;
@@ -125,6 +127,7 @@ static void start_over(struct replay *replay)
                                  .is_on_same_backend = kept->is_on_same_backend};
     replay->patience = (struct patience){0};
     replay->index = 0;
+    replay->doubt = REASON_NONE;
     replay->phase = PHASE_OPENER;
     buffer_add(&replay->sql, "ROLLBACK");
     send_sql(replay, ERRAND_CONTROL);
@@ -148,16 +151,24 @@ static bool follow(struct replay *replay, enum kept_step step)
     return step == KEPT_RUN && !replay->outcome;
 }
 
-static enum kept_step judge_leading_read(struct replay *replay)
+/* False while it waits for an answer. */
+static bool find_isolation(struct replay *replay, bool *has_one_snapshot)
 {
-    if (!leading_reads_include(&replay->leading, replay->index))
-        return KEPT_RUN;
     const struct answer *answer = questions_ask_text(&replay->kept.questions, ANSWER_FOR_SCHEMA,
                                                      "SHOW transaction_isolation");
-    if (!answer)
+    /* READ UNCOMMITTED is the same as READ COMMITTED. */
+    *has_one_snapshot = answer && strncmp(answer_text(answer, 0, 0), "read ", 5) != 0;
+    return answer != NULL;
+}
+
+static enum kept_step judge_leading_read(struct replay *replay)
+{
+    bool has_one_snapshot;
+    if (!leading_reads_include(&replay->leading, replay->index))
+        return KEPT_RUN;
+    if (!find_isolation(replay, &has_one_snapshot))
         return KEPT_ASK;
-    /* READ UNCOMMITTED is the same. */
-    if (strncmp(answer_text(answer, 0, 0), "read ", 5) != 0)
+    if (has_one_snapshot)
         return KEPT_RUN;
     /* Beside the clock that the program has read, a later time would be seen to be wrong. */
     enum kept_step step = replay->leading.shows_clock
@@ -166,9 +177,38 @@ static enum kept_step judge_leading_read(struct replay *replay)
     return step == KEPT_RUN ? KEPT_SKIP : step;
 }
 
+/* The last steps, while the transaction can still run them. Returns whether it has passed. */
+static bool confirm(struct replay *replay)
+{
+    uint64_t since = replay->session->journal.snapshot_writes;
+    bool has_one_snapshot = false;
+    /* The program knows that its snapshot lacks what it wrote later, on another connection. */
+    if (!replay->kept.is_confirmed && !replay->terms.is_on_same_backend && since &&
+        thread_latest_write_besides(replay->session) >= since &&
+        !find_isolation(replay, &has_one_snapshot))
+        return follow(replay, KEPT_ASK);
+    if (has_one_snapshot)
+        replay->outcome = REASON_REPLAY_DIFFERS;
+    return !replay->outcome && follow(replay, kept_values_confirm(&replay->kept));
+}
+
+/* The program may have read the transaction's time, so all is run again with the first one. */
+static void settle_doubt(struct replay *replay)
+{
+    enum kept_step step = kept_time_hold(&replay->kept.questions, replay->index + 1, "");
+    if (step == KEPT_ASK || step == KEPT_START_OVER)
+        follow(replay, step);
+    else
+        replay->outcome = replay->doubt;
+}
+
 static void run_entry(struct replay *replay)
 {
     const struct journal *journal = &replay->session->journal;
+    if (replay->doubt) {
+        settle_doubt(replay);
+        return;
+    }
     if (replay->index == journal_length(journal)) {
         replay->phase = PHASE_ENDING;
         return;
@@ -177,7 +217,7 @@ static void run_entry(struct replay *replay)
     bool is_work = entry->kinds && !(entry->kinds & ~(KINDS_WORKING | KIND(SQL_COPY)));
     bool ends_in_failure = entry->failed && replay->index + 1 == journal_length(journal);
     if (!follow(replay, judge_leading_read(replay)) || switch_patience(replay, is_work) ||
-        (ends_in_failure && !follow(replay, kept_values_confirm(&replay->kept))) ||
+        (ends_in_failure && !confirm(replay)) ||
         !follow(replay, kept_values_step(&replay->kept, replay->index, &replay->substitute)))
         return;
     bool is_replaced = replay->substitute && entry->request->kind == REQUEST_EXECUTE;
@@ -189,7 +229,7 @@ static void run_entry(struct replay *replay)
 
 static void end(struct replay *replay)
 {
-    if (!follow(replay, kept_values_confirm(&replay->kept)) || switch_patience(replay, false))
+    if (!confirm(replay) || switch_patience(replay, false))
         return;
     /* With nothing kept, the new time is the transaction's. */
     if (!replay->session->journal.first_time.is_held)
@@ -284,14 +324,18 @@ static enum reason blame_or(const struct replay *replay, enum reason reason)
 
 static enum reason finish_entry(struct replay *replay)
 {
-    const struct journal_entry *entry = journal_at(&replay->session->journal, replay->index);
+    const struct journal *journal = &replay->session->journal;
+    const struct journal_entry *entry = journal_at(journal, replay->index);
     for (struct prepared *const *use = replay->next.uses; use && *use; use++)
         if ((entry->forgets && !replay->failed) || !*(*use)->entry.key)
             (*use)->backend = 0;
     if (entry->is_own ? replay->failed : replay->digest + replay->notices != entry->digest) {
         bool had_values = entry->details && entry->details->returned.rows.length;
-        return blame_or(replay, had_values && !replay->failed ? REASON_GENERATED_VALUE
-                                                              : REASON_REPLAY_DIFFERS);
+        replay->doubt = blame_or(replay, had_values && !replay->failed ? REASON_GENERATED_VALUE
+                                                                       : REASON_REPLAY_DIFFERS);
+        bool may_be_time = journal->began_at && !journal->first_time.is_held && !replay->failed &&
+                           !entry->failed && !replay->terms.is_on_same_backend;
+        return may_be_time ? REASON_NONE : replay->doubt;
     }
     if (replay->failed) /* which undid the limit too */
         replay->patience = (struct patience){0};

@@ -8,7 +8,7 @@ enum column {
     NUMBER,
     TYPE,
     INITIAL,
-    IS_SET_BY_TRIGGER,
+    TAKES_NO_VALUE,
     HOLDS_WHOLE_TIME,
     LOOKALIKES,
     TRIGGER_MAY_DRAW,
@@ -34,15 +34,15 @@ enum column {
 /* 7 is BEFORE INSERT FOR EACH ROW. */
 #define ASSIGNED_BY_TRIGGER \
     HAS_TRIGGER "tgtype & 7 = 7 AND " \
-    "prosrc ~* format('new[.]\"?%%1$s\"?[[:space:]]*:?=|[[:<:]]new[[:space:]]*:?=|[[:<:]]into" \
-    "[[:space:]][^;]*[[:<:]]new([.]\"?%%1$s[[:>:]]|[[:space:];,])', " \
+    "prosrc ~* format('new[.]\"?%%1$s\"?[[:space:]]*:?=|[[:<:]]new[[:space:]]*:?=|" \
+    "(?<!insert )[[:<:]]into[[:space:]][^;]*[[:<:]]new([.]\"?%%1$s[[:>:]]|[[:space:];,])', " \
     "regexp_replace(attname, '[^a-zA-Z0-9_]', '.', 'g')))"
 
 #define COLUMNS \
     "SELECT attname, attnum, format_type(atttypid, -1), CASE WHEN attidentity <> '' THEN " \
     IDENTITY_DEFAULT " WHEN attgenerated = '' THEN " \
     "coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) END, " \
-    ASSIGNED_BY_TRIGGER ", " \
+    ASSIGNED_BY_TRIGGER " OR NOT has_column_privilege(c.oid, attnum, 'INSERT'), " \
     "atttypid IN ('timestamp'::regtype, 'timestamptz'::regtype) AND atttypmod IN (-1, 6), " \
     "(SELECT string_agg(proname, ' ') FROM pg_proc JOIN pg_language l ON l.oid = prolang WHERE " \
     "proname = ANY (string_to_array('" SQL_GENERATOR_FUNCTIONS "', ' ')::name[]) AND " \
@@ -96,7 +96,7 @@ struct table_column table_column_at(const struct questions *questions,
         .type = answer_text(answer, ordinal, TYPE),
         .initial = dialect_lexer(questions->session->pq, questions->conn,
                                  answer_text(answer, ordinal, INITIAL)),
-        .is_set_by_trigger = answer_is_true(answer, ordinal, IS_SET_BY_TRIGGER),
+        .takes_no_value = answer_is_true(answer, ordinal, TAKES_NO_VALUE),
         .holds_whole_time = answer_is_true(answer, ordinal, HOLDS_WHOLE_TIME),
     };
 }

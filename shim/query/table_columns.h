@@ -15,8 +15,8 @@ struct table_column {
     int number;
     const char *type;         /* without its modifier */
     struct sql_lexer initial; /* its default, or nextval for an identity; may be empty */
-    bool is_set_by_trigger;
-    bool holds_whole_time; /* a timestamp, to the microsecond */
+    bool takes_no_value;      /* a trigger assigns it, or the role may not */
+    bool holds_whole_time;    /* a timestamp, to the microsecond */
 };
 
 /* False while it waits for an answer. The result lasts as long as answers about the schema. */

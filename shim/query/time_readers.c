@@ -18,6 +18,7 @@ enum column {
     EXPRESSION,
     SCHEMA,
     IS_VISIBLE,
+    HAS_COLUMN_GRANTS,
 };
 
 enum {
@@ -47,7 +48,9 @@ struct time_reader {
 #define DEFAULTS \
     "defaults AS (SELECT * FROM (SELECT attrelid, relname, relnamespace, namesakes, attname, " \
     "rank() OVER (PARTITION BY attrelid ORDER BY attnum) - 1 AS ordinal, " \
-    "coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) AS text, " \
+    "CASE WHEN attgenerated = '' THEN " \
+    "coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) END AS text, " \
+    "bool_or(attacl IS NOT NULL) OVER (PARTITION BY relname) AS has_grants, " \
     "relkind <> 'v' AND has_column_privilege(attrelid, attnum, 'INSERT') = " \
     "has_any_column_privilege(attrelid, 'INSERT') AS is_open " \
     "FROM r JOIN pg_attribute ON attrelid = r.oid JOIN pg_type t ON t.oid = atttypid " \
@@ -55,11 +58,12 @@ struct time_reader {
     "WHERE attnum > 0 AND NOT attisdropped) a WHERE text IS NOT NULL)"
 
 /* Using a name in one of these ways runs its text, which uses the names in it in these others. Where
- * those are NULL its words tell. A trigger in C may do anything. */
+ * those are NULL its words tell. A trigger in C may do anything, and so may SQL that is computed. */
 #define DEFINITIONS \
     "d (name, uses, passed, text) AS (" \
     "SELECT proname, 1, NULL::int, CASE WHEN lanname NOT IN ('c', 'internal') THEN " \
-    "concat_ws(' ', prosrc, %s, pg_get_expr(proargdefaults, 0)) " \
+    "concat_ws(' ', prosrc, %s, pg_get_expr(proargdefaults, 0), CASE WHEN prosrc ~* " \
+    "'[[:<:]](execute[[:>:]]|spi_(exec|query)|query_to_xml)' THEN 'now(' END) " \
     "WHEN prorettype = 'trigger'::regtype THEN 'now(' END " \
     "FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid >= 16384 " \
     "UNION ALL SELECT relname, u.uses, u.passed, pg_get_ruledef(w.oid) FROM r JOIN pg_rewrite w " \
@@ -70,6 +74,12 @@ struct time_reader {
     "ON tgrelid = r.oid WHERE tgfoid >= 16384 " \
     "UNION ALL SELECT relname, 20, 1, pg_get_constraintdef(k.oid) FROM r JOIN pg_constraint k " \
     "ON conrelid = r.oid WHERE contype = 'c' " \
+    "UNION ALL SELECT typname, 1, 1, pg_get_constraintdef(k.oid) FROM pg_constraint k " \
+    "JOIN pg_type t ON t.oid = contypid WHERE t.oid >= 16384 " \
+    "UNION ALL SELECT typname, 1, 1, format_type(typbasetype, -1) FROM pg_type " \
+    "WHERE oid >= 16384 AND typbasetype >= 16384 " \
+    "UNION ALL SELECT relname, 20, 1, format_type(atttypid, -1) FROM r JOIN pg_attribute " \
+    "ON attrelid = r.oid WHERE atttypid >= 16384 " \
     "UNION ALL SELECT r.relname, (confdeltype NOT IN ('a', 'r'))::int * 8 + " \
     "(confupdtype NOT IN ('a', 'r'))::int * 16 + 32, 56, c.relname FROM r JOIN pg_constraint " \
     "ON confrelid = r.oid JOIN r c ON c.oid = conrelid " \
@@ -99,12 +109,13 @@ struct time_reader {
 /* A default that all tables of that name share is given once, with no schema. One that the role may
  * not write out counts as a trigger would. */
 #define ANSWER \
-    "SELECT name, uses, NULL::name, NULL::int8, NULL, NULL::name, NULL::bool FROM readers " \
+    "SELECT name, uses, NULL::name, NULL::int8, NULL, NULL::name, NULL::bool, NULL::bool " \
+    "FROM readers " \
     "UNION SELECT relname::text COLLATE \"C\", CASE WHEN is_open THEN 128 ELSE 4 END, attname, " \
     "ordinal, text, CASE WHEN NOT is_shared THEN nspname END, " \
     "is_shared OR attrelid = (SELECT c.oid FROM pg_class c JOIN pg_namespace s ON " \
     "s.oid = c.relnamespace JOIN path ON path.name = s.nspname WHERE c.relname = f.relname " \
-    "ORDER BY place LIMIT 1) FROM (SELECT *, namesakes = count(*) OVER " \
+    "ORDER BY place LIMIT 1), has_grants FROM (SELECT *, namesakes = count(*) OVER " \
     "(PARTITION BY relname, attname, ordinal, text) AS is_shared FROM defaults WHERE " \
     LOWER("text") READS_TIME ") f JOIN pg_namespace n ON n.oid = relnamespace"
 /* clang-format on */
@@ -164,7 +175,8 @@ static void first_word(const char *name, char word[SQL_NAME_SIZE])
 
 static bool take_row(struct first_time *first, const struct answer *answer, int row)
 {
-    static const enum column parts[] = {NAME, COLUMN, ORDINAL, EXPRESSION, SCHEMA, IS_VISIBLE};
+    static const enum column parts[] = {NAME,   COLUMN,     ORDINAL,          EXPRESSION,
+                                        SCHEMA, IS_VISIBLE, HAS_COLUMN_GRANTS};
     char word[SQL_NAME_SIZE];
     first_word(answer_text(answer, row, NAME), word);
     struct time_reader *reader = table_obtain(&first->readers, word, sizeof *reader);
@@ -207,9 +219,14 @@ unsigned time_uses_in(struct sql_lexer text)
         {"truncate", TIME_USE_TRUNCATE},
     };
     unsigned uses = TIME_USE_MENTION;
-    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
-        if (sql_has_word(text, verbs[i].words))
-            uses |= verbs[i].uses;
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at)) {
+        /* A row lock fires nothing. */
+        if (sql_move_over_word(&at, "for key") && sql_at(&at, "update"))
+            continue;
+        for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+            if (sql_at(&at, verbs[i].words))
+                uses |= verbs[i].uses;
+    }
     return uses;
 }
 
@@ -236,9 +253,9 @@ bool time_readers_are_named(const struct first_time *first, struct sql_lexer tex
 bool time_readers_next_default(const struct first_time *first, size_t *offset,
                                struct time_default *found)
 {
-    const char *visible;
-    const char **parts[] = {&found->table,      &found->column, &found->ordinal,
-                            &found->expression, &found->schema, &visible};
+    const char *visible, *grants;
+    const char **parts[] = {&found->table,  &found->column, &found->ordinal, &found->expression,
+                            &found->schema, &visible,       &grants};
     if (*offset >= first->defaults.length)
         return false;
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
@@ -246,5 +263,6 @@ bool time_readers_next_default(const struct first_time *first, size_t *offset,
         *offset += strlen(*parts[i]) + 1;
     }
     found->is_visible = *visible == 't';
+    found->has_column_grants = *grants == 't';
     return true;
 }

@@ -19,8 +19,9 @@ struct time_default {
     const char *column;
     const char *ordinal; /* from 0, in decimal */
     const char *expression;
-    const char *schema; /* empty if every table of that name has this default */
-    bool is_visible;    /* by the search path of the time */
+    const char *schema;     /* empty if every table of that name has this default */
+    bool is_visible;        /* by the search path of the time */
+    bool has_column_grants; /* so another role may not be allowed to write it out */
 };
 
 /* Fills in the journal's first time, and is false while it waits for an answer. time is a

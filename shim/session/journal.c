@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 enum {
-    ENTRY_OVERHEAD = sizeof(struct journal_entry) + sizeof(struct request)
+    ENTRY_OVERHEAD = sizeof(struct journal_entry) + sizeof(struct request),
+    KINDS_WITH_SNAPSHOT =
+        ~(KINDS_SESSION | KINDS_CONTROL | KIND(SQL_SHOW) | KIND(SQL_SET_TRANSACTION)),
 };
 
 static void free_entry(const struct journal_entry *entry)
@@ -94,6 +96,8 @@ void journal_append(struct journal *journal, struct journal_entry entry,
     if (observation) {
         entry.digest = observation->digest + observation->notices;
         entry.others_writes = observation->process_writes - observation->own_writes;
+        if (!journal->snapshot_writes && entry.kinds & KINDS_WITH_SNAPSHOT)
+            journal->snapshot_writes = observation->process_writes + 1;
     }
     journal->kinds |= entry.kinds;
     journal->forgets_unseen |= plan && (entry.kinds & KIND(SQL_DEALLOCATE_ALL) ||

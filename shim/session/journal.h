@@ -33,7 +33,8 @@ struct journal_entry {
     bool is_own; /* a statement of pgheal's, which only has to succeed */
     bool failed;
     bool may_write;
-    bool is_plain; /* one that changes neither the schema nor the search path */
+    bool may_set;  /* it may change a setting or the role */
+    bool is_plain; /* one that does not change the schema */
     bool forgets;  /* it removes the prepared statements that it uses */
 };
 
@@ -41,7 +42,7 @@ struct journal_entry {
 struct first_time {
     bool is_held;  /* a replay has kept a value, so the new time is neither stored nor shown */
     char text[48]; /* empty if it is not known */
-    bool is_path_unsure;  /* a setting has changed since the first write */
+    bool is_path_unsure; /* a setting has changed since the first write, or since this was learnt */
     struct table readers; /* of blocks for free() */
     struct buffer defaults;
 };
@@ -54,14 +55,15 @@ struct journal {
     enum reason obstacle; /* why it cannot be replayed */
     bool opens;           /* its first entry holds the BEGIN */
     bool may_write;
-    bool has_written;    /* the same, but trusting the names of built-in functions */
-    bool may_have_set;   /* it may have changed a setting or the role */
-    bool forgets_unseen; /* it removes prepared statements that are not among its uses */
-    uint32_t oldest_xid; /* older ones had ended before its first entry; 0 if unknown */
-    uint64_t own_writes; /* this connection's share of process_writes, never cleared */
-    bool owes_discard;   /* a failed statement of a replay may have drawn anew; never cleared */
-    bool is_retried;     /* its last replay followed a conflict, and no loss */
-    int64_t began_at;    /* its now(), as the server told it; 0 if it was not asked */
+    bool has_written;         /* the same, but trusting the names of built-in functions */
+    bool may_have_set;        /* it may have changed a setting or the role */
+    bool forgets_unseen;      /* it removes prepared statements that are not among its uses */
+    uint32_t oldest_xid;      /* older ones had ended before its first entry; 0 if unknown */
+    uint64_t snapshot_writes; /* process_writes + 1 as its first work was sent; else 0 */
+    uint64_t own_writes;      /* this connection's share of process_writes, never cleared */
+    bool owes_discard; /* a failed statement of a replay may have drawn anew; never cleared */
+    bool is_retried;   /* its last replay followed a conflict, and no loss */
+    int64_t began_at;  /* its now(), as the server told it; 0 if it was not asked */
     struct first_time first_time;
 };
 

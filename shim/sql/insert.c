@@ -1,5 +1,6 @@
 #include "sql/insert.h"
 
+#include "sql/moment.h"
 #include "sql/span.h"
 
 #include <stdint.h>
@@ -197,17 +198,19 @@ bool sql_is_default(struct sql_lexer value)
     return sql_at(&cursor, "default");
 }
 
-bool sql_returns_inserted(struct sql_lexer text)
+bool sql_returns_generated(struct sql_lexer text)
 {
     if (!strcasestr(text.at, "returning"))
         return false;
-    bool is_first = true, inserts = false;
+    struct sql_time_reading reading;
+    enum sql_symbol verb = SYM_SEMICOLON;
     for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at)) {
-        if (is_first)
-            inserts = at.symbol == SYM_INSERT;
-        else if (inserts && sql_at(&at, "returning"))
+        if (verb == SYM_SEMICOLON || at.symbol == SYM_SEMICOLON)
+            verb = at.symbol;
+        else if (sql_at(&at, "returning") &&
+                 (verb == SYM_INSERT ||
+                  (verb == SYM_UPDATE && sql_next_time_reading(&text, &reading))))
             return true;
-        is_first = at.symbol == SYM_SEMICOLON;
     }
     return false;
 }

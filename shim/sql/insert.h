@@ -40,5 +40,6 @@ bool sql_insert_next_row(const struct sql_insert *insert, struct sql_lexer *rows
 /* Whether the value is the word DEFAULT. */
 bool sql_is_default(struct sql_lexer value);
 
-/* Whether any statement of the text is an INSERT with RETURNING. The text is terminated. */
-bool sql_returns_inserted(struct sql_lexer text);
+/* Whether any statement of the text is an INSERT with RETURNING, or such an UPDATE in a text that
+ * reads the transaction's time. The text is terminated. */
+bool sql_returns_generated(struct sql_lexer text);

@@ -8,7 +8,6 @@
 enum {
     MOST_OTHER_WORDS = 3, /* in a date, as in 'today at 4 PM UTC' */
     LONGEST_ESCAPED = 128,
-    DEEPEST = 63,
 };
 
 /* These run a query or a view that a string gives. */
@@ -71,9 +70,23 @@ static bool has_now_among(const char *at, size_t length, size_t most_other_words
     return has_now && other_words <= most_other_words;
 }
 
+/* It is too wordy for a date, and lacks the mark that opens an array, a row or a document. */
+static bool is_prose(const char *at, const char *end)
+{
+    size_t words = 0;
+    if (at == end || !(is_letter(*at) || (unsigned char)*at >= 0x80))
+        return false;
+    for (; at < end && words <= MOST_OTHER_WORDS; at++)
+        if (is_letter(*at)) {
+            words += !starts_with_now(at, end);
+            at = end_of_word(at, end) - 1;
+        }
+    return words > MOST_OTHER_WORDS;
+}
+
 bool sql_value_means_now(const char *value, size_t length)
 {
-    return has_now_among(value, length, MOST_OTHER_WORDS);
+    return !is_prose(value, value + length) && has_now_among(value, length, MOST_OTHER_WORDS);
 }
 
 bool sql_data_says_now(const char *data, size_t length)
@@ -86,9 +99,12 @@ static bool string_means_now(const struct sql_cursor *cursor)
     char value[LONGEST_ESCAPED];
     if (cursor->symbol != SYM_STRING)
         return false;
-    return sql_string_of(cursor->token, cursor->lexer.dialect, value, sizeof value)
-               ? sql_value_means_now(value, strlen(value))
-               : sql_value_means_now(cursor->token.start, cursor->token.length);
+    if (sql_string_of(cursor->token, cursor->lexer.dialect, value, sizeof value))
+        return sql_value_means_now(value, strlen(value));
+    const char *start = cursor->token.start, *end = start + cursor->token.length;
+    const char *quote = *start == '$' ? NULL : memchr(start, '\'', cursor->token.length);
+    start = quote ? quote + 1 : start;
+    return sql_value_means_now(start, (size_t)(end - start));
 }
 
 /* Quotes change nothing about the name of a built-in. */
@@ -100,23 +116,6 @@ static bool at_built_in(const struct sql_cursor *cursor, const char *names)
         bare.token.length -= 2;
     }
     return cursor->symbol >= SYM_WORD && sql_at(&bare, names);
-}
-
-static void follow_clauses(struct sql_time_scan *scan, const struct sql_cursor *cursor)
-{
-    unsigned long long here = 1ULL << (scan->depth < DEEPEST ? scan->depth : DEEPEST);
-    if (cursor->symbol == SYM_OPEN) {
-        scan->naming = scan->naming & here ? scan->naming | here << 1 : scan->naming & ~(here << 1);
-        scan->depth++;
-    } else if (cursor->symbol == SYM_CLOSE) {
-        scan->depth -= scan->depth > 0;
-    } else if (!scan->depth && sql_at(cursor, "insert")) {
-        scan->inserts = true;
-    } else if (sql_at(cursor, scan->inserts && !scan->depth ? "returning" : "select returning")) {
-        scan->naming |= here;
-    } else if (sql_at(cursor, "where having")) {
-        scan->naming &= ~here;
-    }
 }
 
 /* Moves past the reading, if there is one here. */
@@ -152,19 +151,22 @@ static bool read_time(struct sql_cursor *cursor, struct sql_time_reading *readin
     return true;
 }
 
-bool sql_next_time_reading(struct sql_time_scan *scan, struct sql_time_reading *reading)
+bool sql_next_time_reading(struct sql_lexer *rest, struct sql_time_reading *reading)
 {
-    bool is_qualified = false; /* so that it may be a label, or another schema's function */
-    for (struct sql_cursor cursor = sql_cursor_at(scan->rest); cursor.symbol != SYM_END_OF_TEXT;
+    bool is_qualified = false;  /* so that it may be a label, or another schema's function */
+    bool follows_value = false; /* so that a keyword is a label */
+    for (struct sql_cursor cursor = sql_cursor_at(*rest); cursor.symbol != SYM_END_OF_TEXT;
          sql_move(&cursor)) {
-        follow_clauses(scan, &cursor);
         if (read_time(&cursor, reading)) {
-            if (is_qualified || scan->depth >= DEEPEST || scan->naming >> scan->depth & 1)
+            if (is_qualified || (follows_value && reading->span.end[-1] != ')'))
                 reading->type = NULL;
-            scan->rest.at = reading->span.end;
+            rest->at = reading->span.end;
             return true;
         }
         is_qualified = cursor.symbol == SYM_DOT || cursor.symbol == SYM_AS;
+        follows_value = cursor.roles & SQL_ROLE_FINAL || cursor.symbol == SYM_CLOSE ||
+                        cursor.symbol == SYM_NUMBER || cursor.symbol == SYM_STRING ||
+                        cursor.symbol == SYM_PARAMETER;
     }
     return false;
 }

@@ -15,15 +15,8 @@ struct sql_time_reading {
     struct sql_lexer precision; /* empty if none is given */
 };
 
-struct sql_time_scan {
-    struct sql_lexer rest;
-    unsigned depth;
-    bool inserts;
-    unsigned long long naming; /* a bit for each depth at which a value may name a column */
-};
-
-/* Start with one statement in rest, and all else zero. */
-bool sql_next_time_reading(struct sql_time_scan *scan, struct sql_time_reading *reading);
+/* Moves rest past the reading. */
+bool sql_next_time_reading(struct sql_lexer *rest, struct sql_time_reading *reading);
 
 /* Whether a date or time that is made from this value, or from an element of it, may be the
  * transaction's, as 'now' is. */

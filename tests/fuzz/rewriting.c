@@ -29,14 +29,14 @@ static void check_readers(struct sql_lexer text)
     (void)sql_locks_rows(text);
     (void)sql_seems_whole(text);
     char *terminated = strndup(text.at, sql_span_length(text));
-    (void)sql_returns_inserted(
+    (void)sql_returns_generated(
         (struct sql_lexer){terminated, terminated + strlen(terminated), text.dialect});
     free(terminated);
 
-    struct sql_time_scan scan = {.rest = text};
+    struct sql_lexer next = text;
     struct sql_time_reading reading;
     bool reads_transaction = sql_reads_own_transaction(text);
-    for (struct sql_lexer rest = text; sql_next_time_reading(&scan, &reading); rest = scan.rest) {
+    for (struct sql_lexer rest = text; sql_next_time_reading(&next, &reading); rest = next) {
         assert(reads_transaction && holds(rest, reading.span) && sql_span_length(reading.span));
         assert(holds(reading.span, reading.precision));
     }

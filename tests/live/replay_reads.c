@@ -150,6 +150,29 @@ TEST_ROWS(cursor_never_shows_what_the_process_wrote_later, BLOCKING, cursors)
     assert_logged("reason=stream_differs", 1);
 }
 
+static const struct {
+    const char *name;
+    const char *script;
+    const char *count; /* NULL for the loss */
+} snapshots[] = {
+    {"repeatable_read", "BEGIN ISOLATION LEVEL REPEATABLE READ\nTABLE u", NULL},
+    {"after_an_own_write", "BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO u VALUES (1)", NULL},
+    {"not_yet_taken", "BEGIN ISOLATION LEVEL REPEATABLE READ\nSET LOCAL app.n = 1", "10"},
+    {"read_committed", "BEGIN\nTABLE u", "10"},
+};
+
+TEST_ROWS(snapshot_never_shows_what_the_thread_wrote_later, BLOCKING | PIPELINED, snapshots)
+{
+    struct scene scene = scene_with_rows(row->script);
+    assert_runs(client_connect("%s", scene.server->conninfo), "INSERT INTO t VALUES (10)");
+    scene_terminate(scene);
+    if (row->count)
+        assert_yields(scene.client, COUNT, row->count);
+    else
+        assert_lost(scene.client, COUNT);
+    assert_logged("reason=replay_differs", !row->count);
+}
+
 TEST(own_later_writes_are_replayed_behind_the_cursor, ALL_FACES)
 {
     struct scene scene =

@@ -59,11 +59,24 @@ static const struct {
      TRIGGER("UPDATE", "c", "PERFORM now()"),
      "INSERT INTO c SELECT at FROM a",
      "1"},
+    {.name = "selected_call",
+     "",
+     "INSERT INTO c SELECT now FROM (SELECT now()) x JOIN LOCALTIMESTAMP ON \"localtimestamp\" = "
+     "now, (SELECT CURRENT_DATE::text) y WHERE y.\"current_date\" IS NOT NULL",
+     "1"},
+    {.name = "generated_column",
+     "ALTER TABLE b ADD x timestamp, ADD y interval GENERATED ALWAYS AS (age(x, x)) STORED;",
+     "INSERT INTO b (v) VALUES (1)",
+     "1"},
+    {.name = "row_lock_fires_no_trigger",
+     TRIGGER("UPDATE", "t", "PERFORM now()"),
+     "INSERT INTO c SELECT at FROM a, t FOR UPDATE",
+     "1"},
 
     {.name = "other_table_after_a_new_path",
      "CREATE SCHEMA s; CREATE TABLE s.c (made timestamptz DEFAULT now());",
      "SET LOCAL search_path = s; INSERT INTO c DEFAULT VALUES"},
-    {.name = "selected", "", "SELECT now()"},
+    {.name = "label", "", "SELECT 1 AS localtime"},
     {.name = "literal", "", "INSERT INTO c VALUES ('now')"},
     {.name = "literal_with_an_hour", "", "INSERT INTO c VALUES ('4:05 PM today')"},
     {.name = "literal_in_an_array",
@@ -88,6 +101,14 @@ static const struct {
      FUNCTION("f", "timestamptz", "RETURN now()") "ALTER TABLE c ALTER at SET DEFAULT f();",
      "INSERT INTO c DEFAULT VALUES"},
     {.name = "trigger", TRIGGER("UPDATE", "t", "INSERT INTO b VALUES (1)"), "UPDATE t SET v = 2"},
+    {.name = "trigger_that_computes_its_table",
+     "CREATE TABLE t_log (at timestamptz DEFAULT now());" TRIGGER(
+         "UPDATE", "t", "EXECUTE format('INSERT INTO %I DEFAULT VALUES', TG_TABLE_NAME || '_log')"),
+     "UPDATE t SET v = 2"},
+    {.name = "check_of_a_domain",
+     "CREATE DOMAIN past AS timestamptz CHECK (VALUE <= now()); CREATE DOMAIN d AS past;"
+     "ALTER TABLE c ADD x d[];",
+     "INSERT INTO c (x) SELECT ARRAY[at + interval '1 us'] FROM a"},
     {.name = "trigger_behind_a_cascade",
      "ALTER TABLE t ADD UNIQUE (v); CREATE TABLE k (v int REFERENCES t (v) ON DELETE "
      "CASCADE);" TRIGGER("DELETE", "k", "INSERT INTO c VALUES (now())"),
@@ -182,6 +203,7 @@ TEST(now_as_a_parameter_is_told_from_prose, BLOCKING | PIPELINED)
     scene_terminate(scene);
     assert_ok(client_query_with(scene.client, "SELECT $1::text",
                                 PARAMETERS("Today we know that it is snowing")));
+    assert_runs(scene.client, "SELECT 'Today, we know that it is snowing. Come in now!'");
     assert_ends_as_expected(
         scene,
         client_query_with(scene.client, "INSERT INTO c VALUES ($1)", PARAMETERS("4 PM tomorrow")),
@@ -250,7 +272,7 @@ static const struct {
      false,
      "now"},
     {.name = "stored_by_a_copy", "COPY b (v) FROM STDIN"},
-    {.name = "selected", "SELECT now()"},
+    {.name = "selected", "INSERT INTO c SELECT now FROM (SELECT now()) x", true},
     {.name = "selected_from_a_view", "TABLE w"},
     {.name = "copied", "COPY (SELECT now()) TO STDOUT"},
     {.name = "new_view", "CREATE VIEW x AS SELECT now()"},
@@ -330,6 +352,35 @@ TEST(replay_that_kept_nothing_has_its_own_time_from_then_on, BLOCKING | PIPELINE
     assert_stores(scene, time);
 }
 
+static const struct {
+    const char *name;
+    const char *script;
+    bool goes_on;
+} shown[] = {
+    {"returned_by_an_update", "UPDATE c SET at = now() RETURNING at", true},
+    {"read_back", "INSERT INTO b VALUES (1) RETURNING v\nTABLE b", true},
+    {"selected_first", "SELECT now()\nINSERT INTO b VALUES (1) RETURNING v", true},
+    {"beside_a_trigger", "UPDATE t SET v = 2\nUPDATE c SET at = now() RETURNING at", false},
+    {"before_a_new_path",
+     "SELECT now()\nSET LOCAL search_path = x\nINSERT INTO b VALUES (1) RETURNING v", false},
+};
+
+TEST_ROWS(time_that_was_shown_is_kept_if_it_was_learnt, BLOCKING, shown)
+{
+    struct scene scene = begin_with_numbers();
+    server_query(scene.server, "INSERT INTO c VALUES (NULL); CREATE SCHEMA x CREATE TABLE b "
+                               "(v int, made timestamptz DEFAULT now())");
+    assert_script(scene.client, row->script);
+    struct text time = time_of_open_transaction(scene);
+    scene_terminate(scene);
+    if (!row->goes_on) {
+        assert_lost(scene.client, "COMMIT");
+        return;
+    }
+    assert_script(scene.client, KEEP_A_NUMBER);
+    assert_stores(scene, time);
+}
+
 TEST(insert_that_is_cut_short_has_its_own_syntax_error, BLOCKING)
 {
     struct scene scene = begin_with_numbers();
@@ -374,8 +425,8 @@ static const struct {
     {"stamped_by_the_victim", "INSERT INTO s SELECT 1 FROM clash()", "SELECT 1", false},
     {"stamped_later", CLASH, "INSERT INTO s VALUES (1)", false},
     {"copied_later", CLASH, "COPY c FROM STDIN", false},
-    {"selected_by_the_victim", CLASH ", now()", NULL, false},
-    {"selected_later", CLASH, "SELECT now()", false},
+    {"selected_by_the_victim", CLASH ", * FROM w", NULL, false},
+    {"selected_later", CLASH, "TABLE w", false},
 };
 
 TEST_ROWS(conflict_retry_that_keeps_a_number_has_the_first_time_and_no_loss, BLOCKING, retries)

@@ -140,26 +140,30 @@ static void sequence_select_does_nothing_else(void **state)
     }
 }
 
-static void time_is_replaced_only_where_it_names_no_column(void **state)
+static void time_is_replaced_only_where_it_is_a_value(void **state)
 {
     static const struct {
         const char *sql;
         const char *types; /* a question mark where no constant can stand */
     } rows[] = {
         {"UPDATE t SET a = now(), b = LOCALTIME(2) RETURNING (current_date)",
-         "timestamptz time ? "},
-        {"SELECT now() FROM t WHERE a < pg_catalog.\"now\"()", "? timestamptz "},
-        {"SELECT (SELECT 1 WHERE a), now()", "? "},
-        {"INSERT INTO t SELECT now(), (SELECT now())", "timestamptz ? "},
+         "timestamptz time date "},
+        {"SELECT now() FROM t WHERE a < pg_catalog.\"now\"()", "timestamptz timestamptz "},
+        {"SELECT 1 localtime, a current_date, (1) current_time, 1 AS localtime", "? ? ? ? "},
+        {"SELECT CASE current_date WHEN current_date THEN current_date ELSE current_date END",
+         "date date date date "},
+        {"SELECT current_date WHERE a BETWEEN current_date AND current_date ORDER BY current_date",
+         "date date date date "},
+        {"SELECT 'See you, today, at the inn', 'today, 4 pm', '{a,b,c,d,now}'", "? ? "},
         {"DELETE FROM t WHERE age(a) > ' Today 10:00' OR s.now() IS NULL", "? ? ? "},
         {"UPDATE t SET age = 1, now = age(a, b), note = 'known'", ""},
     };
     (void)state;
     EACH(row, rows)
     {
-        struct sql_time_scan scan = {.rest = text_of(row->sql)};
+        struct sql_lexer rest = text_of(row->sql);
         struct buffer types = {0};
-        for (struct sql_time_reading reading; sql_next_time_reading(&scan, &reading);)
+        for (struct sql_time_reading reading; sql_next_time_reading(&rest, &reading);)
             buffer_format(&types, "%s ", reading.type ? reading.type : "?");
         assert_string_equal(buffer_text(&types), row->types);
         buffer_free(&types);
@@ -230,7 +234,7 @@ int main(void)
         cmocka_unit_test(insert_of_another_form_is_not_read),
         cmocka_unit_test(generator_reads_no_data),
         cmocka_unit_test(sequence_select_does_nothing_else),
-        cmocka_unit_test(time_is_replaced_only_where_it_names_no_column),
+        cmocka_unit_test(time_is_replaced_only_where_it_is_a_value),
         cmocka_unit_test(cursor_statement_gives_its_name),
         cmocka_unit_test(returned_value_becomes_text_that_needs_no_quoting),
     };
