@@ -55,13 +55,19 @@ static size_t add_columns(struct buffer *sql, const struct sql_insert *insert,
 }
 
 /* The rows of a SELECT get their values in the order in which it makes them. If it inserts them in
- * another, they come back in another, and the digest differs. */
-static void add_value_by_row_number(struct buffer *sql, const struct supply *supply)
+ * another, they come back in another, and the digest differs. With no FROM, the rows come from
+ * functions in its list, which run in step with each other and after the rows are numbered. */
+static void add_value_for_each_row(struct buffer *sql, const struct sql_insert *insert,
+                                   const struct supply *supply)
 {
+    struct sql_cursor tail = sql_cursor_at(insert->tail);
+    bool has_from = sql_at(&tail, "from");
+    buffer_add(sql, has_from ? "" : "pg_catalog.unnest");
     for (size_t i = 0; i < BUFFER_COUNT(&supply->values, struct plain_value); i++)
         buffer_format(sql, "%s\"%s\"", i ? "," : "('{",
                       BUFFER_ITEMS(&supply->values, struct plain_value)[i].text);
-    buffer_format(sql, "}'::%s[])[pg_catalog.row_number() OVER ()]", supply->type);
+    buffer_format(sql, "}'::%s[])%s", supply->type,
+                  has_from ? "[pg_catalog.row_number() OVER ()]" : "");
 }
 
 static bool add_supplied(struct buffer *sql, const struct sql_insert *insert,
@@ -74,7 +80,7 @@ static bool add_supplied(struct buffer *sql, const struct sql_insert *insert,
     else if (row >= rows || !*values[row].text)
         return false;
     else if (insert->source == SQL_INSERT_SELECT && rows > 1)
-        add_value_by_row_number(sql, supply);
+        add_value_for_each_row(sql, insert, supply);
     else
         buffer_format(sql, "'%s'", values[row].text);
     return true;

@@ -27,6 +27,12 @@ static const struct {
      "",
      {"{c,a,b}", "{1,2,3}"},
      true},
+    {.name = "arrays_in_the_select_list",
+     "INSERT INTO o (who, n) SELECT unnest($1::text[]), generate_series(1, 3) RETURNING id, at, "
+     "who",
+     "id, at, who FROM o",
+     "",
+     {"{c,a,b}"}},
     {.name = "sqlalchemy_many",
      "INSERT INTO o (who, n) SELECT p0::VARCHAR, p1::INTEGER FROM (VALUES ($1::VARCHAR, 1, 0), "
      "($2, 2, 1), ($3, 3, 2)) AS imp_sen(p0, p1, sen_counter) ORDER BY sen_counter "
