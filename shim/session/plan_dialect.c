@@ -75,9 +75,14 @@ bool planner_may_misdate(const struct planner *planner, const char *sql)
 /* Scripts often begin by asking for the style that they already have. */
 static bool keeps_style(const struct planner *planner, const struct effect *effect)
 {
+    if (effect->form != SETTING_STATEMENT || planner->lexing.backslash_escapes)
+        return false;
     const char *text = plan_string(planner->plan, effect->text);
-    return effect->form == SETTING_STATEMENT && !planner->lexing.backslash_escapes &&
-           strcasecmp(strchr(text, '\0') - strlen("on"), "on") == 0;
+    struct sql_lexer lexer = {.at = text, .end = text + strlen(text)};
+    struct sql_token last = {0};
+    while (lexer.at < lexer.end)
+        last = sql_next_token(&lexer);
+    return sql_is_word(last, "on") || (last.length && strcasecmp(last.start, "'on'") == 0);
 }
 
 bool planner_may_misread(const struct planner *planner, const struct sql_statement *statement)

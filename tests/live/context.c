@@ -44,7 +44,9 @@ static const struct {
      "DO $$BEGIN PERFORM '\\'', pg_advisory_lock(1), '\\''; END$$",
      LOCKS, "1", true},
     {"block_behind_the_same_style", "",
-     "SET standard_conforming_strings = on; DO $$BEGIN PERFORM '\\'; END$$", LOCKS, "0", false},
+     "SET standard_conforming_strings = on; SET standard_conforming_strings TO 'on';"
+     " DO $$BEGIN PERFORM '\\'; END$$",
+     LOCKS, "0", false},
     {"name_of_a_prepared_statement_in_its_own_encoding", LOCKING_VIEW(BYTES),
      "PREPARE p AS TABLE " BYTES "\nSET NAMES 'LATIN1'\nEXECUTE p", LOCKS, "1", true},
     {"same_bytes_for_a_later_view", "CREATE TABLE " BYTES " ();" LOCKING_VIEW(AS_LATIN1),
