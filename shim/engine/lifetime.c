@@ -86,7 +86,8 @@ PostgresPollingStatusType engine_connect_poll(struct connection *connection)
 {
     if (connection->state != LINK_CONNECTING)
         return reset_poll(connection);
-    PostgresPollingStatusType status = connect_poll(connection->pq, connection->handle);
+    PostgresPollingStatusType status =
+        connect_poll(connection->pq, connection->handle, &connection->descriptor);
     notice_connected(connection);
     return status;
 }
@@ -187,10 +188,17 @@ static void send_what_is_held_back(struct connection *connection)
     connection->drops_notices = false;
 }
 
+static void forget_connect(struct connection *connection)
+{
+    connection->backend.answered_at = clock_now();
+    connect_forget(connection->pq, connection->handle);
+    descriptor_release(&connection->descriptor);
+}
+
 void engine_reset(struct connection *connection)
 {
     if (connection->state == LINK_CONNECTING) {
-        connection->backend.answered_at = clock_now();
+        forget_connect(connection);
         connect_reset(connection->pq, connection->handle);
         notice_connected(connection);
         return;
@@ -202,7 +210,7 @@ void engine_reset(struct connection *connection)
 int engine_reset_start(struct connection *connection)
 {
     if (connection->state == LINK_CONNECTING) {
-        connection->backend.answered_at = clock_now();
+        forget_connect(connection);
         return connect_reset_start(connection->pq, connection->handle);
     }
     send_what_is_held_back(connection);

@@ -9,7 +9,6 @@
 #include "engine/report.h"
 #include "engine/situation.h"
 #include "engine/wire.h"
-#include "handle/epoll.h"
 #include "handle/synthetic.h"
 #include "query/replay_script.h"
 #include "session/plan_build.h"
@@ -335,14 +334,13 @@ bool recovery_move(struct connection *connection, enum rerun rerun)
 }
 
 /* Two processes on one link would get each other's answers. An epoll set may be shared with the
- * parent, so a number that one watches has to stay as it is. */
+ * parent, so a number that one may watch has to stay as it is. */
 void recovery_leave_parents_link(struct connection *connection, const struct request *request)
 {
-    int number = descriptor_number(&connection->descriptor);
     connection->stays_inherited =
         connection->state != LINK_UP || connection->session.transaction.in_block ||
         connection->pipeline.open || situation_needs_currval(connection, request) ||
-        (number >= 0 && epoll_watches(number)) || !recovery_move(connection, RERUN_NOTHING);
+        descriptor_is_held(&connection->descriptor) || !recovery_move(connection, RERUN_NOTHING);
 }
 
 enum poll_status recovery_poll(struct connection *connection, struct wait *wait)

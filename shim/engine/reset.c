@@ -71,8 +71,8 @@ static void fail(struct connection *connection, enum reason reason)
                   search ? search_report(search).errors : "", reason_name(reason));
     connection_set_message(connection, buffer_text(&message));
     buffer_free(&message);
-    connection_set_state(connection, LINK_DOWN);
     recovery_end(connection);
+    connection_set_state(connection, LINK_DOWN);
 }
 
 static bool begin(struct connection *connection)
@@ -122,15 +122,37 @@ void reset_now(struct connection *connection)
         fail(connection, REASON_INTERRUPTED);
 }
 
+static void pin(struct connection *connection)
+{
+    struct recovery *recovery = &connection->recovery;
+    int number = recovery->socket;
+    bool is_timed = recovery->timed_socket.is_open && number == recovery->timed_socket.set;
+    bool is_libpqs = number == connection->pq->PQsocket(search_candidate(recovery->search));
+    if (!(recovery->owns_socket || is_timed || is_libpqs) ||
+        !descriptor_pin(&connection->descriptor, number, is_libpqs))
+        return;
+    recovery->owns_socket = false;
+    if (is_timed)
+        recovery->timed_socket.set = -1;
+}
+
 /* Between two attempts the program needs something else to wait on. At first it waits until it can
  * write, which any new datagram socket allows. */
 static PostgresPollingStatusType poll_for_program(struct connection *connection, bool is_first)
 {
     struct recovery *recovery = &connection->recovery;
     struct wait wait;
+    if (!is_first)
+        pin(connection);
     close_pause(connection);
     if (poll_search(connection, &wait) != POLL_WAITING)
         return connection->state == LINK_DOWN ? PGRES_POLLING_FAILED : PGRES_POLLING_OK;
+    if (connection->descriptor.owner == DESCRIPTOR_OURS) {
+        if (descriptor_can_be_spared() && descriptor_wait(&connection->descriptor, wait))
+            return PGRES_POLLING_READING;
+        fail(connection, REASON_LIMIT_REACHED);
+        return PGRES_POLLING_FAILED;
+    }
     /* Until then nothing has failed, and the program gets what libpq would give it. */
     bool is_timed = wait.fd >= 0 && search_has_paused(recovery->search);
     recovery->socket = is_timed ? timed_socket_open(&recovery->timed_socket, wait) : wait.fd;

@@ -66,6 +66,8 @@ HOT int engine_socket(struct connection *connection)
     enum link_state state = connection->state;
     if (state == LINK_CONNECTING || state == LINK_RESETTING) {
         connection->was_polled = true;
+        if (descriptor->owner != DESCRIPTOR_UNSEEN)
+            return descriptor->number;
         return state == LINK_CONNECTING ? connect_socket(pq, connection->handle)
                                         : connection->recovery.socket;
     }

@@ -1,8 +1,9 @@
 #include "handle/descriptor.h"
 
+#include "base/alarm.h"
 #include "base/clock.h"
 #include "base/registry.h"
-#include "handle/epoll.h"
+#include "handle/holders.h"
 #include "libpq/divert.h"
 
 #include <errno.h>
@@ -16,7 +17,12 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* From each number that is both libpq's and the program's to its struct descriptor. */
+/* Some programs register the number only after their first poll. */
+enum {
+    MOST_LOOKS = 2
+};
+
+/* From each socket of libpq's that is behind a number of the program's to its struct descriptor. */
 static struct registry shared_numbers;
 static _Thread_local bool lifts_sockets __attribute__((tls_model("initial-exec")));
 
@@ -53,7 +59,9 @@ static int open_socket_for_libpq(int domain, int type, int protocol)
 static int close_for_libpq(int number)
 {
     struct descriptor *descriptor = registry_remove(&shared_numbers, key_of(number));
-    if (!descriptor)
+    if (descriptor && number == descriptor->real)
+        descriptor->real = -1;
+    if (!descriptor || number != descriptor->number)
         return close(number);
     int saved_errno = errno;
     descriptor->owner = descriptor_is_diverted(descriptor) ? DESCRIPTOR_UNSEEN : DESCRIPTOR_OURS;
@@ -81,9 +89,18 @@ bool descriptor_can_be_spared(void)
     return next >= 0 && (rlim_t)next < descriptor_limit() / 4 * 3;
 }
 
+int descriptor_spare_copy(int number)
+{
+    int copy = fcntl(number, F_DUPFD_CLOEXEC, number);
+    if (copy < 0 || (rlim_t)copy < descriptor_limit() / 4 * 3)
+        return copy;
+    close(copy);
+    return -1;
+}
+
 void descriptor_init(struct descriptor *descriptor)
 {
-    *descriptor = (struct descriptor){.number = -1, .timer = -1, .parked = -1};
+    *descriptor = (struct descriptor){.number = -1, .timer = -1, .parked = -1, .real = -1};
 }
 
 static void remember(struct descriptor *descriptor)
@@ -124,10 +141,47 @@ int descriptor_show(struct descriptor *descriptor, int real)
     return descriptor->number;
 }
 
+static struct held held_at(const struct descriptor *descriptor)
+{
+    return (struct held){descriptor->number, descriptor->timer,
+                         descriptor->parked >= 0 ? descriptor->parked : descriptor->real};
+}
+
+bool descriptor_is_held(const struct descriptor *descriptor)
+{
+    return descriptor->owner != DESCRIPTOR_UNSEEN && holders_exist(held_at(descriptor));
+}
+
+bool descriptor_pin(struct descriptor *descriptor, int number, bool is_libpqs)
+{
+    /* A program that takes only sockets could not be given a set. */
+    if (descriptor->owner != DESCRIPTOR_UNSEEN || number < 0 || alarm_is_socket() ||
+        descriptor->looks == MOST_LOOKS)
+        return false;
+    descriptor->looks++;
+    if (!holders_exist((struct held){number, -1, -1}))
+        return false;
+    if (is_libpqs)
+        return descriptor_show(descriptor, number) >= 0;
+    descriptor->owner = DESCRIPTOR_OURS;
+    descriptor->number = number;
+    remember(descriptor);
+    return true;
+}
+
+static void note_real(struct descriptor *descriptor, int real)
+{
+    if (descriptor->real >= 0)
+        registry_remove(&shared_numbers, key_of(descriptor->real));
+    descriptor->real = real;
+    if (real >= 0)
+        registry_add(&shared_numbers, key_of(real), descriptor);
+}
+
 static void close_timer(struct descriptor *descriptor)
 {
     if (descriptor->timer >= 0) {
-        epoll_note_own(descriptor->number, false);
+        holders_note_own_set(descriptor->number, false);
         close(descriptor->timer);
     }
     descriptor->timer = -1;
@@ -136,14 +190,17 @@ static void close_timer(struct descriptor *descriptor)
 /* Returns false if the number is no longer pgheal's to change. */
 static bool put_behind(struct descriptor *descriptor, int source)
 {
-    close_timer(descriptor);
-    if (descriptor->owner == DESCRIPTOR_OURS && descriptor_is_diverted(descriptor))
+    if (descriptor->owner == DESCRIPTOR_OURS && descriptor_is_diverted(descriptor)) {
         descriptor->owner = DESCRIPTOR_UNSEEN;
-    if (descriptor->owner == DESCRIPTOR_UNSEEN || source < 0)
-        return false;
-    epoll_replace(source, descriptor->number);
-    remember(descriptor);
-    return true;
+        note_real(descriptor, -1);
+    }
+    bool is_possible = descriptor->owner != DESCRIPTOR_UNSEEN && source >= 0;
+    if (is_possible) {
+        holders_replace(held_at(descriptor), source);
+        remember(descriptor);
+    }
+    close_timer(descriptor);
+    return is_possible;
 }
 
 static bool start_waiting(struct descriptor *descriptor)
@@ -162,7 +219,7 @@ static bool start_waiting(struct descriptor *descriptor)
         return false;
     }
     descriptor->timer = timer;
-    epoll_note_own(descriptor->number, true);
+    holders_note_own_set(descriptor->number, true);
     return true;
 }
 
@@ -189,8 +246,8 @@ void descriptor_resume(struct descriptor *descriptor, int real)
         put_behind(descriptor, descriptor->parked);
         close(descriptor->parked);
         descriptor->parked = -1;
-    } else if (descriptor->owner == DESCRIPTOR_OURS) {
-        put_behind(descriptor, real);
+    } else if (descriptor->owner == DESCRIPTOR_OURS && real >= 0 && put_behind(descriptor, real)) {
+        note_real(descriptor, real);
     }
 }
 
@@ -198,7 +255,7 @@ void descriptor_silence(struct descriptor *descriptor)
 {
     if (descriptor->owner != DESCRIPTOR_OURS)
         return;
-    int silent = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int silent = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     put_behind(descriptor, silent);
     close(silent);
 }
@@ -221,6 +278,7 @@ void descriptor_release(struct descriptor *descriptor)
     if (descriptor->parked >= 0)
         descriptor_resume(descriptor, -1);
     close_timer(descriptor);
+    note_real(descriptor, -1);
     if (descriptor->owner == DESCRIPTOR_LIBPQS)
         registry_remove(&shared_numbers, key_of(descriptor->number));
     else if (descriptor->owner == DESCRIPTOR_OURS)

@@ -19,9 +19,11 @@ struct descriptor {
     enum descriptor_owner owner;
     int number;
     dev_t device;
-    ino_t inode; /* of what should be behind the number */
-    int timer;   /* -1, or the number is an epoll set that holds this timer */
-    int parked;  /* libpq's socket, while the set has taken its number; or -1 */
+    ino_t inode;    /* of what should be behind the number */
+    int timer;      /* -1, or the number is an epoll set that holds this timer */
+    int parked;     /* libpq's socket, while the set has taken its number; or -1 */
+    int real;       /* libpq's socket, while the number is a copy of it; or -1 */
+    unsigned looks; /* by descriptor_pin */
 };
 
 /* Lets pgheal keep the numbers of this copy of libpq. */
@@ -31,6 +33,18 @@ void descriptor_init(struct descriptor *descriptor);
 
 /* real is libpq's socket, or -1 during a loss that the program has not been told of. */
 int descriptor_show(struct descriptor *descriptor, int real);
+
+/* Whether the program has a copy of the number, or an epoll set that watches it. */
+bool descriptor_is_held(const struct descriptor *descriptor);
+
+/* libpq may change the number during a polled connect or reset. With one address it never does, so
+ * many programs register or copy it only once. This takes such a number, which is libpq's or else
+ * the caller's, and returns whether it did. It looks at the first polls only, since that is slow.
+ */
+bool descriptor_pin(struct descriptor *descriptor, int number, bool is_libpqs);
+
+/* A copy of the number, if one can be spared, or else -1. */
+int descriptor_spare_copy(int number);
 
 /* -1 if the program has not asked. */
 static inline int descriptor_number(const struct descriptor *descriptor)

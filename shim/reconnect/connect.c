@@ -65,6 +65,11 @@ static bool is_over(const struct opening *opening)
     return opening->phase == OPENING_IS_UP || opening->phase == OPENING_HAS_FAILED;
 }
 
+static bool is_waiting(const struct connect *connect)
+{
+    return connect && connect->opening.phase != OPENING_FIRST_TRY && !is_over(&connect->opening);
+}
+
 static void complete(struct connect *connect)
 {
     struct opening *opening = &connect->opening;
@@ -121,24 +126,63 @@ static void begin(struct connect *connect)
     }
 }
 
-static PostgresPollingStatusType go_on(struct connect *connect)
+static void pin(struct connect *connect, struct descriptor *descriptor)
+{
+    int number = connect->socket;
+    bool is_own = number == connect->own_socket;
+    bool is_timed = connect->timed_socket.is_open && number == connect->timed_socket.set;
+    bool is_libpqs = number == connect->opening.pq->PQsocket(connect->opening.handle);
+    if (!(is_own || is_timed || is_libpqs) || !descriptor_pin(descriptor, number, is_libpqs))
+        return;
+    if (is_own)
+        connect->own_socket = -1;
+    if (is_timed)
+        connect->timed_socket.set = -1;
+}
+
+/* Fails if there is no descriptor to wait on. */
+static PostgresPollingStatusType show_wait(struct connect *connect, struct descriptor *descriptor,
+                                           struct wait wait)
+{
+    struct turn *turn = &connect->opening.turn;
+    if (descriptor->owner != DESCRIPTOR_UNSEEN) {
+        if (!descriptor_can_be_spared() || !descriptor_wait(descriptor, wait) ||
+            descriptor->timer < 0)
+            return PGRES_POLLING_FAILED;
+        turn_lend_alarm(turn, descriptor->timer);
+        return PGRES_POLLING_READING;
+    }
+    connect->socket = wait.fd < 0 ? -1 : timed_socket_open(&connect->timed_socket, wait);
+    if (wait.fd >= 0)
+        return wait.events & POLLOUT ? PGRES_POLLING_WRITING : PGRES_POLLING_READING;
+    if (!show(connect, alarm_open(wait.deadline)))
+        return PGRES_POLLING_FAILED;
+    turn_lend_alarm(turn, connect->socket);
+    return PGRES_POLLING_READING;
+}
+
+static PostgresPollingStatusType go_on(struct connect *connect, struct descriptor *descriptor)
 {
     struct opening *opening = &connect->opening;
     struct wait wait;
     turn_wake_up(&opening->turn);
+    if (!is_over(opening))
+        pin(connect, descriptor);
     close_own_socket(connect);
+    if (descriptor->parked >= 0) /* libpq is about to use its socket */
+        descriptor_resume(descriptor, -1);
     while (opening_poll(opening, &wait) == POLL_WAITING) {
-        connect->socket = wait.fd < 0 ? -1 : timed_socket_open(&connect->timed_socket, wait);
-        if (wait.fd >= 0)
-            return wait.events & POLLOUT ? PGRES_POLLING_WRITING : PGRES_POLLING_READING;
-        if (show(connect, alarm_open(wait.deadline))) {
-            turn_lend_alarm(&opening->turn, connect->socket);
-            return PGRES_POLLING_READING;
-        }
+        PostgresPollingStatusType status = show_wait(connect, descriptor, wait);
+        if (status != PGRES_POLLING_FAILED)
+            return status;
         close_own_socket(connect);
         opening_stop(opening, REASON_LIMIT_REACHED);
     }
-    return opening->phase == OPENING_IS_UP ? PGRES_POLLING_OK : PGRES_POLLING_FAILED;
+    descriptor_resume(descriptor, opening->pq->PQsocket(opening->handle));
+    if (opening->phase == OPENING_IS_UP)
+        return PGRES_POLLING_OK;
+    descriptor_silence(descriptor);
+    return PGRES_POLLING_FAILED;
 }
 
 void connect_prepare(const struct libpq *pq)
@@ -201,29 +245,51 @@ int connect_reset_start(const struct libpq *pq, PGconn *handle)
     return connect_status(pq, handle) != CONNECTION_BAD;
 }
 
-PostgresPollingStatusType connect_poll(const struct libpq *pq, PGconn *handle)
+/* Puts a socket that libpq has closed back under its number, unless another thread has that now. */
+static void reopen(struct connect *connect, int copy)
 {
-    struct connect *connect = registry_find(&connects, handle);
-    if (!connect)
-        return pq->PQconnectPoll(handle);
+    connect->own_socket = fcntl(copy, F_DUPFD_CLOEXEC, connect->socket);
+    if (connect->own_socket != connect->socket)
+        close_own_socket(connect);
+}
+
+/* libpq closes a socket that the server has closed, and the program's epoll sets would drop it. */
+static PostgresPollingStatusType poll_first_try(struct connect *connect)
+{
     struct opening *opening = &connect->opening;
-    bool is_first_try = opening->phase == OPENING_FIRST_TRY;
-    PostgresPollingStatusType status = PGRES_POLLING_OK;
-    if (is_first_try)
-        status = (opening->is_reset ? pq->PQresetPoll : pq->PQconnectPoll)(handle);
-    if (status != PGRES_POLLING_OK && status != PGRES_POLLING_FAILED)
-        return status;
+    const struct libpq *pq = opening->pq;
     int saved_errno = errno;
-    if (is_first_try)
+    connect->socket = pq->PQsocket(opening->handle);
+    int copy = descriptor_spare_copy(connect->socket);
+    errno = saved_errno;
+    PostgresPollingStatusType status =
+        (opening->is_reset ? pq->PQresetPoll : pq->PQconnectPoll)(opening->handle);
+    saved_errno = errno;
+    if (status == PGRES_POLLING_OK || status == PGRES_POLLING_FAILED)
         opening_end_first_try(opening);
-    status = go_on(connect);
+    if (copy >= 0 && is_waiting(connect) && pq->PQsocket(opening->handle) < 0)
+        reopen(connect, copy);
+    if (copy >= 0)
+        close(copy);
     errno = saved_errno;
     return status;
 }
 
-static bool is_waiting(const struct connect *connect)
+PostgresPollingStatusType connect_poll(const struct libpq *pq, PGconn *handle,
+                                       struct descriptor *descriptor)
 {
-    return connect && connect->opening.phase != OPENING_FIRST_TRY && !is_over(&connect->opening);
+    struct connect *connect = registry_find(&connects, handle);
+    if (!connect)
+        return pq->PQconnectPoll(handle);
+    if (connect->opening.phase == OPENING_FIRST_TRY) {
+        PostgresPollingStatusType status = poll_first_try(connect);
+        if (connect->opening.phase == OPENING_FIRST_TRY)
+            return status;
+    }
+    int saved_errno = errno;
+    PostgresPollingStatusType status = go_on(connect, descriptor);
+    errno = saved_errno;
+    return status;
 }
 
 int connect_socket(const struct libpq *pq, const PGconn *handle)

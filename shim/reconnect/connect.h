@@ -2,6 +2,7 @@
  * of these stand in for libpq's functions of the same purpose. */
 #pragma once
 
+#include "handle/descriptor.h"
 #include "reconnect/backend.h"
 
 /* Just before libpq makes a handle. One of the next two must follow, also for NULL. */
@@ -11,7 +12,9 @@ void connect_prepare(const struct libpq *pq);
 void connect_complete(const struct libpq *pq, PGconn *handle, int64_t started_at);
 void connect_begin(const struct libpq *pq, PGconn *handle, int64_t started_at);
 
-PostgresPollingStatusType connect_poll(const struct libpq *pq, PGconn *handle);
+/* A wait gives the descriptor the number, if the program counts on that to stay. */
+PostgresPollingStatusType connect_poll(const struct libpq *pq, PGconn *handle,
+                                       struct descriptor *descriptor);
 
 /* libpq's descriptor, or an alarm between two tries. */
 int connect_socket(const struct libpq *pq, const PGconn *handle);
