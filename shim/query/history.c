@@ -121,7 +121,14 @@ static void raise_to(enum change *change, enum change least)
         *change = least;
 }
 
-/* A write that works shows that the standby has been promoted under the session. */
+static bool reports_promotion(struct standby_link link)
+{
+    const char *standby =
+        link.conn ? link.pq->PQparameterStatus(link.conn, "in_hot_standby") : NULL;
+    return standby && strcmp(standby, "off") == 0;
+}
+
+/* The standby has been promoted under the session. */
 static void leave_standby(struct history *history)
 {
     history->primary = (struct server_state){0};
@@ -140,8 +147,13 @@ WARM void history_note_request(struct history *history, const struct plan *plan,
     const struct outline *outline = &plan->outline;
     const char *tag = last && !failed ? pq->PQcmdStatus(last) : "";
     note_settings(history, plan);
+    bool is_plain_write = !failed && outline->traits & SQL_PLAIN_WRITE;
+    if (is_plain_write && !history->has_written)
+        history->has_written = change_by(plan, tag) != CHANGE_NONE;
+    /* A standby also runs a DO block or an EXPLAIN, so those count only where it reports nothing.
+     */
     if (history->is_on_standby && !failed && outline->kinds & KIND(SQL_WRITE) &&
-        change_by(plan, tag))
+        (is_plain_write || !history->standby.conn) && change_by(plan, tag))
         leave_standby(history);
     if (history->uncommitted != CHANGE_DATA)
         raise_to(&history->uncommitted, change_by(plan, tag));
@@ -208,6 +220,8 @@ HOT void history_note_ready(struct history *history, PGTransactionStatusType sta
     bool is_over = status == PQTRANS_IDLE;
     if (is_over && (!history->is_rolled_back || history->may_commit_midway))
         raise_to(&history->committed, history->uncommitted);
+    if (history->committed && history->is_on_standby && reports_promotion(history->standby))
+        leave_standby(history);
     if (history->committed && !history->is_on_standby)
         note_commit(history, sent_at, now);
     if (is_over) {

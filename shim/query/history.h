@@ -44,6 +44,12 @@ enum {
     COMMITS_KEPT,
 };
 
+/* A link on which a standby will report its promotion, as from PostgreSQL 14; or zeroes. */
+struct standby_link {
+    const struct libpq *pq;
+    const PGconn *conn;
+};
+
 struct history {
     struct server_state primary;  /* the last that the session was on */
     struct clock_reading reading; /* of that primary */
@@ -51,7 +57,9 @@ struct history {
     int64_t idle_at; /* when its last transaction ended, which may have written unseen */
     uint64_t seen_position;
     uint32_t seen_timeline;
+    struct standby_link standby;
     bool has_primary;
+    bool has_written; /* for certain, which no standby would have let it */
     bool is_on_standby;
     bool saw_shutdown;
     bool wants_reading; /* before the minute is up */

@@ -312,6 +312,10 @@ static void conclude(struct identity *identity, const struct libpq *pq, PGconn *
         identity->can_probe &= (told & FACTS_OF_PROBE) == FACTS_OF_PROBE;
         if (told & FACT(FACT_IN_RECOVERY))
             identity->primary = !identity->server.in_recovery;
+        /* A pooler may tell what another server said. */
+        const char *standby = pq->PQparameterStatus(conn, "in_hot_standby");
+        if (!identity->pooled && standby && strcmp(standby, "on") == 0)
+            identity->history.standby = (struct standby_link){pq, conn};
     }
     identity->known = true;
     identity->read_at = clock_roughly_now();
@@ -371,10 +375,12 @@ void identity_carry_on(struct identity *identity, const struct identity *lost)
         identity->primary |= lost->primary;
         return;
     }
-    identity->primary = lost->primary;
+    identity->primary = identity_needs_primary(lost);
     free(identity->search_path);
     identity->search_path = lost->search_path ? strdup(lost->search_path) : NULL;
+    struct standby_link standby = identity->history.standby;
     identity->history = lost->history;
+    identity->history.standby = standby;
     if (lost->cluster != identity->cluster)
         identity->history.seen_timeline = 0;
     if (identity_has_survey(lost) && lost->cluster == identity->cluster &&

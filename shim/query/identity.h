@@ -84,6 +84,11 @@ void identity_take_over_survey(struct identity *identity, const struct identity 
 enum reason identity_compare(const struct identity *expected, const struct identity *found,
                              enum identity_policy level);
 
+static inline bool identity_needs_primary(const struct identity *identity)
+{
+    return identity->primary || identity->history.has_written;
+}
+
 static inline bool identity_shares_cluster(const struct identity *one, const struct identity *other)
 {
     return one->cluster && one->cluster == other->cluster;

@@ -33,7 +33,8 @@ void pass_start(struct pass *pass, unsigned first_host)
 bool pass_seeks_primary(const struct pass *pass)
 {
     const struct search_needs *needs = &pass->needs;
-    return needs->needs_primary || (needs->lost->identity.primary && needs->goal != SEARCH_RESET);
+    return needs->needs_primary ||
+           (identity_needs_primary(&needs->lost->identity) && needs->goal != SEARCH_RESET);
 }
 
 static bool prefers_standby(const struct pass *pass)
@@ -47,7 +48,7 @@ static bool must_be_primary(const struct pass *pass)
         return !pass->is_second_round;
     /* A reset may land on a standby, but only on one that the program named. */
     if (pass->hosts.current.from_policy)
-        return pass->needs.lost->identity.primary;
+        return identity_needs_primary(&pass->needs.lost->identity);
     return pass->reset_wish == PRIMARY_AWAITED ||
            (pass->reset_wish == PRIMARY_IF_A_HOST_FAILS && pass->may_recover);
 }

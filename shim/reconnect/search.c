@@ -167,7 +167,8 @@ static bool minds_kind(const struct search *search)
 
 static struct serving_host *serving_host(const struct search *search)
 {
-    return &search->turn.endpoint->serving[search->pass.needs.lost->identity.primary];
+    return &search->turn.endpoint
+                ->serving[identity_needs_primary(&search->pass.needs.lost->identity)];
 }
 
 /* The host that has just served another connection. A reset keeps to the program's order. */

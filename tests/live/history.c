@@ -321,3 +321,47 @@ TEST(lower_level_accepts_a_history_that_went_backwards, BLOCKING)
     proxy_cut(scene.proxy);
     assert_yields(scene.client, "TABLE t", "");
 }
+
+TEST(what_only_looks_like_a_write_leaves_a_standbys_session_healable, BLOCKING)
+{
+    set_policy("TIMEOUT=2s");
+    struct server *standby = server_new_standby(server_new());
+    struct proxy *proxy = proxy_start(standby->port);
+    struct client *client = client_after(proxy_conninfo(proxy), "TABLE t");
+    assert_ok(client_prepare(client, "p", "INSERT INTO t VALUES (1)"));
+    assert_runs(client, "PREPARE q AS INSERT INTO t VALUES (1)");
+    if (standby->version >= 14)
+        assert_script(client, "EXPLAIN UPDATE t SET v = 1\nDO $$BEGIN PERFORM FROM t; END$$");
+    proxy_cut(proxy);
+    assert_yields(client, "SELECT 1", "1");
+}
+
+TEST(session_that_wrote_after_its_standby_was_promoted_heals_onto_no_standby, BLOCKING)
+{
+    set_policy("TIMEOUT=200ms");
+    struct server *primary = server_new();
+    server_query(primary, "CREATE PROCEDURE put() LANGUAGE sql AS 'INSERT INTO t VALUES (2)'");
+    struct server *promoted = server_new_standby(primary);
+    struct proxy *to_stale = proxy_start(promoted->port),
+                 *to_follower = proxy_start(promoted->port);
+    struct client *caller = client_after(proxy_conninfo(to_stale), "TABLE t");
+    struct client *writer = client_after(proxy_conninfo(to_follower), "TABLE t");
+    server_promote(promoted);
+    struct server *follower = server_new_standby(promoted);
+    assert_runs(writer, "INSERT INTO t VALUES (1)");
+    assert_runs(writer, "TABLE t");
+    server_query(promoted, "INSERT INTO t VALUES (0)");
+    server_await_replay(follower, promoted);
+    proxy_retarget(to_follower, follower->port);
+    proxy_cut(to_follower);
+    assert_lost(writer, "INSERT INTO t VALUES (3)");
+
+    if (promoted->version < 14) /* it does not report the promotion */
+        return;
+    server_query(follower, "SELECT pg_wal_replay_pause()");
+    server_await(follower, "SELECT pg_get_wal_replay_pause_state() = 'paused'");
+    assert_runs(caller, "CALL put()");
+    proxy_retarget(to_stale, follower->port);
+    proxy_cut(to_stale);
+    assert_lost(caller, "TABLE t");
+}
