@@ -35,6 +35,7 @@ enum fact {
 };
 
 #define FACT(fact) (1U << (fact))
+#define FACTS_OF_RUN (FACT(FACT_CLUSTER) | FACT(FACT_TIMELINE))
 #define FACTS_OF_SURVEY (FACT(FACT_SURVEY) | FACT(FACT_TALLY))
 
 /* Each set has a FACT() for each member. */

@@ -20,7 +20,6 @@ enum {
     FACTS_OF_SERVER = FACT(FACT_IN_RECOVERY) | FACT(FACT_STARTED_AT) | FACT(FACT_TIMELINE) |
                       FACT(FACT_FLUSHED) | FACT(FACT_REPLAYED) | FACT(FACT_DURABILITY) |
                       FACT(FACT_CLOCK),
-    FACTS_OF_RUN = FACT(FACT_CLUSTER) | FACT(FACT_TIMELINE),
     FACTS_OF_PROBE = FACT(FACT_CAN_PROBE) | FACT(FACT_PID) | FACT(FACT_STARTED_AT) |
                      FACT(FACT_TIMELINE) | FACT(FACT_FLUSHED) | FACT(FACT_REPLAYED) |
                      FACT(FACT_CLOCK),
@@ -32,51 +31,11 @@ static unsigned facts_of_reading(const struct identity *identity)
            (identity->server.in_recovery ? FACT(FACT_STANDBY_TIMELINE) : 0);
 }
 
-bool identity_has_survey(const struct identity *identity)
-{
-    int64_t first = identity->facts.survey ? identity->facts.survey->first_made_at : 0;
-    return first && first <= identity->read_at;
-}
-
-bool identity_ran_unsurveyed(const struct identity *identity)
-{
-    return !identity->surveyed_at &&
-           !survey_covers(identity->facts.survey, identity->began_at, identity->first_xid);
-}
-
-static bool is_surveying(const struct identity *identity)
-{
-    return identity->facts.wanted & FACT(FACT_SURVEY);
-}
-
-static bool may_survey(const struct identity *identity)
-{
-    return (identity->known || !identity->defers_survey) &&
-           !(identity->facts.denied & FACT(FACT_SURVEY)) && survey_is_due(identity->facts.survey);
-}
-
-/* A survey is kept under its cluster, which must therefore come with it. */
-static void claim_survey(struct identity *identity)
-{
-    struct facts *facts = &identity->facts;
-    if (!is_surveying(identity) && may_survey(identity) && survey_claim(identity->address))
-        facts->wanted |= (FACTS_OF_SURVEY & ~facts->denied) |
-                         (identity->known ? 0 : FACTS_OF_RUN & ~facts->told);
-}
-
-/* While the process has no survey, the next reading comes as soon as it may make one. */
-static int64_t next_reading_at(const struct identity *identity)
-{
-    int64_t now = clock_roughly_now(), claimed_until = survey_claimed_until(identity->address);
-    bool awaits_survey =
-        claimed_until > now && may_survey(identity) && !identity_has_survey(identity);
-    return awaits_survey ? claimed_until : now + READING_LASTS;
-}
-
 static void await_next_reading(struct identity *identity)
 {
     bool goes_on = !identity->known || identity->facts.told != 0;
-    identity->due_at = goes_on ? next_reading_at(identity) : INT64_MAX;
+    int64_t now = clock_roughly_now(), survey_at = identity_next_survey_at(identity, now);
+    identity->due_at = !goes_on ? INT64_MAX : survey_at ? survey_at : now + READING_LASTS;
     identity->history.wants_reading = false;
     identity->failures = 0;
 }
@@ -114,15 +73,6 @@ void identity_want(struct identity *identity, unsigned facts)
         facts_want(&identity->facts, identity->facts.wanted | (facts & ~identity->facts.told));
 }
 
-void identity_take_over_survey(struct identity *identity, const struct identity *lost,
-                               enum identity_policy level)
-{
-    /* Another cluster needs a survey of its own before anything runs there. */
-    identity->defers_survey = identity_has_survey(lost) && level != SAME_DATABASE;
-    if (is_surveying(lost))
-        survey_release(lost->address);
-}
-
 void identity_ask(struct identity *identity, struct buffer *sql)
 {
     bool is_new_reading = !identity->facts.wanted || !identity->facts.told;
@@ -134,7 +84,7 @@ void identity_ask(struct identity *identity, struct buffer *sql)
     if (!identity->known && !identity->facts.told)
         identity->facts.survey = survey_guess(identity->address);
     if (is_new_reading && !identity->facts.asks_singly)
-        claim_survey(identity);
+        identity_claim_survey(identity);
     facts_ask(&identity->facts, sql);
     identity->asked_at = history_now();
 }
@@ -165,14 +115,6 @@ static void take_snapshot(struct identity *identity, const char *snapshot)
     identity->next_xid = (uint32_t)strtoull(colon + 1, NULL, 10);
     if (!identity->known)
         identity->first_xid = identity->oldest_xid;
-}
-
-static struct survey *own_survey(struct identity *identity)
-{
-    if (!identity->known || !identity->facts.survey)
-        identity->facts.survey =
-            survey_obtain(identity->address, identity->cluster, identity->database);
-    return identity->facts.survey;
 }
 
 static void take_fact(struct identity *identity, enum fact fact, const struct libpq *pq,
@@ -212,19 +154,9 @@ static void take_fact(struct identity *identity, enum fact fact, const struct li
         identity->can_run_blocks = result_is_true(pq, result, 0, column);
         break;
     case FACT_SURVEY:
-        if (own_survey(identity))
-            survey_take(identity->facts.survey, value, identity->asked_roughly_at,
-                        identity->oldest_xid, identity->next_xid);
-        if (identity->facts.survey)
-            survey_release(identity->address);
-        break;
     case FACT_TALLY:
-        if (own_survey(identity))
-            survey_take_tally(identity->facts.survey, value, identity->asked_roughly_at);
-        break;
     case FACT_GLANCE:
-        if (own_survey(identity))
-            survey_take_glance(identity->facts.survey, value, identity->asked_roughly_at);
+        identity_take_survey(identity, fact, value);
         break;
     case FACT_CLOCK:
         identity->server.clock = column_time(pq, result, column);
@@ -271,37 +203,6 @@ static void recall_server(struct identity *identity)
         facts_want(facts, FACTS_OF_RUN | FACTS_OF_SERVER);
 }
 
-static void begin_with(struct identity *identity, const struct survey *survey)
-{
-    identity->surveyed_xid = survey ? survey->oldest_xid : 0;
-    identity->surveyed_at = survey ? survey->made_at : 0;
-}
-
-/* The address may have led to another database than last time. */
-static void recall_survey(struct identity *identity)
-{
-    if (identity->known || identity->facts.wanted)
-        return;
-    struct survey *survey = own_survey(identity);
-    begin_with(identity, survey);
-    if (survey && !identity->surveyed_at)
-        claim_survey(identity);
-}
-
-/* It may have met a lock, a statement_timeout or a cancel. The rest is then asked without it. */
-static bool drop_failed_survey(struct identity *identity, const struct libpq *pq,
-                               const PGresult *error)
-{
-    if (!(identity->facts.asked & FACTS_OF_SURVEY) || !error ||
-        !result_field_is(pq, error, PG_DIAG_SEVERITY_NONLOCALIZED, "ERROR"))
-        return false;
-    survey_postpone(identity->address);
-    identity->facts.wanted = (identity->facts.wanted & ~FACTS_OF_SURVEY) | FACT(FACT_CLOCK);
-    if (!identity->facts.survey || !identity->facts.survey->tally)
-        identity->facts.wanted |= FACT(FACT_GLANCE) & ~identity->facts.denied;
-    return true;
-}
-
 static void conclude(struct identity *identity, const struct libpq *pq, PGconn *conn)
 {
     unsigned told = identity->facts.told;
@@ -329,7 +230,7 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
 {
     enum facts_answer answer = facts_take(&identity->facts, pq, result);
     if (answer == FACTS_FAILED) {
-        if (drop_failed_survey(identity, pq, result))
+        if (identity_drop_failed_survey(identity, pq, result))
             return true;
         if (identity->known || ++identity->failures == MOST_FAILURES_IN_A_ROW)
             await_next_reading(identity);
@@ -345,7 +246,7 @@ bool identity_take(struct identity *identity, const struct libpq *pq, PGconn *co
         if (identity->facts.asked & FACT(fact))
             take_fact(identity, fact, pq, result, facts_column(&identity->facts, fact));
     recall_server(identity);
-    recall_survey(identity);
+    identity_recall_survey(identity);
     if (identity->facts.wanted)
         return true;
     conclude(identity, pq, conn);
@@ -383,21 +284,14 @@ void identity_carry_on(struct identity *identity, const struct identity *lost)
     identity->history.standby = standby;
     if (lost->cluster != identity->cluster)
         identity->history.seen_timeline = 0;
-    if (identity_has_survey(lost) && lost->cluster == identity->cluster &&
-        lost->database == identity->database) {
-        identity->facts.survey = lost->facts.survey;
-        begin_with(identity, lost->facts.survey);
-    }
-    if (survey_is_due(identity->facts.survey) && identity->due_at != INT64_MAX)
-        identity->due_at = 0;
+    identity_carry_survey_on(identity, lost);
     history_note_new_backend(&identity->history, identity->durability);
     history_note_state(&identity->history, &identity->server, identity->reading);
 }
 
 void identity_free(struct identity *identity)
 {
-    if (is_surveying(identity))
-        survey_release(identity->address);
+    identity_release_survey(identity);
     free(identity->search_path);
     identity->search_path = NULL;
 }

@@ -2,24 +2,13 @@
 
 #include "base/clock.h"
 #include "monitor/connection_log.h"
-#include "reconnect/pass.h"
-#include "reconnect/patience.h"
+#include "reconnect/budget.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Milliseconds. */
 enum {
-    SHORTEST_HOST_TIMEOUT = 250,
-    USUAL_HOST_TIMEOUT = 2000,
-    SHORTEST_RESET_TIMEOUT = 10000,
-    HOST_REMEMBERED_FOR = 5000,
-    LONGEST_WAIT =
-        200, /* in a pass, so that a caller who comes late can be told from a slow host */
-};
-
-enum {
-    SLOWDOWN_ALLOWED = 4, /* times what the last connect took */
+    HOST_REMEMBERED_FOR = 5000 /* ms */
 };
 
 enum search_phase {
@@ -33,11 +22,8 @@ struct search {
     enum search_phase phase;
     struct pass pass;
     struct turn turn;
+    struct budget budget;
     pid_t process;
-    int64_t started_at;
-    int64_t patience;
-    int64_t deadline;
-    int64_t poll_due_at;
     unsigned passes;
     enum hindrance hindrance; /* when is_hurried was settled */
     bool is_hurried;          /* an earlier call has waited in vain */
@@ -51,53 +37,6 @@ struct search {
 static bool resets(const struct search *search)
 {
     return search->pass.needs.goal == SEARCH_RESET;
-}
-
-static int64_t shortest_host_timeout(const struct pass *pass)
-{
-    int64_t usual = SLOWDOWN_ALLOWED * pass->needs.lost->connect_time;
-    return clock_later(SHORTEST_HOST_TIMEOUT, usual);
-}
-
-static int64_t usual_host_timeout(const struct pass *pass, int64_t timeout)
-{
-    int64_t share = timeout / hosts_count(&pass->hosts);
-    return clock_later(shortest_host_timeout(pass), clock_earlier(share, USUAL_HOST_TIMEOUT));
-}
-
-/* A reset's first pass gives a host at least as long as libpq would. */
-static int64_t first_host_timeout(const struct search *search)
-{
-    const struct pass *pass = &search->pass;
-    if (!resets(search))
-        return usual_host_timeout(pass, search->patience);
-    int64_t asked = options_connect_timeout(pass->options);
-    int64_t timeout = clock_later(pass->needs.policy->timeout, SHORTEST_RESET_TIMEOUT);
-    if (asked > 0)
-        return asked;
-    return hosts_count(&pass->hosts) == 1 ? timeout : usual_host_timeout(pass, timeout);
-}
-
-static void start_clock(struct search *search)
-{
-    const struct pass *pass = &search->pass;
-    search->patience = pass->needs.tries_once ? 0
-                       : resets(search) ? patience_of_connect(pass->needs.policy, pass->options)
-                                        : patience_of_heal(pass->needs.policy, pass->options);
-    search->started_at = clock_now();
-    search->deadline = search->started_at + search->patience - pass->needs.waited;
-    search->poll_due_at = 0;
-    search->passes = 0;
-}
-
-static void set_pass_deadline(struct search *search)
-{
-    struct pass *pass = &search->pass;
-    bool is_only_one =
-        search->is_hurried || !search->patience || (resets(search) && !search->passes);
-    int64_t least = is_only_one ? pass->host_timeout * (hosts_count(&pass->hosts) + 1)
-                                : shortest_host_timeout(pass);
-    pass->deadline = clock_later(search->is_hurried ? 0 : search->deadline, clock_now() + least);
 }
 
 struct search *search_start(const struct search_needs *needs)
@@ -117,8 +56,8 @@ struct search *search_start(const struct search_needs *needs)
     search->settles_for_standby =
         resets(search) &&
         endpoint_has_waited_for_primary(search->turn.endpoint, needs->policy->timeout);
-    start_clock(search);
-    pass->host_timeout = first_host_timeout(search);
+    search->budget = budget_start(pass);
+    budget_set_first_host_timeout(&search->budget, pass);
     return search;
 }
 
@@ -127,8 +66,9 @@ void search_continue(struct search *search, const struct search_needs *needs)
     search->pass.needs = *needs;
     search->phase = search_candidate(search) ? SEARCH_IN_PASS : SEARCH_AWAITS_TURN;
     search->report.reason = search->pass.refusal = REASON_NONE;
-    start_clock(search);
-    set_pass_deadline(search);
+    search->budget = budget_start(&search->pass);
+    search->passes = 0;
+    budget_set_pass_deadline(&search->budget, &search->pass, true, search->is_hurried);
 }
 
 static void conclude(struct search *search, enum reason failure)
@@ -139,18 +79,18 @@ static void conclude(struct search *search, enum reason failure)
     turn_leave(&search->turn);
     int64_t now = clock_now();
     bool has_waited = search->passes > 1 || failure == REASON_STILL_DOWN ||
-                      (failure && search->patience && now >= search->deadline);
+                      (failure && search->budget.patience && now >= search->budget.deadline);
     if (resets(search) && has_waited)
-        monitor_connect_waited(pass->needs.lost->pq,
-                               failure ? pass->needs.handle : search_candidate(search), failure,
-                               pass->attempts, now - search->started_at, search->patience);
+        monitor_connect_waited(
+            pass->needs.lost->pq, failure ? pass->needs.handle : search_candidate(search), failure,
+            pass->attempts, now - search->budget.started_at, search->budget.patience);
 }
 
 static enum primary_wish reset_wish(const struct search *search)
 {
     const struct pass *pass = &search->pass;
     const struct endpoint *endpoint = search->turn.endpoint;
-    if (!resets(search) || !search->patience || search->settles_for_standby ||
+    if (!resets(search) || !search->budget.patience || search->settles_for_standby ||
         !endpoint_wants_primary(endpoint, pass->options))
         return PRIMARY_NOT_AWAITED;
     return endpoint_is_in_outage(endpoint, pass->needs.policy->timeout) ? PRIMARY_AWAITED
@@ -184,8 +124,8 @@ static void start_pass(struct search *search)
 {
     struct pass *pass = &search->pass;
     if (search->is_hurried && !resets(search))
-        pass->host_timeout = shortest_host_timeout(pass);
-    set_pass_deadline(search);
+        budget_hurry_hosts(pass);
+    budget_set_pass_deadline(&search->budget, pass, !search->passes, search->is_hurried);
     pass->lingers = search->turn.held != NULL;
     pass->reset_wish = reset_wish(search);
     struct destination *destination =
@@ -193,7 +133,6 @@ static void start_pass(struct search *search)
     pass->serving = destination ? &destination->serving : NULL;
     search->passes++;
     search->has_told_others = false;
-    search->poll_due_at = 0;
     search->phase = SEARCH_IN_PASS;
     pass_start(pass, first_host(search));
 }
@@ -218,21 +157,21 @@ static bool may_try(struct search *search)
     if (search->passes)
         return false;
     if (!resets(search))
-        return !search->patience && !search->is_hurried;
+        return !search->budget.patience && !search->is_hurried;
     bool times_each_host =
         hosts_count(&search->pass.hosts) > 1 && options_connect_timeout(search->pass.options);
-    search->skips_first_pass |= search->patience && !search->is_hurried && !times_each_host &&
-                                turn_shared_failure(&search->turn);
+    search->skips_first_pass |= search->budget.patience && !search->is_hurried &&
+                                !times_each_host && turn_shared_failure(&search->turn);
     return !search->skips_first_pass;
 }
 
 static bool is_over(const struct search *search)
 {
     if (!search->is_hurried)
-        return clock_now() >= search->deadline;
+        return clock_now() >= search->budget.deadline;
     /* Another connection's probe may be about to bring good news. */
     return search->passes || !turn_is_taken(&search->turn) ||
-           clock_now() >= search->started_at + BACKOFF_WHEN_EXHAUSTED;
+           clock_now() >= search->budget.started_at + BACKOFF_WHEN_EXHAUSTED;
 }
 
 static void borrow_errors(struct search *search)
@@ -254,13 +193,14 @@ static void give_up(struct search *search)
     }
     if (!search->passes && resets(search))
         borrow_errors(search);
-    bool is_cut_short = !resets(search) && search->patience && search->patience < policy->timeout;
-    bool has_waited = search->patience || (!resets(search) && !pass->needs.tries_once);
+    bool is_cut_short =
+        !resets(search) && search->budget.patience && search->budget.patience < policy->timeout;
+    bool has_waited = search->budget.patience || (!resets(search) && !pass->needs.tries_once);
     if (has_waited && !search->is_hurried && !pass->met_server && !pass->met_server_before)
-        turn_give_up(&search->turn, search->patience, is_cut_short ? 0 : policy->timeout);
+        turn_give_up(&search->turn, search->budget.patience, is_cut_short ? 0 : policy->timeout);
     if (is_cut_short && search->hindrance <= HINDRANCE_KIND)
         conclude(search, REASON_HOST_LIST);
-    else if (search->is_hurried && (search->patience || !resets(search)))
+    else if (search->is_hurried && (search->budget.patience || !resets(search)))
         conclude(search, REASON_STILL_DOWN);
     else
         conclude(search, pass->reason ? pass->reason : REASON_TIMEOUT);
@@ -299,9 +239,7 @@ static void end_failed_pass(struct search *search)
 {
     struct pass *pass = &search->pass;
     search->phase = SEARCH_AWAITS_TURN;
-    if (resets(search) && search->passes == 1)
-        pass->host_timeout = usual_host_timeout(pass, search->patience);
-    pass->host_timeout *= pass->met_slow_host ? 2 : 1;
+    budget_set_next_host_timeout(&search->budget, pass, search->passes == 1);
     if (pass->refusal) {
         conclude(search, pass->refusal);
     } else {
@@ -316,20 +254,10 @@ static void end_failed_pass(struct search *search)
     }
 }
 
-/* The time in which the program did not poll is not held against the host. */
-static void excuse_late_poll(struct search *search)
-{
-    int64_t lateness = search->poll_due_at ? clock_now() - search->poll_due_at : 0;
-    if (lateness > LONGEST_WAIT) {
-        search->pass.deadline += lateness;
-        search->pass.attempt.started_at += lateness;
-    }
-}
-
 static enum poll_status poll_pass(struct search *search, struct wait *wait)
 {
     struct pass *pass = &search->pass;
-    excuse_late_poll(search);
+    budget_excuse_late_poll(&search->budget, pass);
     int64_t time_before = clock_thread_time();
     enum poll_status status = pass_poll(pass, wait);
     search->turn.cost += clock_thread_time() - time_before;
@@ -345,8 +273,7 @@ static enum poll_status poll_pass(struct search *search, struct wait *wait)
     } else {
         if (login_is_dialing(&pass->attempt.login))
             wait->deadline = clock_earlier(wait->deadline, turn_renew(&search->turn));
-        wait->deadline = clock_earlier(wait->deadline, clock_now() + LONGEST_WAIT);
-        search->poll_due_at = wait->deadline;
+        wait->deadline = budget_expect_poll(&search->budget, wait->deadline);
     }
     return status;
 }
@@ -364,8 +291,8 @@ enum poll_status search_poll(struct search *search, struct wait *wait)
             break;
         give_up(search);
     }
-    int64_t end =
-        search->is_hurried ? search->started_at + BACKOFF_WHEN_EXHAUSTED : search->deadline;
+    int64_t end = search->is_hurried ? search->budget.started_at + BACKOFF_WHEN_EXHAUSTED
+                                     : search->budget.deadline;
     search->has_paused = true;
     *wait = turn_await(&search->turn, end);
     return POLL_WAITING;
