@@ -17,9 +17,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* Some programs register the number only after their first poll. */
 enum {
-    MOST_LOOKS = 2
+    MOST_LOOKS = 2,    /* some programs register the number only after their first poll */
+    LOOK_EVERY = 1000, /* ms */
 };
 
 /* From each socket of libpq's that is behind a number of the program's to its struct descriptor. */
@@ -152,14 +152,27 @@ bool descriptor_is_held(const struct descriptor *descriptor)
     return descriptor->owner != DESCRIPTOR_UNSEEN && holders_exist(held_at(descriptor));
 }
 
+/* A crowd that all looked would take seconds. Its members wait alike, so a few can tell. */
+static bool look_for_holders(int number, unsigned look)
+{
+    static atomic_bool has_found;
+    static _Atomic int64_t looked_at[MOST_LOOKS];
+    if (!has_found) {
+        if (looked_at[look] && clock_now() - looked_at[look] < LOOK_EVERY)
+            return false;
+        looked_at[look] = clock_now();
+    }
+    bool is_held = holders_exist((struct held){number, -1, -1});
+    if (is_held)
+        has_found = true;
+    return is_held;
+}
+
 bool descriptor_pin(struct descriptor *descriptor, int number, bool is_libpqs)
 {
     /* A program that takes only sockets could not be given a set. */
     if (descriptor->owner != DESCRIPTOR_UNSEEN || number < 0 || alarm_is_socket() ||
-        descriptor->looks == MOST_LOOKS)
-        return false;
-    descriptor->looks++;
-    if (!holders_exist((struct held){number, -1, -1}))
+        descriptor->looks == MOST_LOOKS || !look_for_holders(number, descriptor->looks++))
         return false;
     if (is_libpqs)
         return descriptor_show(descriptor, number) >= 0;
