@@ -5,24 +5,27 @@
 #include <string.h>
 
 /* A row is new if its OID is above those of the last tally. Where a definition is changed in place,
- * or has no OID, each version of a row counts by itself, and is new by its xmin. */
+ * or has no OID, each version of a row counts by itself, and is new by its xmin.
+ * Remains are not sought of the kinds that temporary tables have, whose drops show in a table's own
+ * rows. */
 static const struct {
     const char *name;
     unsigned oid;
     const char *key;
     bool counts_versions;
+    bool has_remains;
 } catalogs[TALLIED_COUNT] = {
-    [TALLIED_DEFAULT] = {"pg_attrdef", 2604, "oid", false},
-    [TALLIED_CONSTRAINT] = {"pg_constraint", 2606, "oid", false},
-    [TALLIED_INDEX] = {"pg_index", 2610, "indexrelid", false},
-    [TALLIED_TRIGGER] = {"pg_trigger", 2620, "oid", false},
-    [TALLIED_RULE] = {"pg_rewrite", 2618, "oid", true},
-    [TALLIED_POLICY] = {"pg_policy", 3256, "oid", true},
-    [TALLIED_CHILD] = {"pg_inherits", 2611, "inhrelid", true},
-    [TALLIED_ROUTINE] = {"pg_proc", 1255, "oid", false},
-    [TALLIED_OPERATOR] = {"pg_operator", 2617, "oid", false},
-    [TALLIED_CAST] = {"pg_cast", 2605, "oid", false},
-    [TALLIED_EVENT_TRIGGER] = {"pg_event_trigger", 3466, "oid", false},
+    [TALLIED_DEFAULT] = {"pg_attrdef", 2604, "oid", false, false},
+    [TALLIED_CONSTRAINT] = {"pg_constraint", 2606, "oid", false, false},
+    [TALLIED_INDEX] = {"pg_index", 2610, "indexrelid", false, false},
+    [TALLIED_TRIGGER] = {"pg_trigger", 2620, "oid", false, true},
+    [TALLIED_RULE] = {"pg_rewrite", 2618, "oid", true, true},
+    [TALLIED_POLICY] = {"pg_policy", 3256, "oid", true, true},
+    [TALLIED_CHILD] = {"pg_inherits", 2611, "inhrelid", true, false},
+    [TALLIED_ROUTINE] = {"pg_proc", 1255, "oid", false, true},
+    [TALLIED_OPERATOR] = {"pg_operator", 2617, "oid", false, true},
+    [TALLIED_CAST] = {"pg_cast", 2605, "oid", false, true},
+    [TALLIED_EVENT_TRIGGER] = {"pg_event_trigger", 3466, "oid", false, true},
 };
 
 /* A crash resets all statistics, and a standby does not count what it replays. Before
@@ -72,6 +75,36 @@ static void add_rows(struct buffer *sql, enum tallied catalog, const struct cata
                   catalogs[catalog].name, key);
 }
 
+/* clang-format off */
+#define OP(name) " OPERATOR(pg_catalog." name ") "
+#define ENTRIES_READ "pg_catalog.pg_stat_get_xact_tuples_returned('2673')"
+
+/* A dropped object's rows in pg_depend keep their entries in this index until a vacuum, also through
+ * a crash and on a standby. A scan counts the entries that it reads, dead or not. The OR, which adds
+ * no row, makes it a bitmap scan: any other would mark the dead ones, and hide them from the next. */
+#define REMAINS "(SELECT pg_catalog.string_agg(pg_catalog.concat_ws(' ', " ENTRIES_READ ", (SELECT " \
+    "pg_catalog.count(*) FROM pg_catalog.pg_depend WHERE classid" OP("=") "class::pg_catalog.oid " \
+    "AND objid" OP(">") "GREATEST(above, '16383') AND objid" OP("<=") "'4294967295' OR classid" \
+    OP("=") "'1' AND objid" OP("=") "'1'), " ENTRIES_READ "), ' ') FROM (VALUES "
+/* clang-format on */
+
+/* For each catalog, those above the previous tally's last OID, and those above its own. */
+static void add_remains(struct buffer *sql, const struct catalog_tally *previous)
+{
+    const char *before = ", " REMAINS;
+    for (int i = 0; i < TALLIED_COUNT; i++) {
+        if (!catalogs[i].has_remains)
+            continue;
+        buffer_add(sql, before);
+        buffer_format(sql,
+                      "(%u, '%" PRId64 "'), (%u, (SELECT pg_catalog.max(oid) FROM pg_catalog.%s))",
+                      catalogs[i].oid, previous ? previous->of[i].last_oid : UINT32_MAX,
+                      catalogs[i].oid, catalogs[i].name);
+        before = ", ";
+    }
+    buffer_add(sql, ") r (class, above))");
+}
+
 /* The answer repeats which tally it was compared with, since another may have come meanwhile. */
 void tally_add_query(struct buffer *sql, const struct catalog_tally *previous)
 {
@@ -82,6 +115,7 @@ void tally_add_query(struct buffer *sql, const struct catalog_tally *previous)
                   (intptr_t)previous);
     for (enum tallied catalog = 0; catalog < TALLIED_COUNT; catalog++)
         add_rows(sql, catalog, previous);
+    add_remains(sql, previous);
     buffer_add(sql, ")");
 }
 
@@ -115,14 +149,36 @@ bool tally_take_glance(struct catalog_tally *tally, const struct catalog_tally *
 {
     bool carries_on = read_counts(tally, previous, &answer);
     tally->breaks += !carries_on;
-    return !carries_on || tally_is_unchanged(tally);
+    return tally_is_unchanged(tally);
+}
+
+static int64_t read_dead_entries(const char **at)
+{
+    int64_t before = read_number(at, 10);
+    int64_t live = read_number(at, 10);
+    int64_t dead = read_number(at, 10) - before - live;
+    return dead > 0 ? dead : 0;
+}
+
+/* They only stand in for lost counts, since a definition that is not yet committed looks the same. */
+static void take_remains(struct catalog_tally *tally, bool stand_in, const char **at)
+{
+    for (int i = 0; i < TALLIED_COUNT; i++) {
+        struct catalog_count *count = &tally->of[i];
+        if (!catalogs[i].has_remains)
+            continue;
+        if (read_dead_entries(at) > count->remains && stand_in)
+            count->balance = ++count->unseen;
+        count->remains = read_dead_entries(at);
+    }
 }
 
 void tally_take(struct catalog_tally *tally, const struct catalog_tally *previous,
                 const char *answer)
 {
     bool carries_on = read_counts(tally, previous, &answer);
-    carries_on &= read_number(&answer, 10) == (intptr_t)previous;
+    bool is_compared = read_number(&answer, 10) == (intptr_t)previous;
+    carries_on &= is_compared;
     tally->breaks += !carries_on && previous && (tally->epoch || previous->epoch);
     tally->next_xid = (uint32_t)read_number(&answer, 10);
     for (int i = 0; i < TALLIED_COUNT; i++) {
@@ -140,6 +196,7 @@ void tally_take(struct catalog_tally *tally, const struct catalog_tally *previou
         if (!carries_on)
             count->balance = count->unseen;
     }
+    take_remains(tally, !carries_on && is_compared && previous && previous->next_xid, &answer);
 }
 
 bool tally_is_unchanged(const struct catalog_tally *tally)

@@ -27,6 +27,7 @@ struct catalog_count {
     int64_t deleted; /* as the server counts */
     int64_t rows;
     int64_t last_oid;
+    int64_t remains; /* dead index entries of objects with higher OIDs */
 
     /* Since the process's first tally. */
     int64_t gone;    /* rows that one tally had and the next had not */

@@ -44,7 +44,7 @@ static void conclude(struct catalog_lookup *lookup, const struct catalog_tally *
     gaps->unseen = tally_unseen(first, now);
     gaps->has_lost_routine = gaps->unseen & TALLIED(TALLIED_ROUTINE) ||
                              now->of[TALLIED_ROUTINE].gone > first->of[TALLIED_ROUTINE].gone;
-    gaps->is_counted = is_told && now->breaks == first->breaks;
+    gaps->is_counted = is_told && now->epoch && now->breaks == first->breaks;
     /* What was counted by the survey before last has been reported since. */
     uint32_t settled = lookup->past.survey->previous_xid;
     if (gaps->latest->breaks == first->breaks && first->epoch && settled &&

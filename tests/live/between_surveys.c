@@ -64,6 +64,7 @@ TEST_ROWS(what_came_and_went_between_surveys_is_told_by_its_traces, BLOCKING | P
 
 enum evidence {
     LASTING, /* in the catalog or the session's text, so that it outlasts a crash */
+    INDEXED, /* in dead index entries, which outlast a crash but not a vacuum */
     COUNTED, /* only in the server's counts */
 };
 
@@ -91,12 +92,12 @@ static const struct {
      "CREATE TABLE u (v int); CREATE RULE r AS ON INSERT TO u DO ALSO SELECT " LOCK,
      "INSERT INTO u VALUES (1)", "DROP RULE r ON u", "object=u", LASTING},
     {"second_trigger", HARMLESS, FIRE SECOND_TRIGGER, INSERT, "DROP FUNCTION fire CASCADE",
-     "object=t", COUNTED},
+     "object=t", INDEXED},
     {"second_rule", "CREATE RULE q AS ON DELETE TO t DO NOTHING",
      "CREATE RULE r AS ON INSERT TO t DO ALSO SELECT " LOCK, INSERT, "DROP RULE r ON t", "object=t",
-     COUNTED},
+     INDEXED},
     {"policy", SECURED, "CREATE POLICY p ON t USING (" LOCK ")", "SET ROLE tenant\nTABLE t",
-     "DROP POLICY p ON t", "object=t", COUNTED},
+     "DROP POLICY p ON t", "object=t", INDEXED},
     {"index", TAKE("int"), "CREATE INDEX i ON t (take(v))", INSERT, "DROP INDEX i", "object=take",
      COUNTED},
     {"index_with_its_function", "", TAKE("int") "CREATE INDEX ON t (take(v))", INSERT,
@@ -112,19 +113,19 @@ static const struct {
     {"view_in_a_list", "", JOBS, "WITH a AS (SELECT 1) SELECT * FROM a, jobs", "DROP VIEW jobs",
      "object=jobs", LASTING},
     {"view_in_a_body", "", JOBS, "DO 'BEGIN PERFORM got FROM jobs; END'", "DROP VIEW jobs",
-     "object=jobs", COUNTED},
+     "object=jobs", INDEXED},
     {"view_replaced", "", JOBS, "TABLE jobs", "CREATE OR REPLACE VIEW jobs AS SELECT true AS got",
      "object=jobs", LASTING},
     {"view_made_anew", "", JOBS, "TABLE jobs", "DROP VIEW jobs; CREATE VIEW jobs AS SELECT true",
-     "object=jobs", COUNTED},
+     "object=jobs", INDEXED},
     {"operator", "",
      TAKE("int, int") "CREATE OPERATOR <+> (FUNCTION = take, LEFTARG = int, RIGHTARG = int)",
-     "SELECT 1 <+> 2", "DROP FUNCTION take CASCADE", "reason=hidden_state", COUNTED},
+     "SELECT 1 <+> 2", "DROP FUNCTION take CASCADE", "reason=hidden_state", INDEXED},
     {"cast", "CREATE TYPE e AS ENUM ('a')",
      TAKE("e") "CREATE CAST (e AS bool) WITH FUNCTION take(e)", "SELECT 'a'::e::bool",
-     "DROP FUNCTION take CASCADE", "reason=hidden_state", COUNTED},
+     "DROP FUNCTION take CASCADE", "reason=hidden_state", INDEXED},
     {"callee", ROUTINE("fire", "PERFORM take()") ON_INSERT("fire"), TAKE(""), INSERT,
-     "DROP FUNCTION take", "object=take", COUNTED},
+     "DROP FUNCTION take", "object=take", INDEXED},
     {"partition",
      "CREATE TABLE whole (v int) PARTITION BY LIST (v);" FIRE EACH_ROW("INSERT", "fire"),
      "ALTER TABLE whole ATTACH PARTITION t DEFAULT", "INSERT INTO whole VALUES (1)",
@@ -133,7 +134,7 @@ static const struct {
      "CREATE TABLE a (who text DEFAULT " SET_TENANT ")\nINSERT INTO a DEFAULT VALUES\nDROP TABLE a",
      "", "object=set_config", LASTING},
     {"own_view_made_anew", "", "",
-     JOBS "\nTABLE jobs\nDROP VIEW jobs\nCREATE VIEW jobs AS SELECT 1", "", "object=jobs", COUNTED},
+     JOBS "\nTABLE jobs\nDROP VIEW jobs\nCREATE VIEW jobs AS SELECT 1", "", "object=jobs", INDEXED},
     {"own_trigger_rolled_back", HARMLESS FIRE, "",
      "BEGIN\n" SECOND_TRIGGER "\n" INSERT "\nROLLBACK", "", "object=fire", LASTING},
 
@@ -186,8 +187,10 @@ TEST_ROWS(what_came_and_went_between_surveys_refuses_if_it_was_in_reach, BLOCKIN
     server_query(server, row->dropped);
     server_terminate(server);
     await_reports(server, 0);
-    if (row->evidence == LASTING)
+    if (row->evidence != COUNTED)
         lose_counts(server);
+    if (row->evidence == LASTING && row->refusal)
+        server_query(server, "VACUUM (INDEX_CLEANUP true) pg_depend");
     assert_int_equal(client_query(client, "SELECT 1").ok, !row->refusal);
     assert_logged(row->refusal ? row->refusal : "event=healed", 1);
 }
@@ -240,6 +243,28 @@ TEST(counts_outlast_a_restart_and_later_surveys, BLOCKING)
     assert_runs(other, "SELECT 1");
     server_terminate(server);
     assert_runs(later, "SELECT 1");
+}
+
+TEST(second_trigger_is_told_after_a_crash_unless_it_went_before_the_survey, BLOCKING)
+{
+    struct server *server = server_new();
+    server_query(server, HARMLESS "CREATE TABLE u (v int PRIMARY KEY REFERENCES u);" FIRE
+                             SECOND_TRIGGER "DROP TRIGGER h ON t");
+    struct client *first = client_after(server->conninfo, INSERT);
+    server_query(server, "CREATE TABLE w (v int REFERENCES u);" SCRATCH);
+    server_crash(server);
+    server_start(server);
+    assert_runs(first, "SELECT 1");
+
+    server_query(server, SECOND_TRIGGER);
+    assert_runs(first, INSERT);
+    struct client *second = client_after(server->conninfo, INSERT);
+    server_query(server, "DROP FUNCTION fire CASCADE");
+    server_crash(server);
+    server_start(server);
+    assert_lost(first, "SELECT 1");
+    assert_lost(second, "SELECT 1");
+    assert_logged("object=t", 2);
 }
 
 TEST(session_that_ran_before_the_first_survey_is_refused, BLOCKING)
