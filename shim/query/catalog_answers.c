@@ -94,10 +94,10 @@ static void take_routine(struct catalog_lookup *lookup, const struct found_row *
     memcpy(fingerprint, start, length < sizeof fingerprint ? length : 0);
     lookup->has_retyped |= lookup->wanted & FINDING_RETYPED && *object->text == 't';
     lookup->wanted &= ~(unsigned)FINDING_RETYPED;
-    lookup->is_old_code = object->lead->has_old_caller;
+    lookup->code_xid = object->lead->first_caller;
     if (!is_accounted_for(lookup, object->lead, fingerprint, *object->text == 't'))
         walk_follow_oid(lookup, LEAD_FUNCTION, strtoul(start, NULL, 10), VERB_READ);
-    lookup->is_old_code = false;
+    lookup->code_xid = 0;
     walk_through(lookup, object->lead->entry.key + 1);
     walk_read_tree(lookup, start + length, VERB_READ);
 }
@@ -121,7 +121,8 @@ static void take_tree(struct catalog_lookup *lookup, const struct found_row *obj
         walk_through(lookup, key[0] == LEAD_EVENTS ? "an event trigger" : "a cast or operator");
     else if (key[0] == LEAD_EVERY_NAME)
         walk_through(lookup, "a computed name");
-    else if (key[0] == LEAD_NAME || key[0] == LEAD_OPERATOR || key[0] == LEAD_PATTERN)
+    else if (key[0] == LEAD_NAME || key[0] == LEAD_OPERATOR || key[0] == LEAD_PATTERN ||
+             key[0] == LEAD_ROW_TYPE)
         walk_through(lookup, key + 1);
     lookup->wanted &= ~(unsigned)FINDING_RETYPED;
     /* It is a call, which the history has, and no column. */
@@ -130,13 +131,14 @@ static void take_tree(struct catalog_lookup *lookup, const struct found_row *obj
     walk_read_tree(lookup, object->text, object->does ? object->does : verb);
 }
 
-/* Nobody can say what the earlier definition did. A policy that the session made may be the first.
- */
-static void take_redefinition(struct catalog_lookup *lookup, const struct lead *lead)
+/* A policy that the session made may be the first. */
+static void take_redefinition(struct catalog_lookup *lookup, const struct lead *lead, uint32_t xid)
 {
-    if (lead->entry.key[0] != LEAD_POLICIES || !lead->origin ||
-        !names_have(&lookup->session->names, SQL_MENTION_DEFINED, lead->origin))
-        walk_find_lost_code(lookup);
+    if (lead->entry.key[0] != LEAD_POLICIES)
+        catalog_trace_replacement(lookup, TALLIED_RULE, xid);
+    else if (!lead->origin ||
+             !names_have(&lookup->session->names, SQL_MENTION_DEFINED, lead->origin))
+        catalog_trace_replacement(lookup, TALLIED_POLICY, xid);
 }
 
 void catalog_take_default(struct catalog_lookup *lookup, const char *name)
@@ -179,7 +181,7 @@ static void take_object(struct catalog_lookup *lookup, const struct found_row *o
         else if (object->form == FORM_SOME)
             walk_follow(lookup, (enum lead_kind)(*object->text), "", verb);
         else if (object->form == FORM_REDEFINED)
-            take_redefinition(lookup, object->lead);
+            take_redefinition(lookup, object->lead, (uint32_t)strtoul(object->text, NULL, 10));
         else if (object->form == FORM_LOST_TRIGGER)
             walk_follow_for(lookup, STATE_OF_SESSION, LEAD_SPARE_TRIGGERS, "", VERB_READ);
         else if (object->form == FORM_LOST_CODE)
@@ -275,8 +277,9 @@ void catalog_read_body(struct catalog_lookup *lookup, PGconn *conn, const char *
 /* Whether the session may have run an earlier definition, of which no profile tells. */
 static bool was_replaced(const struct definition *definition, const struct lead *lead)
 {
-    return lead->origin && definition->is_recent && !*definition->extension &&
-           (definition->has_older_dependent || lead->has_old_caller);
+    return lead->origin && !*definition->extension &&
+           (xid_precedes(definition->first_dependent, definition->defined_by) ||
+            xid_precedes(lead->first_caller, definition->defined_by));
 }
 
 static void take_function(struct catalog_lookup *lookup, PGconn *conn,
@@ -284,7 +287,7 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
 {
     struct lead *lead = walk_lead(lookup, LEAD_FUNCTION, definition->key);
     lead->is_answered = true;
-    lead->version = definition->is_recent ? fingerprint_version(definition->fingerprint) : 0;
+    lead->version = definition->defined_by ? fingerprint_version(definition->fingerprint) : 0;
     lookup->wanted = lead->asked[0];
     lookup->origin = lead->origin;
     lookup->source = definition->name;
@@ -303,10 +306,14 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
                       (lookup->is_vouched_for ? 0 : SQL_STATE_LIBRARY | FINDING_IRREVOCABLE),
                   REASON_OPAQUE_FUNCTION);
     if (was_replaced(definition, lead) && lookup->aim == LOOKUP_STATE)
-        walk_find_lost_code(lookup);
-    lookup->is_old_code = !definition->is_recent;
+        catalog_trace_replacement(lookup, TALLIED_ROUTINE_VERSION, definition->defined_by);
+    lookup->code_xid =
+        definition->defined_by ? definition->defined_by : walk_before_session(lookup);
     catalog_read_body(lookup, conn, definition->sql);
-    lookup->is_vouched_for = lookup->is_old_code = false;
+    if (lookup->aim == LOOKUP_STATE && *definition->clauses)
+        catalog_read_body(lookup, conn, definition->clauses);
+    lookup->is_vouched_for = false;
+    lookup->code_xid = 0;
 }
 
 void catalog_take_functions(struct catalog_lookup *lookup, PGconn *conn, const PGresult *answer)

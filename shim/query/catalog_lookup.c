@@ -92,6 +92,16 @@ void catalog_lookup_add_journal(struct catalog_lookup *lookup, PGconn *conn)
     }
 }
 
+/* Its variables may have them. */
+static void add_row_types(struct catalog_lookup *lookup, const struct profile *profile)
+{
+    PROFILE_EACH(mention, &profile->mentions)
+    {
+        if (*mention == 'a' + SQL_MENTION_NAME)
+            walk_follow_row_type(lookup, mention + 1);
+    }
+}
+
 static void add_routine(struct catalog_lookup *lookup, const struct routine *routine,
                         unsigned of_use)
 {
@@ -110,6 +120,8 @@ static void add_routine(struct catalog_lookup *lookup, const struct routine *rou
     lookup->wanted = accounted;
     walk_follow(lookup, LEAD_KNOWN_CALL, name, VERB_READ);
     walk_follow(lookup, LEAD_IMPLIED, "", VERB_READ);
+    if (profile)
+        add_row_types(lookup, profile);
     /* The catalog may no longer show what it was. */
     lookup->wanted = open | routine->owed;
     if (!profile && routine->must_exist)

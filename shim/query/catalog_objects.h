@@ -34,6 +34,7 @@ enum lead_kind {
     LEAD_SURE_TYPE = 't',
     LEAD_OWN_PART = 'w', /* a trigger, rule or policy that the session made */
     LEAD_OPERATOR = 'o',
+    LEAD_ROW_TYPE = 'y', /* a table's name that may stand for the type of its rows */
 
     LEAD_RELATION = 'R',
     LEAD_TYPE = 'T',
@@ -109,7 +110,7 @@ struct lead {
     bool is_due;      /* the query in hand asks about it */
     bool has_grown;   /* since it was compared with the surveys */
     bool is_answered;
-    bool has_old_caller; /* a routine from before the session calls it */
+    uint32_t first_caller; /* dates the oldest routine that calls it, or is 0 */
 };
 
 /* Transaction ids against which questions date the catalog's rows. Each may be 0. */
@@ -117,7 +118,14 @@ struct catalog_xids {
     uint32_t surveyed;  /* the oldest that was running at the latest survey */
     uint32_t began;     /* the same, at the survey that the lost backend began with */
     uint32_t unsettled; /* the tally may lack the deletions of this one and later ones */
+    int64_t deleted;    /* all that it has */
 };
+
+/* 0 stands for none. */
+static inline bool xid_precedes(uint32_t one, uint32_t other)
+{
+    return one && other && (int32_t)(one - other) < 0;
+}
 
 enum object_column {
     OBJECT_LEAD_KIND,
@@ -138,7 +146,7 @@ enum object_form {
     FORM_CAST = 'c',     /* some type of the user's has a cast */
 
     /* What has changed since the session began. */
-    FORM_REDEFINED = 'x',    /* a rule or a policy */
+    FORM_REDEFINED = 'x',    /* a rule or a policy, by this transaction */
     FORM_LOST_TRIGGER = 'g', /* a trigger may have been replaced */
     FORM_LOST_CODE = 'l',    /* something may have come and gone between two surveys */
     FORM_ALTERED = 'a',      /* the same, unless the tally rules it out */

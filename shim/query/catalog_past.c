@@ -170,6 +170,27 @@ static void meet_all_like(struct catalog_lookup *lookup, const struct lead *lead
                 meet(lookup, lead, sighting);
 }
 
+/* The catalog tells of those that remain. */
+static void suspect_immutables(struct catalog_lookup *lookup, const struct lead *lead)
+{
+    for (int i = 0; lookup->gaps.has_lost_routine && i < SURVEY_BUCKETS; i++)
+        for (const struct sighting *sighting = lookup->past.survey->by_name[i]; sighting;
+             sighting = sighting->next_by_name)
+            if (sighting->kind == LEAD_REMAINING_FUNCTION &&
+                sighting->traits & SIGHTING_IMMUTABLE && sighting->seen_at >= lookup->past.since)
+                suspect(lookup, lead, sighting, sighting->name, VERB_READ);
+}
+
+/* Row security may have been turned on since the survey. */
+static void suspect_policies(struct catalog_lookup *lookup, const struct lead *lead, uint32_t table)
+{
+    SURVEY_EACH_OF(part, &lookup->past, table)
+    {
+        if (part->kind == LEAD_REMAINING_POLICY && lead->origin)
+            suspect(lookup, lead, part, lead->origin, VERBS_ANY);
+    }
+}
+
 static void find_suspects(struct catalog_lookup *lookup, const struct lead *lead)
 {
     enum lead_kind kind = (enum lead_kind)lead->entry.key[0];
@@ -180,6 +201,10 @@ static void find_suspects(struct catalog_lookup *lookup, const struct lead *lead
             if (lead_to(&lookup->past, sighting) == kind)
                 suspect(lookup, lead, sighting, "a cast, operator or event trigger", VERB_READ);
         }
+    } else if (kind == LEAD_POLICIES) {
+        suspect_policies(lookup, lead, (uint32_t)strtoul(text, NULL, 10));
+    } else if (kind == LEAD_IMMUTABLE) {
+        suspect_immutables(lookup, lead);
     } else if (kind == LEAD_RELATION || kind == LEAD_TYPE || kind == LEAD_FUNCTION) {
         uint32_t oid = (uint32_t)strtoul(text, NULL, 10);
         SURVEY_EACH_OF(sighting, &lookup->past, oid)
@@ -229,13 +254,13 @@ static void judge(struct catalog_lookup *lookup, PGconn *conn, const struct susp
     if (question && question->is_answered &&
         (!question->version || question->version == suspect->sighting->version))
         return;
-    lookup->is_old_code = question;
+    lookup->code_xid = question ? walk_before_session(lookup) : 0;
     for (int place = 0; place < VERB_COUNT; place++) {
         lookup->wanted = suspect->lead->wanted[place] & ~(unsigned)FINDING_RETYPED;
         if (lookup->wanted && suspect->verbs & 1U << place)
             follow(lookup, conn, suspect, 1U << place);
     }
-    lookup->is_old_code = false;
+    lookup->code_xid = 0;
 }
 
 /* Returns whether there were any. */

@@ -1,6 +1,7 @@
 #include "query/catalog_query.h"
 
 #include "query/catalog_questions.h"
+#include "query/catalog_tally.h"
 #include "query/definition.h"
 #include "session/literal.h"
 #include "sql/classify.h"
@@ -77,7 +78,7 @@ static void add_question(struct asking *asking, const struct question *question)
     buffer_format(sql, "%sSELECT '%c', ", asking->before, question->kind);
     asking->before = " UNION ALL ";
     for (const char *at = question->sql; *at; at += *at != '\0') {
-        size_t length = strcspn(at, "$#?@`^|%");
+        size_t length = strcspn(at, "$#?@`^|%\\");
         buffer_append(sql, at, length);
         at += length;
         if (*at == '$')
@@ -92,6 +93,8 @@ static void add_question(struct asking *asking, const struct question *question)
             buffer_add(sql, "2147483647");
         else if (*at == '|' || *at == '%')
             buffer_format(sql, "%u", *at == '|' ? asking->xids.began : asking->xids.unsettled);
+        else if (*at == '\\')
+            tally_add_test(sql, asking->xids.deleted);
         else if (*at == '`')
             definition_add_recency(sql, asking->first_xid);
         else if (*at == '?')

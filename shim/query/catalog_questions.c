@@ -26,7 +26,8 @@
     "ANY ('{" ANY_ROW_TYPES "}'))"
 
 #define ROUTINES_NAMED ROW("proname", "f", "0", "0", "concat(`, ?, ' :resulttype ', " \
-    "prorettype, ' :resulttype ', replace(proargtypes::text, ' ', ' :resulttype '))") \
+    "prorettype, ' :resulttype ', array_to_string(COALESCE(proallargtypes, proargtypes::oid[]), " \
+    "' :resulttype '))") \
     "pg_proc p WHERE proname $ AND oid >= '16384'"
 
 #define BUILT_IN(key) ROW(key, "b", "0", "0", "concat(provolatile, proname)") "pg_proc WHERE "
@@ -140,10 +141,10 @@ const struct question catalog_questions[] = {
      "pg_trigger WHERE tgrelid $ AND tgisinternal AND tgconstrrelid <> '0' AND tgtype & 8 <> 0"},
     {LEAD_TRIGGERS, VERBS_ANY, ROW("tgrelid", "g", "0", "0", "''")
      "pg_trigger g WHERE tgrelid $ AND NOT tgisinternal AND " RECENT("g")},
-    {LEAD_RULES, VERBS_ANY, ROW("ev_class", "x", "61", "0", "''")
+    {LEAD_RULES, VERBS_ANY, ROW("ev_class", "x", "61", "0", "concat(xmin)")
      "pg_rewrite r WHERE ev_class $ AND " RECENT("r") " AND (" PREDATES_SESSION("ev_class")
      " OR ev_type = '1' AND " WAS_REWRITTEN("r", "ev_class") ")"},
-    {LEAD_POLICIES, VERBS_ANY, ROW("polrelid", "x", "61", "0", "''")
+    {LEAD_POLICIES, VERBS_ANY, ROW("polrelid", "x", "61", "0", "concat(xmin)")
      "pg_policy p WHERE polrelid $ AND " RECENT("p") " AND " PREDATES_SESSION("polrelid")},
     /* A view passes on what is done to it. Another rule may write in any way. */
     {LEAD_RULES, VERBS_ANY, ROW("ev_class", "t", "CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 "
@@ -174,6 +175,9 @@ const struct question catalog_questions[] = {
      "' ', "
      "typdefaultbin, (SELECT string_agg(concat(' :resulttype ', atttypid), '') FROM pg_attribute "
      "WHERE attrelid = typrelid)") "pg_type WHERE oid $"},
+    {LEAD_TYPE, VERBS_ANY, TREE("rngtypid", "':resulttype ', rngsubtype") "pg_range WHERE rngtypid $"},
+    {LEAD_ROW_TYPE, VERBS_ANY, TREE("relname", "':resulttype ', reltype") "pg_class WHERE relname $ "
+     "AND oid >= '16384'"},
     {LEAD_TYPE, VERBS_ANY, TREE("contypid", "conbin") "pg_constraint WHERE contypid $"},
     {LEAD_TYPE, VERBS_ANY, TREE("castsource", "':funcid ', castfunc") "pg_cast WHERE castsource $"},
     {LEAD_TYPE, VERBS_ANY, TREE("casttarget", "':funcid ', castfunc") "pg_cast WHERE casttarget $"},
@@ -216,6 +220,8 @@ const struct question catalog_questions[] = {
      "pg_backend_pid() AND usesysid IS NOT NULL AND datid = (SELECT oid FROM pg_database WHERE "
      "datname = current_catalog) AND (state = 'idle' AND state_change < now() - '11 s'::interval) "
      "IS NOT TRUE"},
+    /* One may have reported and left since the tally was read. */
+    {LEAD_UNREPORTED, VERBS_ANY, UNSEEN("''") "(SELECT) s WHERE \\"},
     {LEAD_IMMUTABLE, VERBS_ANY, TREE("''", "':funcid ', oid") "pg_proc p WHERE oid >= '16384' AND "
      "provolatile = 'i' AND prolang > '13' AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = "
      "p.tableoid AND objid = p.oid AND deptype = 'e')"},

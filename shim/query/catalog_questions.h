@@ -7,8 +7,8 @@
 
 /* In a question, $ stands for "= ANY (the leads)" or for "LIKE the pattern", # for the least OID of
  * an object that is found by name, ? for a routine's fingerprint, ` for whether it is recent, @ for
- * the session's first transaction id, ^ for the age of the latest survey, and | and % for began and
- * unsettled of struct catalog_xids. */
+ * the session's first transaction id, ^ for the age of the latest survey, | and % for began and
+ * unsettled of struct catalog_xids, and a backslash for whether its deleted is out of date. */
 struct question {
     enum lead_kind kind;
     unsigned verbs; /* for which it is worth asking */

@@ -26,6 +26,9 @@
 
 #define HASH_OF(values) "pg_catalog.hashtext(pg_catalog.concat(" values "))::pg_catalog.oid"
 
+/* Their settings change no result, and most are only for a superuser to make. */
+#define LOGGING_LIBRARIES "auto_explain,pgaudit,pg_stat_statements"
+
 /* Those of ALTER ROLE and ALTER DATABASE. */
 #define ROLE_DEFAULT_NAME "pg_catalog.lower(pg_catalog.split_part(c, '=', 1))"
 #define ROLE_DEFAULT_ID HASH_OF("setdatabase, ' ', setrole, " ROLE_DEFAULT_NAME)
@@ -34,7 +37,7 @@
     SQL_IS "'0' OR setdatabase" SQL_IS "(SELECT oid FROM pg_catalog.pg_database WHERE datname" \
     SQL_IS "current_catalog)) AND (" ROLE_DEFAULT_NAME SQL_IS "ANY (" TELLING_SETTINGS ") OR " \
     "pg_catalog.strpos(" ROLE_DEFAULT_NAME ", '.')::pg_catalog.bool) AND NOT " \
-    "pg_catalog.split_part(c, '.', 1)" SQL_IS "ANY ('{auto_explain,pgaudit,pg_stat_statements}')"
+    "pg_catalog.split_part(c, '.', 1)" SQL_IS "ANY ('{" LOGGING_LIBRARIES "}')"
 
 /* Those of the server's configuration. */
 #define SERVER_DEFAULT_ID HASH_OF("name")

@@ -277,6 +277,13 @@ static int64_t take_lines(struct survey *survey, char *at, int64_t asked_at)
     return count;
 }
 
+/* The time is read second and written first, so it is never that of an earlier survey. */
+uint32_t survey_settled_xid(const struct survey *survey, int64_t time)
+{
+    uint32_t latest = survey->oldest_xid;
+    return time - survey->made_at >= REPORT_TAKES ? latest : survey->settled_xid;
+}
+
 void survey_take(struct survey *survey, const char *answer, int64_t asked_at, uint32_t oldest_xid,
                  uint32_t next_xid)
 {
@@ -287,8 +294,10 @@ void survey_take(struct survey *survey, const char *answer, int64_t asked_at, ui
     if (count >= 0) {
         atomic_compare_exchange_strong(&survey->first_next_xid, &(uint32_t){0}, next_xid);
         atomic_compare_exchange_strong(&survey->first_made_at, &(int64_t){0}, asked_at);
+        uint32_t settled = survey_settled_xid(survey, asked_at);
         advance(&survey->made_at, asked_at);
-        survey->previous_xid = atomic_exchange(&survey->oldest_xid, oldest_xid);
+        survey->oldest_xid = oldest_xid;
+        survey->settling_xid = settled;
     }
     survey->due_at = asked_at + SURVEY_LASTS * (1 + count / OBJECTS_A_MINUTE);
 }
@@ -310,8 +319,10 @@ void survey_take_tally(struct survey *survey, const char *answer, int64_t asked_
     struct catalog_tally taken;
     tally_take(&taken, survey->tally, answer);
     taken.made_at = asked_at;
+    taken.settled_before = survey->settled_xid;
     if (!tally_is_unchanged(&taken) || !taken.previous->next_xid)
         keep_tally(survey, &taken);
+    survey->settled_xid = survey->settling_xid;
 }
 
 void survey_take_glance(struct survey *survey, const char *answer, int64_t asked_at)

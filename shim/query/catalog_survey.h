@@ -10,13 +10,15 @@
 
 enum {
     SURVEY_BUCKETS = 1024,
-    SURVEY_READ_KINDS = 3, /* whose definitions are read a few at a time */
+    SURVEY_READ_KINDS = 3,    /* whose definitions are read a few at a time */
+    REPORT_TAKES = 12 * 1000, /* ms by which an idle backend's deletions are in the counts */
 };
 
 /* The survey's SQL gives each as a letter, 't' or 'f', from the lowest bit up. */
 enum sighting_trait {
     SIGHTING_TAKES_ROW = 1 << 0, /* a function that can be written as if it were a column */
     SIGHTING_OF_TRIGGER = 1 << 1,
+    SIGHTING_IMMUTABLE = 1 << 2,
 
     SIGHTING_MATERIALIZED = 1 << 0, /* a relation */
     SIGHTING_HAS_TRIGGERS = 1 << 1,
@@ -52,7 +54,8 @@ struct survey {
     _Atomic int64_t first_made_at;
     _Atomic int64_t made_at;         /* when the latest whole one was asked for, or 0 */
     _Atomic uint32_t oldest_xid;     /* that was running then; written after the sightings */
-    _Atomic uint32_t previous_xid;   /* the same, of the survey before */
+    _Atomic uint32_t settling_xid;   /* the same, of one that was REPORT_TAKES before another */
+    _Atomic uint32_t settled_xid;    /* that one, once the other's tally is in */
     _Atomic uint32_t first_next_xid; /* no transaction from this on had ended at the first */
     _Atomic(const struct catalog_tally *) tally; /* the latest, or NULL */
     _Atomic int64_t due_at;
@@ -117,6 +120,10 @@ void survey_take_tally(struct survey *survey, const char *answer, int64_t asked_
 
 /* The same for tally_add_glance. It has no rows, so every deletion up to the next one is unseen. */
 void survey_take_glance(struct survey *survey, const char *answer, int64_t asked_at);
+
+/* Counts that are read at this time have the deletions of all transactions before this one, if it
+ * is not 0. */
+uint32_t survey_settled_xid(const struct survey *survey, int64_t time);
 
 /* Whether the first survey found all that existed at this time, when this xid was the oldest. */
 bool survey_covers(const struct survey *survey, int64_t time, uint32_t xid);

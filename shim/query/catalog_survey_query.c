@@ -26,7 +26,8 @@
 #define BODY "CASE WHEN prolang" IS "(SELECT oid FROM $pg_language WHERE lanname" IS "'plpgsql') " \
     "THEN " IF_SMALL("prosrc", "prosrc") " ELSE '" SURVEY_TOO_LARGE "' END"
 #define FUNCTIONS LINES("'0', oid, ' ', xmin, ' ', " IS_USERS("proargtypes[0]") " IS TRUE, " \
-    IS_TRIGGERS ", " COUNTED("proname") ", CASE WHEN " IS_TRIGGERS " AND " \
+    IS_TRIGGERS ", provolatile" IS "'i', " COUNTED("proname") ", " \
+    "CASE WHEN " IS_TRIGGERS " AND " \
     IS_NEXT("pg_proc", IS_TRIGGERS) " THEN $concat(" COUNTED(BODY) ") END") "$pg_proc WHERE " \
     IS_USERS("oid") " AND (prolang" OP(">") "'13' OR prokind" IS "'a' OR provolatile" IS "'v'))"
 

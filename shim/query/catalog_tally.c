@@ -23,6 +23,7 @@ static const struct {
     [TALLIED_POLICY] = {"pg_policy", 3256, "oid", true, true},
     [TALLIED_CHILD] = {"pg_inherits", 2611, "inhrelid", true, false},
     [TALLIED_ROUTINE] = {"pg_proc", 1255, "oid", false, true},
+    [TALLIED_ROUTINE_VERSION] = {"pg_proc", 1255, "oid", true, false},
     [TALLIED_OPERATOR] = {"pg_operator", 2617, "oid", false, true},
     [TALLIED_CAST] = {"pg_cast", 2605, "oid", false, true},
     [TALLIED_EVENT_TRIGGER] = {"pg_event_trigger", 3466, "oid", false, true},
@@ -52,6 +53,24 @@ void tally_add_glance(struct buffer *sql, const struct catalog_tally *previous)
 {
     add_counts(sql, previous);
     buffer_add(sql, ")");
+}
+
+void tally_add_test(struct buffer *sql, int64_t total)
+{
+    buffer_format(sql, "%" PRId64 " <> 0", total);
+    for (int i = 0; i < TALLIED_COUNT; i++) {
+        buffer_format(sql, " + pg_stat_get_tuples_deleted('%u')", catalogs[i].oid);
+        if (catalogs[i].counts_versions)
+            buffer_format(sql, " + pg_stat_get_tuples_updated('%u')", catalogs[i].oid);
+    }
+}
+
+int64_t tally_total(const struct catalog_tally *tally)
+{
+    int64_t total = 0;
+    for (int i = 0; i < TALLIED_COUNT; i++)
+        total += tally->of[i].deleted;
+    return total;
 }
 
 static void add_rows(struct buffer *sql, enum tallied catalog, const struct catalog_tally *previous)
@@ -160,7 +179,8 @@ static int64_t read_dead_entries(const char **at)
     return dead > 0 ? dead : 0;
 }
 
-/* They only stand in for lost counts, since a definition that is not yet committed looks the same. */
+/* They only stand in for lost counts, since a definition that is not yet committed looks the same.
+ */
 static void take_remains(struct catalog_tally *tally, bool stand_in, const char **at)
 {
     for (int i = 0; i < TALLIED_COUNT; i++) {

@@ -15,6 +15,7 @@ enum tallied {
     TALLIED_POLICY,
     TALLIED_CHILD,
     TALLIED_ROUTINE,
+    TALLIED_ROUTINE_VERSION, /* which a GRANT makes too */
     TALLIED_OPERATOR,
     TALLIED_CAST,
     TALLIED_EVENT_TRIGGER,
@@ -41,6 +42,7 @@ struct catalog_tally {
     int64_t epoch;   /* differs after a crash and on another server; 0 if it counts nothing */
     int64_t breaks;  /* how often the server's counts did not carry on from the tally before */
     uint32_t next_xid;
+    uint32_t settled_before; /* the earlier tallies have the deletions of all xids before this */
     struct catalog_count of[TALLIED_COUNT];
 };
 
@@ -48,6 +50,10 @@ struct catalog_tally {
  * the server's counts, which is cheap. The second also counts rows. previous may be NULL. */
 void tally_add_glance(struct buffer *sql, const struct catalog_tally *previous);
 void tally_add_query(struct buffer *sql, const struct catalog_tally *previous);
+
+/* Adds a test of whether the server has counted more since a tally that had this total. */
+void tally_add_test(struct buffer *sql, int64_t total);
+int64_t tally_total(const struct catalog_tally *tally);
 
 /* Each takes the value of its expression. The first returns false if rows must be counted. */
 bool tally_take_glance(struct catalog_tally *tally, const struct catalog_tally *previous,

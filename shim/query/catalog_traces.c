@@ -1,5 +1,6 @@
 #include "query/catalog_traces.h"
 
+#include "base/clock.h"
 #include "query/columns.h"
 #include "session/literal.h"
 #include "session/result.h"
@@ -20,6 +21,8 @@ bool catalog_traces_ask(struct catalog_lookup *lookup, struct buffer *sql)
     struct catalog_gaps *gaps = &lookup->gaps;
     if (gaps->stage == GAPS_UNASKED && lookup->first_xid && lookup->past.survey &&
         (session->names.table.count || session->routines.names.count)) {
+        gaps->settled_then = lookup->past.survey->settled_xid;
+        gaps->settled_now = survey_settled_xid(lookup->past.survey, clock_roughly_now());
         gaps->latest = lookup->past.survey->tally;
         gaps->stage = gaps->latest ? GAPS_GLANCING : GAPS_UNASKED;
     }
@@ -36,19 +39,26 @@ bool catalog_traces_ask(struct catalog_lookup *lookup, struct buffer *sql)
     return true;
 }
 
+static bool has_prompt_counts(const struct catalog_lookup *lookup)
+{
+    return lookup->gaps.is_counted && lookup->past.server_version >= PROMPT_COUNTS_SINCE;
+}
+
 static void conclude(struct catalog_lookup *lookup, const struct catalog_tally *now, bool is_told)
 {
     struct catalog_gaps *gaps = &lookup->gaps;
     const struct catalog_tally *first = tally_as_of(gaps->latest, lookup->past.since);
     gaps->stage = GAPS_COUNTED;
     gaps->unseen = tally_unseen(first, now);
-    gaps->has_lost_routine = gaps->unseen & TALLIED(TALLIED_ROUTINE) ||
-                             now->of[TALLIED_ROUTINE].gone > first->of[TALLIED_ROUTINE].gone;
+    lookup->xids.deleted = tally_total(now);
+    gaps->has_lost_routine = now->of[TALLIED_ROUTINE].gone > first->of[TALLIED_ROUTINE].gone;
     gaps->is_counted = is_told && now->epoch && now->breaks == first->breaks;
-    /* What was counted by the survey before last has been reported since. */
-    uint32_t settled = lookup->past.survey->previous_xid;
-    if (gaps->latest->breaks == first->breaks && first->epoch && settled &&
-        (int32_t)(settled - lookup->xids.unsettled) > 0)
+    uint32_t settled = has_prompt_counts(lookup) ? gaps->settled_now : gaps->settled_then;
+    /* What was settled before the counts were first lost stays so. */
+    for (const struct catalog_tally *tally = gaps->latest; tally->breaks != first->breaks;
+         tally = tally->previous)
+        settled = tally->settled_before;
+    if (first->epoch && xid_precedes(lookup->xids.unsettled, settled))
         lookup->xids.unsettled = settled;
     /* The next backend needs a new start. */
     if (now->epoch && gaps->latest->epoch && now->breaks != gaps->latest->breaks)
@@ -114,6 +124,17 @@ void catalog_expect(struct catalog_lookup *lookup, const struct name *name)
     }
 }
 
+/* An index can only call what claims to be immutable, which no built-in that leaves state does.
+ * Returns the other kinds. */
+static unsigned trace_index(struct catalog_lookup *lookup, unsigned unseen)
+{
+    if (unseen & TALLIED(TALLIED_INDEX) && lookup->gaps.unseen & TALLIED(TALLIED_ROUTINE))
+        catalog_find_unseen(lookup);
+    if (unseen & TALLIED(TALLIED_INDEX))
+        walk_follow(lookup, LEAD_IMMUTABLE, "", VERB_READ);
+    return unseen & ~TALLIED(TALLIED_INDEX);
+}
+
 /* Through which kinds of definition, that belong to no relation, the lead may have run code. */
 static unsigned kinds_behind(const struct lead *lead)
 {
@@ -126,7 +147,7 @@ static unsigned kinds_behind(const struct lead *lead)
     case LEAD_KNOWN_CALL:
         return sql_is_built_in(lead->entry.key + 1) ? 0 : TALLIED(TALLIED_ROUTINE);
     case LEAD_EVERY_NAME:
-        return ~0U;
+        return ~TALLIED(TALLIED_ROUTINE_VERSION);
     default:
         return 0;
     }
@@ -141,7 +162,7 @@ void catalog_trace_lead(struct catalog_lookup *lookup, const struct lead *lead)
     lookup->origin = lead->origin;
     lookup->source = kind == LEAD_CALL || kind == LEAD_KNOWN_CALL ? lead->entry.key + 1
                                                                   : "an unsurveyed definition";
-    if (lookup->gaps.unseen && lookup->gaps.unseen & kinds_behind(lead))
+    if (lookup->gaps.unseen && trace_index(lookup, lookup->gaps.unseen & kinds_behind(lead)))
         catalog_find_unseen(lookup);
     if (kind == LEAD_TYPE && lookup->gaps.unseen & TALLIED(TALLIED_CONSTRAINT))
         walk_follow(lookup, LEAD_DOMAIN, lead->entry.key + 1, VERB_READ);
@@ -156,14 +177,6 @@ static unsigned unseen_for(const struct catalog_lookup *lookup, unsigned verb)
     if (verb & VERBS_STORING)
         kinds |= TALLIED(TALLIED_DEFAULT) | TALLIED(TALLIED_CONSTRAINT) | TALLIED(TALLIED_INDEX);
     return kinds & lookup->gaps.unseen;
-}
-
-/* An index can only call what claims to be immutable, which no built-in that leaves state does. */
-static void trace_index(struct catalog_lookup *lookup)
-{
-    if (lookup->gaps.has_lost_routine)
-        catalog_find_unseen(lookup);
-    walk_follow(lookup, LEAD_IMMUTABLE, "", VERB_READ);
 }
 
 static bool is_only_own_view(const struct names *names, const char *name)
@@ -234,9 +247,7 @@ void catalog_trace_relation(struct catalog_lookup *lookup, const struct lead *le
         catalog_find_unseen(lookup);
     if (verb & VERBS_WRITING)
         trace_flags(lookup, flags, oid);
-    if (unseen & TALLIED(TALLIED_INDEX))
-        trace_index(lookup);
-    unseen &= ~TALLIED(TALLIED_INDEX);
+    unseen = trace_index(lookup, unseen);
     if (unseen & TALLIED(TALLIED_DEFAULT))
         walk_follow_oid(lookup, LEAD_ALTERED_COLUMNS, oid, VERB_READ);
     if (unseen & TALLIED(TALLIED_CONSTRAINT))
@@ -267,7 +278,7 @@ void catalog_trace_sighting(struct catalog_lookup *lookup, const struct lead *le
         lookup->wanted = lead->wanted[place] & STATE_OF_CODE;
         if (unseen & flagged)
             catalog_find_unseen(lookup);
-        if (unseen)
+        if (trace_index(lookup, unseen))
             walk_follow_oid(lookup, LEAD_SURE_TABLE, relation->id, VERB_READ);
     }
     lookup->origin = NULL;
@@ -284,12 +295,27 @@ static bool made_surveyed_constraint(const struct catalog_past *past, uint32_t x
 }
 
 /* The tally has cleared it, unless the counts were lost or some backend has yet to report. */
-void catalog_trace_alteration(struct catalog_lookup *lookup, uint32_t xid)
+static void trace_late_change(struct catalog_lookup *lookup)
 {
-    if (made_surveyed_constraint(&lookup->past, xid))
-        return;
-    if (lookup->gaps.is_counted && lookup->past.server_version >= PROMPT_COUNTS_SINCE)
-        walk_follow(lookup, LEAD_UNREPORTED, "", VERB_READ);
+    if (has_prompt_counts(lookup))
+        walk_follow_for(lookup, STATE_OF_CODE, LEAD_UNREPORTED, "", VERB_READ);
     else
         catalog_find_unseen(lookup);
+}
+
+void catalog_trace_alteration(struct catalog_lookup *lookup, uint32_t xid)
+{
+    if (!made_surveyed_constraint(&lookup->past, xid))
+        trace_late_change(lookup);
+}
+
+/* Each version that a survey saw is followed, so only the others matter. */
+void catalog_trace_replacement(struct catalog_lookup *lookup, enum tallied kind, uint32_t xid)
+{
+    const struct catalog_gaps *gaps = &lookup->gaps;
+    if (gaps->stage != GAPS_COUNTED || gaps->unseen & TALLIED(kind))
+        walk_find_lost_code(lookup);
+    else if (!xid_precedes(xid, lookup->xids.unsettled) &&
+             !(gaps->is_counted && lookup->past.is_other_postmaster))
+        trace_late_change(lookup);
 }

@@ -23,5 +23,8 @@ void catalog_trace_sighting(struct catalog_lookup *lookup, const struct lead *le
  * transaction that did it, or 0 for a column. */
 void catalog_trace_alteration(struct catalog_lookup *lookup, uint32_t xid);
 
+/* A definition of this kind has been replaced, last by xid, while the session ran. */
+void catalog_trace_replacement(struct catalog_lookup *lookup, enum tallied kind, uint32_t xid);
+
 /* The session may have run such a definition. */
 void catalog_find_unseen(struct catalog_lookup *lookup);

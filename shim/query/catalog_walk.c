@@ -93,7 +93,8 @@ void walk_follow(struct catalog_lookup *lookup, enum lead_kind kind, const char 
     if (!lead)
         return;
     lead->encoding = lookup->encoding;
-    lead->has_old_caller |= lookup->is_old_code;
+    if (!lead->first_caller || xid_precedes(lookup->code_xid, lead->first_caller))
+        lead->first_caller = lookup->code_xid;
     lead->has_grown |= !lead->origin && lookup->origin;
     if (!lead->origin)
         lead->origin = lookup->origin;
@@ -140,6 +141,12 @@ void walk_follow_for(struct catalog_lookup *lookup, unsigned findings, enum lead
     lookup->wanted = wanted;
 }
 
+void walk_follow_row_type(struct catalog_lookup *lookup, const char *name)
+{
+    if (lookup->past.survey && lookup->past.survey->has_code_in_types)
+        walk_follow_for(lookup, STATE_OF_SESSION, LEAD_ROW_TYPE, name, VERB_READ);
+}
+
 static void note_call(struct catalog_lookup *lookup, const char *name)
 {
     /* These would tell of numbers that the first run drew. */
@@ -162,6 +169,8 @@ void walk_follow_call(struct catalog_lookup *lookup, const char *name)
 static void follow_likely(struct catalog_lookup *lookup, enum sql_mention kind, const char *name)
 {
     bool is_type = kind == SQL_MENTION_LIKELY_TYPE;
+    if (is_type)
+        walk_follow_row_type(lookup, name);
     if (lookup->gaps.unseen & TALLIED(is_type ? TALLIED_CONSTRAINT : TALLIED_RULE) &&
         !strstr(name, SQL_HOLE) && !catalog_past_has_relation(&lookup->past, name))
         walk_follow_for(lookup, STATE_OF_SESSION, is_type ? LEAD_SURE_TYPE : LEAD_SURE_RELATION,
@@ -287,6 +296,8 @@ static void on_stored_mention(void *context, enum sql_mention kind, const char *
         walk_find(context, FINDING_VOLATILE, REASON_NONE);
     if (kind >= SQL_MENTION_INSERTED && kind <= SQL_MENTION_TRUNCATED)
         walk_find(context, FINDING_WRITE, REASON_NONE);
+    if (kind == SQL_MENTION_NAME)
+        walk_follow_row_type(context, name);
     walk_follow_mention(context, kind, name);
 }
 

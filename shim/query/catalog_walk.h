@@ -30,9 +30,10 @@ struct catalog_gaps {
         GAPS_COUNTED,
     } stage;
     const struct catalog_tally *latest;
-    unsigned unseen;       /* a TALLIED() for each kind of which one came and went */
-    bool has_lost_routine; /* seen or not */
-    bool is_counted;       /* the server has kept its counts all that time */
+    uint32_t settled_then, settled_now; /* by survey_settled_xid, for it and for the heal's own */
+    unsigned unseen;                    /* a TALLIED() for each kind of which one came and went */
+    bool has_lost_routine;              /* that a survey had seen */
+    bool is_counted;                    /* the server has kept its counts all that time */
 };
 
 struct catalog_lookup {
@@ -58,7 +59,7 @@ struct catalog_lookup {
     const char *origin;
     const char *source; /* the function or object, or NULL for the program's own text */
     bool is_vouched_for;
-    bool is_old_code; /* from before the session */
+    uint32_t code_xid; /* of the routine's definition, or walk_before_session() */
 
     bool is_stopped; /* it found what it hoped not to, or could not look */
     unsigned found;  /* enum sql_state and enum finding */
@@ -69,6 +70,11 @@ struct catalog_lookup {
     void (*on_text)(void *context, struct sql_lexer text);
     void *context;
 };
+
+static inline uint32_t walk_before_session(const struct catalog_lookup *lookup)
+{
+    return lookup->first_xid ? lookup->first_xid - 1 : 0;
+}
 
 /* Stops the lookup if any of these is wanted. */
 void walk_find(struct catalog_lookup *lookup, unsigned findings, enum reason reason);
@@ -94,6 +100,8 @@ void walk_follow_oid(struct catalog_lookup *lookup, enum lead_kind kind, unsigne
 /* The same, for only those of the wanted findings. */
 void walk_follow_for(struct catalog_lookup *lookup, unsigned findings, enum lead_kind kind,
                      const char *text, unsigned verbs);
+/* Making a row of a table's type runs the checks of its columns' domains. */
+void walk_follow_row_type(struct catalog_lookup *lookup, const char *name);
 void walk_follow_call(struct catalog_lookup *lookup, const char *name);
 void walk_follow_mention(struct catalog_lookup *lookup, enum sql_mention kind, const char *name);
 /* The same for one on a session's record, where a call or a type is an OID. */

@@ -1,6 +1,7 @@
 #include "query/definition.h"
 
 #include "policy/policy.h"
+#include "query/catalog_sql.h"
 #include "session/literal.h"
 #include "session/result.h"
 
@@ -21,9 +22,10 @@ enum column {
     EXTENSION,
     SYMBOL,
     TEXT,
+    CLAUSES,
     IS_VOLATILE,
     IS_BUILT_IN,
-    IS_REPLACED, /* null unless it is recent */
+    XIDS, /* null unless it is recent */
     COLUMN_COUNT,
 };
 
@@ -38,11 +40,11 @@ static const char harmless_extensions[] =
     "roaringbitmap,rum,seg,semver,sslinfo,tablefunc,tcn,tdigest,timescaledb,tsm_system_rows,"
     "tsm_system_time,unaccent,uuid-ossp,vector,vectorscale,xml2";
 
-/* These keep state or run the SQL that they are given, whatever their volatility says. */
+/* These keep state or run SQL that their arguments give, whatever their volatility says. */
 static const char stateful_functions[] =
     "isn_weak,set_limit,crosstab,crosstab2,crosstab3,crosstab4,"
     "crosstab_hash,connectby,connectby_text,xpath_table,"
-    "connectby_text_serial,accept_weak_input,set_config_by_name";
+    "connectby_text_serial,accept_weak_input,set_config_by_name,check_foreign_key";
 
 static const char irrevocable_extensions[] =
     "adminpack,aws_lambda,aws_s3,dblink,http,pg_background";
@@ -78,14 +80,24 @@ const char *definition_sql_body_column(int server_version)
     "aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn, '') FROM pg_catalog.pg_aggregate " \
     "WHERE aggfnoid::pg_catalog.oid" IS "p.oid) END) END")
 
+/* A SET clause ends with the call, but a custom name stays. So does what is made in pg_temp. */
+#define CLAUSES_SQL HEX("(SELECT pg_catalog.string_agg(CASE WHEN pg_catalog.strpos(n, '.')::" \
+    "pg_catalog.bool AND NOT pg_catalog.split_part(n, '.', 1)" IS "ANY ('{plpgsql," \
+    LOGGING_LIBRARIES "}') THEN " \
+    "pg_catalog.concat('SET LOCAL ', pg_catalog.quote_ident(n), ' = 0;') WHEN " \
+    "pg_catalog.texticregexeq(c, '^search_path=.?pg_temp') AND pg_catalog.texticregexeq(" \
+    "p.prosrc, 'create') THEN 'CREATE TEMP SEQUENCE pgheal;' END, '') FROM " \
+    "pg_catalog.unnest(p.proconfig) c, pg_catalog.split_part(c, '=', 1) n)")
+
 /* GRANT and RENAME write a routine's row too, but only a new definition writes its dependencies. */
 #define SINCE "pg_catalog.age('%u'::pg_catalog.xid)"
 #define IS_RECENT_FORMAT "(" AGE("p") " BETWEEN 0 AND " SINCE " AND NOT EXISTS (SELECT FROM " \
     "pg_catalog.pg_depend d WHERE classid" IS "p.tableoid AND objid" IS "p.oid AND deptype" IS \
     "'n' AND pg_catalog.int4gt(" AGE("d") ", " SINCE ")))"
-#define HAS_OLDER_DEPENDENT \
-    "EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE refclassid" IS "p.tableoid AND " \
-    "refobjid" IS "p.oid AND pg_catalog.int4gt(" AGE("d") ", " AGE("p") "))"
+#define OLDEST(side, test) "(SELECT xmin FROM pg_catalog.pg_depend d WHERE " side "classid" IS \
+    "p.tableoid AND " side "objid" IS "p.oid" test " ORDER BY " AGE("d") " DESC LIMIT 1)"
+#define XIDS_SQL "pg_catalog.concat(COALESCE(" OLDEST("", " AND deptype" IS "'n'") ", p.xmin), ' ', " \
+    OLDEST("ref", "") ")"
 /* clang-format on */
 
 void definition_add_recency(struct buffer *sql, uint32_t first_xid)
@@ -120,10 +132,10 @@ void definition_add_query(struct buffer *sql, const char *key, int server_versio
                       ? "CASE WHEN p.prosqlbody IS NOT NULL THEN "
                         "pg_catalog.pg_get_function_sqlbody(p.oid) END"
                       : "''");
-    buffer_add(sql, ", p.provolatile" IS "'v', NOT " IS_USERS ", ");
+    buffer_add(sql, ", " CLAUSES_SQL ", p.provolatile" IS "'v', NOT " IS_USERS ", ");
     buffer_add(sql, "CASE WHEN ");
     definition_add_recency(sql, first_xid);
-    buffer_add(sql, first_xid ? " THEN " HAS_OLDER_DEPENDENT " END" : " THEN false END");
+    buffer_add(sql, first_xid ? " THEN " XIDS_SQL " END" : " THEN '' END");
     buffer_add(sql, " FROM pg_catalog.pg_proc p");
 }
 
@@ -148,13 +160,15 @@ bool definition_read(struct definition *definition, const struct libpq *pq, cons
         .extension = literal_decode_hex(pq->PQgetvalue(answer, row, EXTENSION)),
         .symbol = literal_decode_hex(pq->PQgetvalue(answer, row, SYMBOL)),
         .sql = literal_decode_hex(pq->PQgetvalue(answer, row, TEXT)),
+        .clauses = literal_decode_hex(pq->PQgetvalue(answer, row, CLAUSES)),
         .is_volatile = result_is_true(pq, answer, row, IS_VOLATILE),
         .is_built_in = result_is_true(pq, answer, row, IS_BUILT_IN),
-        .is_recent = !pq->PQgetisnull(answer, row, IS_REPLACED),
-        .has_older_dependent = result_is_true(pq, answer, row, IS_REPLACED),
     };
+    char *rest;
+    definition->defined_by = (uint32_t)strtoul(pq->PQgetvalue(answer, row, XIDS), &rest, 10);
+    definition->first_dependent = (uint32_t)strtoul(rest, NULL, 10);
     return definition->name && definition->schema && definition->extension && definition->symbol &&
-           definition->sql;
+           definition->sql && definition->clauses;
 }
 
 void definition_free(struct definition *definition)
@@ -164,6 +178,7 @@ void definition_free(struct definition *definition)
     free(definition->extension);
     free(definition->symbol);
     free(definition->sql);
+    free(definition->clauses);
 }
 
 bool list_has(const char *list, const char *word)

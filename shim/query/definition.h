@@ -10,7 +10,7 @@
  * with a profile's. */
 #define FINGERPRINT_FORMAT                                                                         \
     "pg_catalog.concat(p.oid, '/', p.xmin, '/', pg_catalog.hashtextextended(pg_catalog.concat("    \
-    "p.prolang, p.provolatile, p.prosrc, p.proargdefaults, %s), 0))"
+    "p.prolang, p.provolatile, p.prosrc, p.proargdefaults, p.proconfig, %s), 0))"
 
 enum {
     FINGERPRINT_SIZE = 48
@@ -32,16 +32,17 @@ struct definition {
     const char *key; /* the query's own first column */
     const char *fingerprint;
     const char *language;
-    const char *encoding; /* the server's, as static text, in which the next five are */
+    const char *encoding; /* the server's, as static text, in which the next six are */
     char *name;
     char *schema;
     char *extension; /* empty for none */
     char *symbol;    /* of a function in C */
     char *sql;       /* the body, the defaults of its arguments, and an aggregate's functions */
+    char *clauses;   /* SQL that leaves what its SET clauses may */
     bool is_volatile;
     bool is_built_in;
-    bool is_recent;           /* it was defined since first_xid */
-    bool has_older_dependent; /* it is recent, and newer than a trigger or view that uses it */
+    uint32_t defined_by;      /* the transaction that did, if that was since first_xid; else 0 */
+    uint32_t first_dependent; /* then the same, of the oldest trigger or view that uses it */
 };
 
 /* Adds "SELECT ... FROM pg_proc p", for the caller to join and filter. No name in it depends on the

@@ -74,6 +74,21 @@ static void on_setting(void *context, const struct sql_setting *setting)
              setting->local ? PROFILE_LOCAL_SETTING : PROFILE_SETTING, setting->name);
 }
 
+static void read_sql(struct drafting *drafting, const char *sql)
+{
+    struct profile *draft = &drafting->draft;
+    struct sql_lexer lexer = {.at = sql, .end = strchr(sql, '\0')};
+    struct sql_statement summary;
+    sql_read_body(&lexer, &(struct sql_visitor){drafting, on_routine, on_setting, on_mention},
+                  &summary);
+    draft->acquires |= summary.acquires;
+    draft->releases |= summary.releases;
+    draft->creates |= summary.traits & SQL_CREATES;
+    draft->is_unreadable |= summary.traits & (SQL_UNREADABLE | SQL_COMPUTED);
+    draft->changes_data |=
+        draft->is_unreadable || summary.traits & (SQL_LARGE_OBJECT | SQL_IRREVOCABLE);
+}
+
 static void read_definition(struct drafting *drafting, const struct definition *definition)
 {
     struct profile *draft = &drafting->draft;
@@ -85,16 +100,8 @@ static void read_definition(struct drafting *drafting, const struct definition *
     if (is_vouched_for)
         return;
     draft->is_opaque |= definition_is_opaque(definition);
-    struct sql_lexer lexer = {.at = definition->sql, .end = strchr(definition->sql, '\0')};
-    struct sql_statement summary;
-    sql_read_body(&lexer, &(struct sql_visitor){drafting, on_routine, on_setting, on_mention},
-                  &summary);
-    draft->acquires |= summary.acquires;
-    draft->releases |= summary.releases;
-    draft->creates |= summary.traits & SQL_CREATES;
-    draft->is_unreadable |= summary.traits & (SQL_UNREADABLE | SQL_COMPUTED);
-    draft->changes_data |=
-        draft->is_unreadable || summary.traits & (SQL_LARGE_OBJECT | SQL_IRREVOCABLE);
+    read_sql(drafting, definition->sql);
+    read_sql(drafting, definition->clauses);
 }
 
 static bool is_row_of(const struct libpq *pq, const PGresult *answer, int row, size_t place)

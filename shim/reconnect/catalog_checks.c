@@ -49,7 +49,8 @@ static void recall_past(struct catalog_lookup *lookup, const struct candidate *c
     lookup->past.is_present = !lookup->first_xid && found->next_xid &&
                               found->next_xid == survey->oldest_xid && !found->server.in_recovery;
     uint32_t began = lost->surveyed_xid ? lost->surveyed_xid : lost->first_xid;
-    lookup->xids = (struct catalog_xids){survey->oldest_xid, began, began};
+    lookup->xids =
+        (struct catalog_xids){.surveyed = survey->oldest_xid, .began = began, .unsettled = began};
 }
 
 static void start_state_lookup(struct candidate *candidate)

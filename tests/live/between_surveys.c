@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Clears the index entries of what was dropped or rolled back. */
+#define VACUUM "VACUUM (INDEX_CLEANUP true) pg_depend"
+
 static const struct {
     const char *name;
     const char *made; /* after the session's survey */
@@ -28,7 +31,7 @@ static const struct {
     {"own_trigger_that_stays", "",
      HARMLESS "\n" INSERT "\nBEGIN\nCREATE RULE r AS ON INSERT TO t DO NOTHING\nROLLBACK\n"
               "!CREATE POLICY p ON missing",
-     "", NULL},
+     VACUUM, NULL},
     {"unused", JOBS LOCKING, "TABLE t", "DROP VIEW jobs; DROP FUNCTION fire CASCADE", NULL},
     {"table_that_was_surveyed", "", INSERT "\nTABLE t", "DROP TABLE t", NULL},
     {"own_tables", "",
@@ -56,10 +59,15 @@ TEST_ROWS(what_came_and_went_between_surveys_is_told_by_its_traces, BLOCKING | P
 #define WHO "ALTER TABLE t ADD who text;"
 #define SET_WHO "ALTER TABLE t ALTER who SET DEFAULT " SET_TENANT
 #define DROP_WHO "ALTER TABLE t ALTER who DROP DEFAULT"
-#define ADD_CHECK "ALTER TABLE t ADD CONSTRAINT c CHECK (" LOCK ")"
+#define ADD_CHECK "ALTER TABLE t ADD CONSTRAINT c CHECK (pg_try_advisory_lock_shared(1))"
 #define DROP_CHECK "ALTER TABLE t DROP CONSTRAINT c"
 #define SCRATCH                                                                                    \
     "CREATE TEMP TABLE s (id serial PRIMARY KEY, v int DEFAULT 1 CHECK (v > 0)); DROP TABLE s;"
+#define NOTES "CREATE TEMP TABLE n (v text); DROP TABLE n;" /* its TOAST table has an index */
+#define PUT(name, result, body)                                                                    \
+    "CREATE OR REPLACE FUNCTION " name "() RETURNS " result " LANGUAGE plpgsql AS 'BEGIN " body    \
+    "; RETURN NULL; END';"
+#define FRONT "CREATE OR REPLACE VIEW jobs AS SELECT true AS got;"
 #define SECURED INSERT "; GRANT ALL ON t TO tenant; ALTER TABLE t ENABLE ROW LEVEL SECURITY;"
 
 enum evidence {
@@ -126,6 +134,16 @@ static const struct {
      "DROP FUNCTION take CASCADE", "reason=hidden_state", INDEXED},
     {"callee", ROUTINE("fire", "PERFORM take()") ON_INSERT("fire"), TAKE(""), INSERT,
      "DROP FUNCTION take", "object=take", INDEXED},
+    {"index_with_its_surveyed_function", TAKE("int"), "CREATE INDEX ON t (take(v))", INSERT,
+     "DROP FUNCTION take CASCADE", "object=take", COUNTED},
+    {"callee_replaced", "", TAKE("") ROUTINE("fire", "PERFORM take()") ON_INSERT("fire"), INSERT,
+     PUT("take", "bool", "NULL"), "object=take", LASTING},
+    {"view_replaced_and_put_back", FRONT, "CREATE OR REPLACE VIEW jobs AS SELECT " LOCK " AS got",
+     "TABLE jobs", FRONT, "object=jobs", COUNTED},
+    {"surveyed_policy_turned_on_and_altered",
+     INSERT "; GRANT ALL ON t TO tenant; CREATE POLICY p ON t USING (" LOCK ")",
+     "ALTER TABLE t ENABLE ROW LEVEL SECURITY", "SET ROLE tenant\nTABLE t",
+     "ALTER POLICY p ON t USING (true)", "object=t", COUNTED},
     {"partition",
      "CREATE TABLE whole (v int) PARTITION BY LIST (v);" FIRE EACH_ROW("INSERT", "fire"),
      "ALTER TABLE whole ATTACH PARTITION t DEFAULT", "INSERT INTO whole VALUES (1)",
@@ -143,6 +161,16 @@ static const struct {
      "DROP FUNCTION fire CASCADE;" DROP_CHECK, NULL, LASTING},
     {"temporary_tables", HARMLESS "ALTER TABLE t ADD id serial PRIMARY KEY", SCRATCH,
      INSERT "\nSELECT v::text FROM t", SCRATCH "CREATE TEMP VIEW w AS SELECT 1", NULL, LASTING},
+    {"temporary_tables_and_a_dropped_table", "CREATE TABLE u (v int)", NOTES,
+     "DO $$BEGIN EXECUTE format('INSERT INTO %I VALUES (1)', 't'); END$$\nINSERT INTO u VALUES (1)",
+     "DROP TABLE u", NULL, COUNTED},
+    {"temporary_tables_and_a_dropped_function", PUT("f", "int", "NULL"), NOTES, INSERT,
+     "DROP FUNCTION f", NULL, COUNTED},
+    {"each_replaced_once", HARMLESS FRONT SECURED "CREATE POLICY p ON t USING (true)", "",
+     INSERT "\nTABLE jobs",
+     PUT("idle", "trigger", "PERFORM 1") FRONT "ALTER POLICY p ON t USING (v > 0)", NULL, COUNTED},
+    {"new_trigger_granted", "", HARMLESS, INSERT, "GRANT ALL ON FUNCTION idle TO tenant", NULL,
+     LASTING},
     {"column_added", "", "", INSERT, "ALTER TABLE t ADD w int DEFAULT 1", NULL, LASTING},
     {"indexed_and_analyzed", "", "", INSERT, "CREATE INDEX ON t (v); ANALYZE t", NULL, LASTING},
     {"truncated", "", "", INSERT, "TRUNCATE t", NULL, LASTING},
@@ -176,7 +204,7 @@ static void lose_counts(struct server *server)
 TEST_ROWS(what_came_and_went_between_surveys_refuses_if_it_was_in_reach, BLOCKING, unseen)
 {
     struct server *server = server_shared();
-    if (row->evidence == COUNTED && server->version < 15)
+    if (row->evidence != LASTING && server->version < 15)
         case_skip("the counts may be half a second old");
     server_query(server, row->schema);
     await_reports(server, 0);
@@ -190,7 +218,7 @@ TEST_ROWS(what_came_and_went_between_surveys_refuses_if_it_was_in_reach, BLOCKIN
     if (row->evidence != COUNTED)
         lose_counts(server);
     if (row->evidence == LASTING && row->refusal)
-        server_query(server, "VACUUM (INDEX_CLEANUP true) pg_depend");
+        server_query(server, VACUUM);
     assert_int_equal(client_query(client, "SELECT 1").ok, !row->refusal);
     assert_logged(row->refusal ? row->refusal : "event=healed", 1);
 }
@@ -220,10 +248,30 @@ TEST(drop_that_a_backend_has_yet_to_report_is_not_taken_for_none, BLOCKING)
     struct observer migration = observer_open(server);
     observer_query(migration, ADD_CHECK);
     assert_runs(client, INSERT);
+    struct client *others[] = {client_after(server->conninfo, INSERT),
+                               client_after(server->conninfo, INSERT)};
     observer_query(migration, DROP_CHECK);
     server_terminate(server);
     assert_lost(client, "SELECT 1");
-    assert_logged("object=t", 1);
+    for (int survey = 0; survey < 2; survey++) { /* each refusal brings one */
+        client_after(server->conninfo, "SELECT 1");
+        assert_lost(others[survey], "SELECT 1");
+    }
+    assert_logged("object=t", 3);
+}
+
+TEST(version_that_a_backend_has_yet_to_report_is_not_taken_for_none, BLOCKING)
+{
+    struct server *server = server_shared();
+    server_query(server, HARMLESS);
+    struct client *client = client_after(server->conninfo, "SELECT 1");
+    struct observer migration = observer_open(server);
+    observer_query(migration, PUT("idle", "trigger", "PERFORM " LOCK));
+    assert_runs(client, INSERT);
+    observer_query(migration, PUT("idle", "trigger", "NULL"));
+    server_terminate(server);
+    assert_lost(client, "SELECT 1");
+    assert_logged("reason=hidden_state", 1);
 }
 
 TEST(counts_outlast_a_restart_and_later_surveys, BLOCKING)
@@ -248,8 +296,9 @@ TEST(counts_outlast_a_restart_and_later_surveys, BLOCKING)
 TEST(second_trigger_is_told_after_a_crash_unless_it_went_before_the_survey, BLOCKING)
 {
     struct server *server = server_new();
-    server_query(server, HARMLESS "CREATE TABLE u (v int PRIMARY KEY REFERENCES u);" FIRE
-                             SECOND_TRIGGER "DROP TRIGGER h ON t");
+    server_query(server,
+                 HARMLESS "CREATE TABLE u (v int PRIMARY KEY REFERENCES u);" FIRE SECOND_TRIGGER
+                          "DROP TRIGGER h ON t");
     struct client *first = client_after(server->conninfo, INSERT);
     server_query(server, "CREATE TABLE w (v int REFERENCES u);" SCRATCH);
     server_crash(server);

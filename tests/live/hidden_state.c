@@ -25,6 +25,7 @@
     "CREATE TABLE whole (v int) PARTITION BY LIST (v);"                                            \
     "CREATE TABLE one PARTITION OF whole FOR VALUES IN (1);"                                       \
     "CREATE TABLE rest PARTITION OF whole DEFAULT; INSERT INTO whole VALUES (1);"
+#define CHECKED "CREATE DOMAIN d AS int CHECK (" TRY_LOCK ");"
 #define JOBS "CREATE VIEW jobs AS SELECT " TRY_LOCK ";"
 #define IN_C(name)                                                                                 \
     "CREATE FUNCTION " name "() RETURNS uuid LANGUAGE c AS '$libdir/pgcrypto', 'pg_random_uuid';"
@@ -87,6 +88,19 @@ static const struct source {
      "INSERT INTO u VALUES ('{1}')", "hidden_state", "u"},
     {"domain", "CREATE DOMAIN d AS int CHECK (" TRY_LOCK ")", "SELECT 1::int", "SELECT 1::d",
      "hidden_state", "d"},
+    {"domain_in_a_row", CHECKED "CREATE TABLE u (v d)", "TABLE u",
+     "SELECT json_populate_record(NULL::u, '{\"v\": 1}')", "hidden_state", "u"},
+    {"domain_in_a_variable",
+     CHECKED "CREATE TABLE u (v d);" ROUTINE("f()", "void", "DECLARE r u%ROWTYPE; BEGIN r.v = 1; END"),
+     "TABLE u", "SELECT f()", "hidden_state", "u"},
+    {"domain_in_a_range_in_a_result",
+     CHECKED "CREATE TYPE span AS RANGE (subtype = d);"
+     ROUTINE("f(OUT a span, OUT b int)", "record", "a = '[1,2]'"),
+     "SELECT 1", "SELECT f()", "hidden_state", "f"},
+    {"clause_that_makes_tables_temporary",
+     ROUTINE("f()", "void SET search_path = pg_temp", "CREATE TABLE a ()")
+     ROUTINE("g()", "void SET search_path = public, pg_temp", "CREATE TABLE a ()"),
+     "SELECT g()", "SELECT f()", "temporary_object", NULL},
     {"policy",
      "CREATE TABLE u AS SELECT 1; GRANT ALL ON u, t TO tenant; ALTER TABLE u ENABLE ROW LEVEL "
      "SECURITY;"
@@ -313,6 +327,15 @@ TEST_ROWS(what_a_named_routine_sets_is_restored, ALL_FACES, calls)
     server_query(scene.server, row->then);
     assert_heals(scene);
     assert_yields(scene.client, row->probe, row->rows);
+}
+
+TEST(custom_name_outlasts_the_clause_that_set_it, BLOCKING)
+{
+    server_query(server_shared(), ROUTINE("f()", "void SET app.a = 1", "NULL") TRIGGER(
+                                      "INSERT", "t", "NULL") "ALTER FUNCTION fire SET app.b = 2");
+    struct scene scene = scene_after("", "SELECT f()\nINSERT INTO t VALUES (1)");
+    assert_heals(scene);
+    assert_yields(scene.client, "SELECT current_setting('app.a'), current_setting('app.b')", "|");
 }
 
 TEST(routine_replaced_behind_its_profile_is_refused_once, ALL_FACES)

@@ -2,7 +2,50 @@
 #include "live/outage/definitions.h"
 #include "support/case.h"
 
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
 #define SURVEY "byteain"
+
+static _Atomic time_t skipped_seconds;
+
+/* pgheal calls this one, so that a case need not wait a minute for the next survey. */
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE)
+        time->tv_sec += skipped_seconds;
+    return result;
+}
+
+static void survey_a_minute_later(struct server *server)
+{
+    skipped_seconds += 61;
+    client_after(server->conninfo, "SELECT 1");
+}
+
+TEST(migration_that_has_been_reported_blocks_nothing_on_a_busy_server_or_after_a_crash, BLOCKING)
+{
+    struct server *server = server_shared();
+    if (server->version < 15)
+        case_skip("the counts may be half a second old");
+    server_query(server, HARMLESS);
+    struct client *first = client_after(server->conninfo, INSERT);
+    struct client *second = client_after(server->conninfo, INSERT);
+    server_query(server, "GRANT ALL ON t TO tenant; CREATE OR REPLACE FUNCTION idle() RETURNS "
+                         "trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'");
+    observer_query(observer_open(server), "BEGIN");
+    survey_a_minute_later(server);
+    skipped_seconds += 13;
+    server_terminate(server);
+    assert_runs(first, "SELECT 1");
+
+    survey_a_minute_later(server);
+    server_query(server, "SELECT pg_stat_reset_shared('archiver')"); /* as a crash does */
+    survey_a_minute_later(server);
+    assert_runs(second, "SELECT 1");
+}
 
 TEST(pool_that_connects_before_its_first_statement_surveys_once, BOTH_FACES)
 {

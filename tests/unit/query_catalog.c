@@ -121,6 +121,7 @@ TEST(code_that_cannot_be_read_is_judged_by_what_it_is)
         {"c", "pgcrypto", "gen_salt", "pg_gen_salt", true, false},
         {"c", "crypto", "gen_salt", "pg_gen_salt", true, true},
         {"c", "tablefunc", "crosstab", "crosstab", false, true},
+        {"c", "refint", "check_foreign_key", "check_foreign_key", true, true},
         {"c", "", "pivot", "crosstab", false, true},
         {"internal", "", "f", "pg_advisory_lock_int8", false, true},
     };
