@@ -4,13 +4,6 @@
 #define LOCK "SELECT pg_advisory_lock(1)"
 #define WRITE "INSERT INTO t VALUES (1)"
 
-static struct client *client_after(const char *conninfo, const char *script)
-{
-    struct client *client = client_connect("%s", conninfo);
-    assert_script(client, script);
-    return client;
-}
-
 static void terminate(const struct server *server, const struct client *client)
 {
     int pid = PQbackendPID(client->conn);
