@@ -24,7 +24,7 @@ static bool parameter_differs(const struct candidate *candidate, const char *nam
     return found && expected && strcmp(found, expected) != 0;
 }
 
-/* PGHEAL_HOSTS is only for the session's cluster. */
+/* A reset may land anywhere that the program named, but PGHEAL_HOSTS is only for its cluster. */
 static enum identity_policy level_for(const struct candidate *candidate)
 {
     enum identity_policy level =
@@ -32,12 +32,9 @@ static enum identity_policy level_for(const struct candidate *candidate)
     return level == SAME_DATABASE && candidate->is_from_policy ? SAME_CLUSTER : level;
 }
 
-/* A reset goes wherever the program's own host leads, also to a pooler's other database or role. */
 static enum reason compare_database(const struct candidate *candidate)
 {
     const struct search_needs *needs = candidate->needs;
-    if (resets(candidate) && !candidate->is_from_policy)
-        return REASON_NONE;
     enum reason reason = identity_compare(&needs->lost->identity, &candidate->backend.identity,
                                           level_for(candidate));
     if (!reason && needs->session->used && !resets(candidate) &&

@@ -1,6 +1,5 @@
 /* The program's own PQreset, or PQresetStart and PQresetPoll. */
 #include "support/case.h"
-#include "support/pooler.h"
 
 static const struct {
     const char *name;
@@ -101,19 +100,4 @@ TEST(connection_that_failed_at_first_is_protected_once_it_is_reset, BOTH_FACES)
     scene_terminate(scene);
     assert_yields(&client, "SHOW app.x", "kept");
     client_finish(&client);
-}
-
-/* As when an operator has a pooler log in as another role, or points it at another database. */
-TEST(reset_follows_the_programs_host_where_no_heal_would, BOTH_FACES)
-{
-    struct server *server = server_shared();
-    struct text rerouted =
-        text_of("[databases]\npostgres = host=127.0.0.1 port=%d user=tenant", server->port);
-    struct pooler *pooler = pooler_new(server, "session", rerouted.text);
-    struct scene scene = scene_after("", "SET app.x = 'kept'");
-    proxy_retarget(scene.proxy, pooler->port);
-    proxy_cut(scene.proxy);
-    assert_lost(scene.client, "SELECT 1");
-    assert_true(client_reset(scene.client));
-    assert_yields(scene.client, "SELECT session_user, current_setting('app.x')", "tenant|kept");
 }
