@@ -54,7 +54,7 @@ void holders_note_own_set(int set, bool is_own)
         registry_remove(&own_sets, key_of(set));
 }
 
-/* Each heal of a crowd asks these two of every descriptor. readlink would take seven times as long,
+/* Each heal of a crowd asks these of every descriptor. readlink would take seven times as long,
  * and fstat may wait for a file system. Another thread may be closing the descriptor. That does no
  * harm, but libc's wrappers would have ThreadSanitizer report it. */
 static bool is_socket(int number, uint64_t *cookie)
@@ -69,6 +69,13 @@ static bool is_epoll_set(const struct scan *scan, int number)
 {
     return syscall(SYS_epoll_ctl, number, EPOLL_CTL_DEL, scan->unwatched, NULL) != 0 &&
            errno == ENOENT;
+}
+
+/* All sets have one inode, but only one has the timer. */
+static bool has_timer(int set, int timer)
+{
+    struct epoll_event unchanged = {.events = EPOLLIN};
+    return timer >= 0 && syscall(SYS_epoll_ctl, set, EPOLL_CTL_MOD, timer, &unchanged) == 0;
 }
 
 static ino_t inode_of(int number)
@@ -120,11 +127,7 @@ static enum holder holder_at(const struct scan *scan, int number)
                                                                          : HOLDER_NONE;
     if (!is_epoll_set(scan, number))
         return HOLDER_NONE;
-    /* All sets have one inode, but only one has the timer. */
-    struct epoll_event unchanged = {.events = EPOLLIN};
-    return held->timer >= 0 && epoll_ctl(number, EPOLL_CTL_MOD, held->timer, &unchanged) == 0
-               ? HOLDER_COPY
-               : HOLDER_SET;
+    return has_timer(number, held->timer) ? HOLDER_COPY : HOLDER_SET;
 }
 
 static unsigned long long field(const char *line, const char *name, int base)
