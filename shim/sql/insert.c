@@ -204,13 +204,14 @@ bool sql_returns_generated(struct sql_lexer text)
         return false;
     struct sql_time_reading reading;
     enum sql_symbol verb = SYM_SEMICOLON;
+    bool returns_updated = false;
     for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT; sql_move(&at)) {
         if (verb == SYM_SEMICOLON || at.symbol == SYM_SEMICOLON)
             verb = at.symbol;
-        else if (sql_at(&at, "returning") &&
-                 (verb == SYM_INSERT ||
-                  (verb == SYM_UPDATE && sql_next_time_reading(&text, &reading))))
+        else if (verb == SYM_INSERT && sql_at(&at, "returning"))
             return true;
+        else if (verb == SYM_UPDATE && sql_at(&at, "returning"))
+            returns_updated = true;
     }
-    return false;
+    return returns_updated && sql_next_time_reading(&text, &reading);
 }

@@ -381,6 +381,18 @@ TEST_ROWS(time_that_was_shown_is_kept_if_it_was_learnt, BLOCKING, shown)
     assert_stores(scene, time);
 }
 
+TEST(string_of_many_updates_is_searched_for_the_time_only_once, BLOCKING)
+{
+    static const char update[] = "UPDATE c SET at = NULL RETURNING at;";
+    static char sql[8000 * (sizeof update - 1) + 1];
+    for (char *at = sql; at < sql + sizeof sql - 1;)
+        at = stpcpy(at, update);
+    struct scene scene = begin("");
+    int64_t started_at = now_ms();
+    assert_runs(scene.client, sql);
+    assert_in_range(now_ms() - started_at, 0, 10000);
+}
+
 TEST(insert_that_is_cut_short_has_its_own_syntax_error, BLOCKING)
 {
     struct scene scene = begin_with_numbers();
