@@ -42,17 +42,6 @@ static bool was_replayed(const struct history *history, const struct commit *com
                               is_probably_last(history, commit, found->last_replayed_at));
 }
 
-static enum history_verdict judge_replay(const struct history *history,
-                                         const struct server_state *found,
-                                         enum history_verdict otherwise)
-{
-    if (!was_replayed(history, &history->commits[LAST_COMMIT], found))
-        return otherwise;
-    return was_replayed(history, &history->commits[LAST_WITHOUT_ROWS], found)
-               ? HISTORY_INTACT
-               : HISTORY_ASK_ABOUT_TRIGGERS;
-}
-
 static enum history_verdict judge_crash(const struct history *history, enum durability durability)
 {
     /* A reload may have turned synchronous_commit off since it was last read. */
@@ -60,6 +49,21 @@ static enum history_verdict judge_crash(const struct history *history, enum dura
                           history->default_durability != DURABILITY_NONE;
     return history->commits[LAST_UNFLUSHED].sent_at || was_turned_off ? HISTORY_LOST
                                                                       : HISTORY_INTACT_IF_FLUSHED;
+}
+
+/* Unless the primary was shut down, it may have crashed, lost what it had not flushed, and then
+ * written the WAL that was replayed. */
+static enum history_verdict judge_replay(const struct history *history,
+                                         const struct server_state *found,
+                                         enum durability durability, enum history_verdict otherwise)
+{
+    enum history_verdict verdict =
+        history->saw_shutdown ? HISTORY_INTACT : judge_crash(history, durability);
+    if (verdict == HISTORY_LOST || !was_replayed(history, &history->commits[LAST_COMMIT], found))
+        return otherwise;
+    return was_replayed(history, &history->commits[LAST_WITHOUT_ROWS], found)
+               ? verdict
+               : HISTORY_ASK_ABOUT_TRIGGERS;
 }
 
 enum history_verdict history_judge(const struct history *history, const struct server_state *found,
@@ -70,7 +74,7 @@ enum history_verdict history_judge(const struct history *history, const struct s
     if (!history->commits[LAST_COMMIT].sent_at && !history->commits[LAST_WITHOUT_ROWS].sent_at)
         return HISTORY_INTACT;
     if (found->in_recovery)
-        return judge_replay(history, found, HISTORY_BEHIND);
+        return judge_replay(history, found, durability, HISTORY_BEHIND);
     switch (history_comeback(history, found)) {
     case COMEBACK_SAME_SERVER:
     case COMEBACK_CLEAN_RESTART:
@@ -78,7 +82,7 @@ enum history_verdict history_judge(const struct history *history, const struct s
     case COMEBACK_CRASH:
         return judge_crash(history, durability);
     case COMEBACK_PROMOTION:
-        return judge_replay(history, found, HISTORY_LOST);
+        return judge_replay(history, found, durability, HISTORY_LOST);
     default:
         return HISTORY_OTHER_SERVER;
     }
@@ -99,7 +103,8 @@ int64_t history_intact_until(const struct history *history, const struct server_
     enum comeback comeback = history_comeback(history, found);
     if (comeback == COMEBACK_SAME_SERVER || comeback == COMEBACK_CLEAN_RESTART)
         return INT64_MAX;
-    if (comeback != COMEBACK_PROMOTION || !server_replayed_from(&history->primary, found))
+    if (comeback != COMEBACK_PROMOTION || !server_replayed_from(&history->primary, found) ||
+        (history->durability == DURABILITY_NONE && !history->saw_shutdown))
         return 0;
     int64_t time = history_time_at_least(history, found->last_replayed_at);
     return time > 0 ? time : 0;

@@ -6,7 +6,7 @@
 
 enum history_verdict {
     HISTORY_INTACT,
-    HISTORY_INTACT_IF_FLUSHED,  /* it crashed, and synchronous_commit was on for all that we saw */
+    HISTORY_INTACT_IF_FLUSHED,  /* after a possible crash; all that we saw waited for its flush */
     HISTORY_ASK_ABOUT_TRIGGERS, /* it may lack only a write that met no row */
     HISTORY_BEHIND,             /* a standby that may yet catch up */
     HISTORY_LOST,
@@ -25,5 +25,5 @@ enum history_verdict history_judge(const struct history *history, const struct s
  * that reports no rows. */
 void history_ask_about_triggers(struct buffer *sql);
 
-/* The time by history_now up to which found has all the WAL that the primary wrote, or 0. */
+/* The time by history_now up to which found has all that the session committed, or 0. */
 int64_t history_intact_until(const struct history *history, const struct server_state *found);

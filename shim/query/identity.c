@@ -277,6 +277,9 @@ void identity_carry_on(struct identity *identity, const struct identity *lost)
         return;
     }
     identity->primary = identity_needs_primary(lost);
+    /* A draw is not flushed, so a crash before the promotion may have lost it. */
+    if (identity->comeback == COMEBACK_PROMOTION && !lost->history.saw_shutdown)
+        identity->intact_until = 0;
     free(identity->search_path);
     identity->search_path = lost->search_path ? strdup(lost->search_path) : NULL;
     struct standby_link standby = identity->history.standby;

@@ -218,6 +218,30 @@ TEST(crash_refuses_only_the_sessions_that_did_not_wait_for_their_commit, BOTH_FA
     assert_lost(sleeper, "SELECT 1");
 }
 
+TEST(later_commits_prove_no_unflushed_one_unless_the_server_was_shut_down, BLOCKING)
+{
+    struct server *first = server_new(), *second = server_new_standby(first);
+    struct text hosts = hosts_of(first, second);
+    static const char unwaiting[] = "SET synchronous_commit = off\nINSERT INTO t VALUES (1)";
+    server_configure(first, "wal_writer_delay = 10s");
+    server_query(first, "CREATE FUNCTION hurry() RETURNS void LANGUAGE sql AS "
+                        "'SET LOCAL synchronous_commit = off; INSERT INTO t VALUES (1)'");
+    struct client *waited = client_after(hosts.text, "INSERT INTO t VALUES (2)");
+    struct client *hurried = client_after(hosts.text, "SELECT hurry()");
+    struct client *crashed = client_after(hosts.text, unwaiting);
+    server_crash(first);
+    server_start(first);
+    struct client *switched = client_after(hosts.text, unwaiting);
+    others_commit_later(first, second);
+    server_stop(first);
+    server_promote(second);
+    assert_lost(crashed, "TABLE t");
+    assert_lost(hurried, "TABLE t");
+    assert_logged("reason=lost_commit", 2);
+    assert_on(waited, second);
+    assert_on(switched, second);
+}
+
 TEST(commit_of_a_replayed_transaction_counts_too, BLOCKING)
 {
     set_policy("TRANSACTIONS=replay");

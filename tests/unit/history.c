@@ -80,7 +80,7 @@ static struct clock_reading reading_at(int64_t clock)
 /* The commit is noted before the clock is first read, as in a session that begins in a pipeline. */
 static struct history history_with(int slot, int64_t duration, enum durability durability)
 {
-    struct history history = {.default_durability = durability};
+    struct history history = {.durability = durability, .default_durability = durability};
     struct commit commit = {WRITTEN + AHEAD, WRITTEN + AHEAD + duration, .durability = durability};
     history.commits[slot] = commit;
     if (durability == DURABILITY_NONE)
@@ -99,7 +99,7 @@ static void promotion_must_have_replayed_something_later(void **state)
 {
     (void)state;
     struct history history = history_with(LAST_COMMIT, 10 * MS, DURABILITY_FLUSHED);
-    assert_int_equal(after_promotion(&history, WRITTEN + 12 * MS), HISTORY_INTACT);
+    assert_int_equal(after_promotion(&history, WRITTEN + 12 * MS), HISTORY_INTACT_IF_FLUSHED);
     assert_int_equal(after_promotion(&history, WRITTEN + 11 * MS), HISTORY_LOST);
     assert_int_equal(after_promotion(&history, 0), HISTORY_LOST);
     struct server_state twice = {.timeline = 3, .last_replayed_at = LATER};
@@ -118,7 +118,7 @@ static void time_within_the_commit_needs_a_brief_commit_and_unbroken_replication
     struct history brief = history_with(LAST_COMMIT, 99 * MS, DURABILITY_REPLICATED);
     struct history slow = history_with(LAST_COMMIT, 100 * MS, DURABILITY_REPLICATED);
     struct history plain = history_with(LAST_COMMIT, 10 * MS, DURABILITY_FLUSHED);
-    assert_int_equal(after_promotion(&brief, WRITTEN + MS), HISTORY_INTACT);
+    assert_int_equal(after_promotion(&brief, WRITTEN + MS), HISTORY_INTACT_IF_FLUSHED);
     assert_int_equal(after_promotion(&brief, WRITTEN - 2 * MS), HISTORY_LOST);
     assert_int_equal(after_promotion(&slow, WRITTEN + MS), HISTORY_LOST);
     assert_int_equal(after_promotion(&plain, WRITTEN + MS), HISTORY_LOST);
@@ -141,7 +141,7 @@ static void later_reading_gives_a_commit_its_position(void **state)
     assert_int_equal(history_judge(&history, &crashed, DURABILITY_NONE), HISTORY_INTACT_IF_FLUSHED);
 
     struct server_state found = PROMOTED(.replayed = FLUSHED + 100, .last_replayed_at = READ);
-    assert_int_equal(history_judge(&history, &found, DURABILITY_NONE), HISTORY_INTACT);
+    assert_int_equal(history_judge(&history, &found, DURABILITY_NONE), HISTORY_INTACT_IF_FLUSHED);
     found.replayed--;
     assert_int_equal(history_judge(&history, &found, DURABILITY_NONE), HISTORY_LOST);
 }
@@ -155,7 +155,7 @@ static void clock_that_was_set_forward_widens_the_doubt(void **state)
     reading.clock = now.clock;
     history_note_state(&history, &now, reading);
     assert_int_equal(after_promotion(&history, WRITTEN + 400 * MS), HISTORY_LOST);
-    assert_int_equal(after_promotion(&history, WRITTEN + 600 * MS), HISTORY_INTACT);
+    assert_int_equal(after_promotion(&history, WRITTEN + 600 * MS), HISTORY_INTACT_IF_FLUSHED);
 }
 
 static void crash_after_a_reload_that_turned_flushing_off_is_not_trusted(void **state)
@@ -176,7 +176,8 @@ static void standby_must_reach_what_was_seen_and_written(void **state)
     found.last_replayed_at = LATER;
     assert_int_equal(history_judge(&history, &found, DURABILITY_FLUSHED), HISTORY_BEHIND);
     found.replayed = FLUSHED;
-    assert_int_equal(history_judge(&history, &found, DURABILITY_FLUSHED), HISTORY_INTACT);
+    assert_int_equal(history_judge(&history, &found, DURABILITY_FLUSHED),
+                     HISTORY_INTACT_IF_FLUSHED);
     found.last_replayed_at = READ;
     assert_int_equal(history_judge(&history, &found, DURABILITY_FLUSHED), HISTORY_BEHIND);
 
