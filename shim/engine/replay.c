@@ -202,10 +202,18 @@ const struct step last_draw_step = {.start = start_last_draw};
 static enum step_outcome start_discard(struct connection *connection)
 {
     struct session *session = &connection->session;
-    if (!session->journal.owes_discard || session->transaction.aborted)
+    const struct outline *outline = &connection->batch.plan.outline;
+    if (!session->journal.owes_discard)
         return STEP_PASSED;
-    session->journal.owes_discard = false;
-    return step_send_text(connection, "DISCARD SEQUENCES");
+    if (!session->transaction.aborted) {
+        session->journal.owes_discard = false;
+        return step_send_text(connection, "DISCARD SEQUENCES");
+    }
+    /* Nothing can go between the string's rollback and its work. */
+    if (!works_past_abort(outline) || !(outline->kinds & ~(KINDS_CONTROL | KINDS_PREPARING)))
+        return STEP_PASSED;
+    give_up(connection, REASON_SEQUENCE_STATE, NULL);
+    return STEP_DIVERTED;
 }
 
 static void finish_discard(struct connection *connection, struct command *command)

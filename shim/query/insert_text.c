@@ -54,20 +54,34 @@ static size_t add_columns(struct buffer *sql, const struct sql_insert *insert,
     return width;
 }
 
+/* Whether no data can change how many rows the functions in a select list make. */
+static bool makes_fixed_rows(struct sql_lexer list)
+{
+    for (struct sql_cursor at = sql_cursor_at(list); at.symbol != SYM_END_OF_TEXT; sql_move(&at)) {
+        bool is_name = at.token.kind == SQL_TOKEN_WORD || at.token.kind == SQL_TOKEN_QUOTED_NAME;
+        if (sql_at(&at, "select table") ||
+            (is_name && sql_peek(&at).symbol == SYM_OPEN &&
+             !sql_at(&at, "unnest generate_series cast now numeric varchar")))
+            return false;
+    }
+    return true;
+}
+
 /* The rows of a SELECT get their values in the order in which it makes them. If it inserts them in
  * another, they come back in another, and the digest differs. With no FROM, the rows come from
- * functions in its list, which run in step with each other and after the rows are numbered. */
+ * functions in its list, which run in step with each other and after the rows are numbered. One
+ * that now made fewer would be padded with nulls, so any such gives each row the first value. */
 static void add_value_for_each_row(struct buffer *sql, const struct sql_insert *insert,
                                    const struct supply *supply)
 {
     struct sql_cursor tail = sql_cursor_at(insert->tail);
-    bool has_from = sql_at(&tail, "from");
-    buffer_add(sql, has_from ? "" : "pg_catalog.unnest");
+    bool is_numbered = sql_at(&tail, "from") || !makes_fixed_rows(insert->rows);
+    buffer_add(sql, is_numbered ? "" : "pg_catalog.unnest");
     for (size_t i = 0; i < BUFFER_COUNT(&supply->values, struct plain_value); i++)
         buffer_format(sql, "%s\"%s\"", i ? "," : "('{",
                       BUFFER_ITEMS(&supply->values, struct plain_value)[i].text);
     buffer_format(sql, "}'::%s[])%s", supply->type,
-                  has_from ? "[pg_catalog.row_number() OVER ()]" : "");
+                  is_numbered ? "[pg_catalog.row_number() OVER ()]" : "");
 }
 
 static bool add_supplied(struct buffer *sql, const struct sql_insert *insert,

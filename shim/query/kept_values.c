@@ -291,7 +291,7 @@ static bool hide_new_values(struct kept_values *kept)
 {
     struct journal *journal = &kept->questions.session->journal;
     const struct journal_entry *last = journal_at(journal, journal_length(journal) - 1);
-    journal->owes_discard = !kept->is_on_same_backend && last->failed && last->may_write;
+    journal->owes_discard = !kept->is_on_same_backend && last->failed;
     return discard(kept);
 }
 

@@ -104,6 +104,19 @@ static const struct {
      "INSERT INTO t VALUES (1)",
      NULL,
      "generated_value"},
+    {.name = "fewer_rows_from_a_subquery_in_the_select_list",
+     "INSERT INTO t VALUES (1), (2), (3);",
+     "INSERT INTO u (who) SELECT unnest((SELECT ARRAY[v, 8, 9] FROM t LIMIT 1)) RETURNING id",
+     "DELETE FROM t",
+     NULL,
+     "generated_value"},
+    {.name = "fewer_rows_from_a_function_in_the_select_list",
+     "INSERT INTO t VALUES (1), (2), (3);"
+     "CREATE FUNCTION vs() RETURNS SETOF int STABLE LANGUAGE sql AS 'TABLE t';",
+     "INSERT INTO u (who) SELECT vs() RETURNING id",
+     "DELETE FROM t WHERE v = 3",
+     NULL,
+     "generated_value"},
     {.name = "value_from_a_trigger",
      TRIGGER("BEFORE", "u", "IF NOT EXISTS (TABLE t) THEN NEW.id := 1; END IF"),
      KEEP("a"),
@@ -251,12 +264,33 @@ TEST_ROWS(lastval_never_tells_of_a_number_that_was_drawn_anew, ALL_FACES, unread
     assert_logged("reason=sequence_state", 1);
 }
 
+static const struct {
+    const char *name;
+    const char *failure;
+    const char *string;
+} past_aborts[] = {
+    {"after_a_savepoint", ADD("a"), "ROLLBACK TO s; SELECT lastval()"},
+    {"after_the_transaction", ADD("a"), "ROLLBACK; SELECT lastval()"},
+    {"drawn_by_a_view", "SELECT 1 / (n - n) FROM w", "ROLLBACK TO s; SELECT lastval()"},
+};
+
+TEST_ROWS(string_that_ends_an_abort_never_tells_of_a_number_that_was_drawn_anew, BOTH_FACES,
+          past_aborts)
+{
+    struct scene scene = orders_begin("CREATE VIEW w AS SELECT nextval('s') n;");
+    assert_script(scene.client, text_of(KEEP("a") "\nSAVEPOINT s\n!%s", row->failure).text);
+    scene_terminate(scene);
+    assert_error(client_query(scene.client, "SELECT 1"), "25P02");
+    assert_lost(scene.client, row->string);
+    assert_logged("reason=sequence_state", 1);
+}
+
 TEST(number_is_kept_while_the_transaction_is_aborted, ALL_FACES)
 {
     struct scene scene = orders_begin("");
     assert_script(scene.client, KEEP("a") "\nSAVEPOINT s\n!SELECT 1 / 0");
     scene_terminate(scene);
-    assert_script(scene.client, "ROLLBACK TO s\n" ADD("b") "\nCOMMIT");
+    assert_script(scene.client, "ROLLBACK TO s; RELEASE s\n" ADD("b") "\nCOMMIT");
     assert_server(scene.server, "SELECT id, who FROM u ORDER BY id", "1|a,2|b");
 }
 
