@@ -150,8 +150,12 @@ static PostgresPollingStatusType poll_for_program(struct connection *connection,
     if (connection->descriptor.owner == DESCRIPTOR_OURS) {
         if (descriptor_can_be_spared() && descriptor_wait(&connection->descriptor, wait))
             return PGRES_POLLING_READING;
-        fail(connection, REASON_LIMIT_REACHED);
-        return PGRES_POLLING_FAILED;
+        if (search_has_paused(recovery->search)) {
+            fail(connection, REASON_LIMIT_REACHED);
+            return PGRES_POLLING_FAILED;
+        }
+        /* libpq too would have gone on to the next address, under another number. */
+        descriptor_release(&connection->descriptor);
     }
     /* Until then nothing has failed, and the program gets what libpq would give it. */
     bool is_timed = wait.fd >= 0 && search_has_paused(recovery->search);

@@ -242,6 +242,8 @@ bool descriptor_wait(struct descriptor *descriptor, struct wait wait)
         return true;
     if (descriptor->timer < 0 && !start_waiting(descriptor))
         return descriptor->owner == DESCRIPTOR_UNSEEN;
+    if (wait.fd == descriptor->number) /* libpq's socket, which the set has displaced */
+        wait.fd = descriptor->parked;
     /* What was watched before may be closed by now, and its number another thread's. So it is not
      * removed: it fires once at most, and this disarms it. */
     epoll_wait(descriptor->number, (struct epoll_event[4]){0}, 4, 0);

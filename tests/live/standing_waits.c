@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 static const struct style {
@@ -170,4 +172,75 @@ TEST_ROWS(waiter_learns_that_a_connect_has_given_up, BLOCKING, styles)
     assert_int_equal(PQstatus(conn), CONNECTION_BAD);
     PQfinish(conn);
     assert_int_equal(fcntl(number, F_GETFD), -1);
+}
+
+static void use_up_descriptors(int below, rlim_t limit)
+{
+    struct rlimit limits;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &limits) == 0);
+    limits.rlim_cur = limit;
+    if (setrlimit(RLIMIT_NOFILE, &limits) != 0)
+        case_skip("what needs a higher limit on descriptors");
+    for (int number = 0; number >= 0 && number < below;)
+        number = open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+/* It registers each number that it is given, and leaves that in place during the next poll. */
+static PostgresPollingStatusType poll_by_number(PGconn *conn, PostgresPollingStatusType status,
+                                                PostgresPollingStatusType (*step)(PGconn *))
+{
+    struct waiter waiter = waiter_open(&styles[0], conn);
+    assert_true(wakes(waiter, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, PATIENCE_MS));
+    status = step(conn);
+    close(waiter.epoll);
+    return status;
+}
+
+TEST(reset_gets_past_a_dead_host_where_descriptors_are_scarce, BLOCKING)
+{
+    struct server *server = server_shared();
+    struct proxy *first = proxy_start(server->port);
+    struct client *client = client_connect("%s host=127.0.0.1,127.0.0.1 port=%d,%d sslmode=disable",
+                                           server->conninfo, proxy_port(first), server->port);
+    proxy_arm(first, (struct fault){TO_CLIENT, HOLD, .type = 'R', .during_login = true});
+    use_up_descriptors(100, 128);
+    assert_true(PQresetStart(client->conn));
+    PostgresPollingStatusType status =
+        poll_by_number(client->conn, PGRES_POLLING_WRITING, PQresetPoll);
+    AWAIT(proxy_counts(first).held > 0);
+    proxy_cut(first);
+    while (status != PGRES_POLLING_OK && status != PGRES_POLLING_FAILED)
+        status = poll_by_number(client->conn, status, PQresetPoll);
+    assert_int_equal(status, PGRES_POLLING_OK);
+}
+
+/* With so many descriptors, the retry shows libpq's own socket, as one that is still dialing does.
+ */
+TEST(waiter_that_first_registers_during_a_retry_wakes_for_the_server, BLOCKING)
+{
+    set_policy("TIMEOUT=1min");
+    struct proxy *proxy = known_proxy(server_shared());
+    proxy_retarget(proxy, refuser_start("57P03", "wait"));
+    use_up_descriptors(FD_SETSIZE / 8 * 7, 2UL * FD_SETSIZE - 1);
+    unsigned before = proxy_counts(proxy).connections;
+    proxy_arm(proxy, (struct fault){TO_CLIENT, HOLD, .type = 'R', .during_login = true});
+    PGconn *conn = PQconnectStart(
+        text_of("%s sslmode=disable gssencmode=disable", proxy_conninfo(proxy)).text);
+    assert_true(wakes((struct waiter){PQsocket(conn), -1}, POLLOUT, PATIENCE_MS));
+    while (PQconnectPoll(conn) == PGRES_POLLING_WRITING)
+        continue;
+    assert_true(wakes((struct waiter){PQsocket(conn), -1}, POLLIN, PATIENCE_MS));
+    proxy_retarget(proxy, server_shared()->port);
+    assert_int_equal(PQconnectPoll(conn), PGRES_POLLING_READING);
+    AWAIT(proxy_counts(proxy).held > 0);
+    struct waiter waiter = waiter_open(&styles[0], conn);
+    PostgresPollingStatusType status = PQconnectPoll(conn);
+    proxy_release(proxy);
+    while (status == PGRES_POLLING_READING) {
+        assert_true(wakes(waiter, POLLIN, PATIENCE_MS));
+        status = PQconnectPoll(conn);
+    }
+    assert_int_equal(status, PGRES_POLLING_OK);
+    assert_connections(proxy, before + 2);
+    PQfinish(conn);
 }
