@@ -141,6 +141,7 @@ static void seek_session(struct connection *connection, const struct situation *
     struct search_needs needs = needs_of(connection, SEARCH_SESSION);
     needs.ends_old_backend = may_hold_locks && !connection_is_inherited(connection);
     needs.replays = decision.replays;
+    needs.chains = situation_chains(connection, situation);
     needs.accepts_standby = situation_accepts_standby(connection);
     needs.needs_restart = situation_needs_restart(connection, situation);
     needs.rerun = recovery->rerun = rerun_of(situation, decision);

@@ -296,6 +296,13 @@ struct situation situation_of(struct connection *connection, bool sent)
     return situation;
 }
 
+bool situation_chains(struct connection *connection, const struct situation *situation)
+{
+    return (connection->session.transaction.is_chained && !situation->rolls_back) ||
+           (has_work(connection) &&
+            outline_of_work(connection, situation->sent).traits & SQL_CHAINS);
+}
+
 bool situation_needs_restart(const struct connection *connection, const struct situation *situation)
 {
     const struct policy *policy = connection->policy;

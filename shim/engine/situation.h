@@ -40,3 +40,6 @@ bool situation_needs_currval(const struct connection *connection, const struct r
 
 /* Whether the statement in hand only asks for a number that pgheal remembers. */
 bool situation_knows_currval(struct connection *connection);
+
+/* Whether the next backend must open a transaction with the modes of an earlier one. */
+bool situation_chains(struct connection *connection, const struct situation *situation);

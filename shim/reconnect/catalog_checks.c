@@ -3,6 +3,12 @@
 #include "reconnect/server_checks.h"
 #include "reconnect/session_checks.h"
 
+#include <string.h>
+
+enum {
+    FINDING_MODES = 1 << 30 /* beside the walk's own: code may have set a transaction's modes */
+};
+
 /* Returns whether a query has left. */
 static bool continue_lookup(struct candidate *candidate)
 {
@@ -78,15 +84,43 @@ void take_tally(struct candidate *candidate, const PGresult *answer)
     catalog_traces_take(&candidate->session_checks->lookup, answer);
 }
 
+static void refuse_chain(struct catalog_lookup *lookup)
+{
+    unsigned wanted = lookup->wanted;
+    lookup->wanted = wanted & FINDING_MODES ? SQL_STATE_SETTING : 0;
+    walk_find(lookup, SQL_STATE_SETTING, REASON_HIDDEN_STATE);
+    lookup->wanted = wanted;
+}
+
+static void find_default_modes(void *lookup, const struct sql_setting *setting)
+{
+    if (strncmp(setting->name, "default_transaction_", strlen("default_transaction_")) == 0)
+        refuse_chain(lookup);
+}
+
+/* What the program's own text does to them is on record. */
+static void find_modes(void *context, struct sql_lexer text)
+{
+    struct catalog_lookup *lookup = context;
+    struct sql_statement summary;
+    if (!lookup->source)
+        return;
+    sql_read_body(&text, &(struct sql_visitor){lookup, .setting = find_default_modes}, &summary);
+    if (summary.traits & SQL_ALTERS_MODES)
+        refuse_chain(lookup);
+}
+
 static void add_to_state_lookup(struct candidate *candidate)
 {
     const struct search_needs *needs = candidate->needs;
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     const struct identity *found = &candidate->backend.identity;
     bool has_cursors = needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
+    lookup->on_text = needs->chains ? find_modes : NULL;
+    lookup->context = lookup;
     catalog_lookup_add_session(
         lookup, (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
-                    (has_cursors ? FINDING_CURSOR_USE : 0) |
+                    (needs->chains ? FINDING_MODES : 0) | (has_cursors ? FINDING_CURSOR_USE : 0) |
                     (found->may_lack_unseen_commit ? FINDING_WRITE : 0) |
                     (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
     catalog_lookup_add_siblings(lookup, &candidate->server_checks->siblings.footprint);

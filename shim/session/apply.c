@@ -88,6 +88,7 @@ static void apply_statement(struct session *session, const struct plan *plan,
     case SQL_ROLLBACK:
         session_end_transaction(session, effect->sql_kind != SQL_ROLLBACK && !transaction->aborted,
                                 effect->chains);
+        transaction->is_chained = effect->chains;
         break;
     case SQL_SAVEPOINT:
         session_need_memory(session, settings_savepoint(&session->settings, name));
@@ -138,6 +139,8 @@ static void apply_setting(struct session *session, const struct plan *plan,
     /* Only the server knows whether a failed or conditional call got as far as making the name. */
     if (is_new && (failed || effect->form == SETTING_UNKNOWN))
         settings_doubt(&session->settings, setting);
+    setting->is_late |= lasts && effect->form == SETTING_UNKNOWN &&
+                        plan->outline.kinds & (KIND(SQL_OTHER) | KIND(SQL_WRITE));
     if (lasts)
         session_need_memory(session, settings_change(&session->settings, setting, effect->form,
                                                      effect->form == SETTING_UNKNOWN || is_reset
@@ -194,6 +197,8 @@ static void apply_state(struct session *session, const struct effect *effect)
     session->released |= effect->releases;
     if (effect->traits & SQL_CREATES && (session->may_search_temp || session->has_had_unseen_path))
         session->acquired |= SQL_STATE_TEMP;
+    else if (effect->traits & SQL_CREATES)
+        session->has_created = true;
     if (effect->traits & SQL_ALTERS_MODES)
         session->transaction.opener_stale = true;
 }

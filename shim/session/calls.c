@@ -39,6 +39,7 @@ static void note_setting(struct settling *settling, const char *name, const char
                          bool lasts)
 {
     struct settings *settings = settling->settings;
+    settling->effects.sets_path |= strcmp(name, "search_path") == 0;
     if ((!lasts && !strchr(name, '.')) || !has_room(settling, &settings->committed, SETTINGS_LIMIT))
         return;
     struct setting *setting = settings_name(settings, name, encoding);

@@ -9,6 +9,7 @@ struct call_effects {
     unsigned acquired; /* enum sql_state, all of which the server can be asked about */
     unsigned released;
     bool creates;
+    bool sets_path;
     enum reason failure;
 };
 

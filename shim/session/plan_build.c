@@ -307,6 +307,7 @@ HOT static void read_text(struct planner *planner, const char *sql)
 __attribute__((noinline)) static void read_body(struct planner *planner, struct prepared *prepared)
 {
     struct plan *plan = planner->plan;
+    planner->executed = prepared;
     planner->encoding = prepared && prepared->dialect ? prepared->dialect->encoding : NULL;
     bool is_new = prepared && prepared->body &&
                   find_shape(planner, prepared->body, strlen(prepared->body)) == SHAPE_UNKNOWN;

@@ -11,6 +11,23 @@ enum {
     LONGEST_KEPT_SETTING = 1 << 20 /* a longer one is read back instead */
 };
 
+enum {
+    TEXT_OID = 25,
+    VARCHAR_OID = 1043,
+};
+
+/* Another type may change on its way to text, as char(n) loses its padding. */
+static bool is_text_parameter(const struct planner *planner, unsigned number)
+{
+    const struct prepared *prepared = planner->executed;
+    const struct request *declared = prepared ? prepared->definition : planner->values;
+    if (!declared || declared->kind == REQUEST_QUERY)
+        return false;
+    Oid type =
+        declared->types && number <= (unsigned)declared->count ? declared->types[number - 1] : 0;
+    return !type || type == TEXT_OID || type == VARCHAR_OID;
+}
+
 static bool is_certainly_true(const struct request *values, unsigned number)
 {
     size_t length;
@@ -42,6 +59,8 @@ static bool keep_setting_name(struct planner *planner, const struct sql_setting 
                            : request_value(planner->values, setting->name_parameter, &length);
     if (!name || memchr(name, '\0', length))
         return false;
+    if (!setting->name && length && name[length - 1] == ' ') /* it may be the padding of char(n) */
+        return false;
     effect->name = planner_keep(planner, name, length);
     if (setting->name || planner->plan->strings.failed)
         return true;
@@ -58,7 +77,7 @@ static bool keep_setting_value(struct planner *planner, struct sql_token token,
     if (token.kind == SQL_TOKEN_PARAMETER) {
         unsigned number = (unsigned)strtoul(token.start + 1, NULL, 10);
         const char *value = request_value(planner->values, number, &length);
-        if (!value || length > LONGEST_KEPT_SETTING)
+        if (!value || length > LONGEST_KEPT_SETTING || !is_text_parameter(planner, number))
             return false;
         effect->text = planner_keep(planner, value, length);
     } else {

@@ -9,8 +9,9 @@ struct planner {
     PGconn *conn;
     const struct request *values; /* what $n stands for, or NULL */
     struct sql_dialect lexing;
-    size_t first_effect; /* of the statement being read */
-    unsigned acquires;   /* found here rather than by the classifier */
+    const struct prepared *executed; /* which gives the values their types, or NULL */
+    size_t first_effect;             /* of the statement being read */
+    unsigned acquires;               /* found here rather than by the classifier */
     unsigned traits;
     bool calls_users_routine;   /* the statement being read */
     bool may_not_run;           /* it is only being explained */

@@ -43,8 +43,12 @@ void session_settle_calls(struct session *session)
         calls_settle(&session->routines, &session->names, &session->settings);
     if (effects.failure)
         session_give_up(session, effects.failure);
-    if (effects.creates && session->may_search_temp)
+    session->has_had_unseen_path |= effects.sets_path;
+    session->has_created |= effects.creates;
+    if (session->has_created && (session->may_search_temp || session->has_had_unseen_path)) {
         effects.acquired |= SQL_STATE_TEMP;
+        session->has_created = false;
+    }
     if (session->settings.doubted)
         session->reported.authority = 0;
     session->held |= effects.acquired;
@@ -102,7 +106,7 @@ WARM void session_end_transaction(struct session *session, bool committed, bool 
     if (transaction->worked)
         journal_obstruct(&session->journal, REASON_REPLAY_MIXED_STRING);
     if (!chains) {
-        transaction->opener_stale = false;
+        transaction->opener_stale = transaction->is_chained = false;
         buffer_clear(&transaction->opener);
     }
 }

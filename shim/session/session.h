@@ -27,6 +27,7 @@ struct transaction {
     bool aborted;
     bool lost;
     bool is_implicit;     /* no BEGIN was seen, as when a pipeline is left without a sync */
+    bool is_chained;      /* it has the modes of the one before */
     bool opener_stale;    /* the opener may not give its characteristics again */
     struct buffer opener; /* its BEGIN and SET TRANSACTION */
 };
@@ -55,6 +56,7 @@ struct session {
     const char *own_names_encoding; /* see planner_note_own_name */
     bool may_search_temp;
     bool has_had_unseen_path; /* so the server is asked where a new object went */
+    bool has_created;         /* before it was known to have had one */
     bool is_lexing_in_flux;   /* the end of the transaction may change how SQL is read */
     enum reason given_up;
 };

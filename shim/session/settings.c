@@ -226,6 +226,13 @@ void settings_commit(struct settings *settings)
         else if (change->kind == CHANGE_SET)
             commit_set(settings, change);
     }
+    for (size_t i = 0; i < change_count(settings); i++) {
+        struct setting *setting = changes_of(settings)[i].setting;
+        if (setting && setting->is_late) {
+            setting->is_late = false;
+            settings_forget_value(settings, setting);
+        }
+    }
     settings_rollback(settings);
 }
 

@@ -18,6 +18,7 @@ struct setting {
     enum setting_form form;
     char *text;
     bool doubted; /* to be read back */
+    bool is_late; /* a cursor's query may set it, after the transaction's later changes */
     /* The form and text of "role" when a custom name was set. If the name is a library's, the
      * server checks that role's privileges, but only once the library is loaded. */
     enum setting_form maker_form;

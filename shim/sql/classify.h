@@ -41,10 +41,10 @@ enum sql_state {
 };
 
 enum sql_trait {
-    SQL_CHAINS = 1 << 0,          /* COMMIT or ROLLBACK AND CHAIN */
-    SQL_MALFORMED = 1 << 1,       /* an unterminated token, or transaction control with junk */
-    SQL_CREATES = 1 << 2,         /* makes an object in a schema that is searched for or computed */
-    SQL_NAMES_PG_TEMP = 1 << 3,   /* as a name, or in a setting's value or a body's string */
+    SQL_CHAINS = 1 << 0,        /* COMMIT or ROLLBACK AND CHAIN */
+    SQL_MALFORMED = 1 << 1,     /* an unterminated token, or transaction control with junk */
+    SQL_CREATES = 1 << 2,       /* makes an object in a schema that is searched for or computed */
+    SQL_NAMES_PG_TEMP = 1 << 3, /* as a name, in a value or string, or by a body's computed path */
     SQL_READS_READ_ONLY = 1 << 4, /* may read transaction_read_only: by name, or all settings */
     SQL_READS_PREPARED = 1 << 5,  /* names pg_prepared_statements */
     SQL_READS_OWN_TEXT = 1 << 6,  /* calls current_query */

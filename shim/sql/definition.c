@@ -1,6 +1,8 @@
 /* Reads CREATE, ALTER and DROP. Few of them run the expressions that they hold. */
 #include "sql/reader.h"
 
+#include <string.h>
+
 /* Some statements on these cannot run in a transaction block. */
 static const char unblockable[] = "database tablespace subscription system";
 
@@ -24,17 +26,35 @@ static void skip_if_not_exists(struct sql_reader *reader)
         sql_accept(reader, "exists");
 }
 
-static void read_new_name(struct sql_reader *reader)
+/* The holes in a word that starts otherwise, as in tenant_%s, cannot make it pg_temp. */
+__attribute__((noinline)) static bool has_computed_schema(const struct sql_reader *reader)
+{
+    struct sql_cursor ahead = reader->cursor;
+    for (; sql_at_name(&ahead) && sql_peek(&ahead).symbol == SYM_DOT; sql_move(&ahead)) {
+        const char *word = ahead.token.start + (*ahead.token.start == '"');
+        if (sql_has_hole(reader, ahead.token) && strchr("_pP", *word))
+            return true;
+        sql_move(&ahead);
+    }
+    return false;
+}
+
+/* Returns whether its schema is computed, and so may be pg_temp. */
+static bool read_new_name(struct sql_reader *reader)
 {
     skip_if_not_exists(reader);
+    bool may_be_temporary = sql_in_body(reader) && has_computed_schema(reader);
     bool is_computed = sql_has_hole(reader, reader->cursor.token);
     if ((!sql_skip_qualified_name(reader) || is_computed) && !reader->clues.temporary)
         reader->statement->traits |= SQL_CREATES;
+    return may_be_temporary;
 }
 
 static void read_table(struct sql_reader *reader)
 {
-    read_new_name(reader);
+    /* A partition is temporary only if its parent is. */
+    if (read_new_name(reader) && !sql_at(&reader->cursor, "partition"))
+        reader->clues.temporary = true;
     if (sql_accept_phrase(reader, "partition", "of") || sql_accept(reader, "of"))
         sql_skip_qualified_name(reader);
     reader->clues.stored = reader->clues.stores_calls = true;
@@ -131,7 +151,8 @@ void sql_read_create(struct sql_reader *reader)
     sql_advance(reader);
     if (routine)
         reader->clues.names_are = SQL_MENTION_REDEFINED;
-    read_new_name(reader);
+    if (read_new_name(reader))
+        reader->clues.temporary = true;
     reader->clues.names_are = SQL_MENTION_DEFINED;
     if (routine)
         skip_routine(reader);

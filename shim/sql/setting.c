@@ -172,6 +172,14 @@ static bool asks_for_default(struct sql_cursor value, const char *name)
            (sql_at(&value, "local") && strcmp(name, "timezone") == 0);
 }
 
+__attribute__((noinline)) static bool has_computed_value(const struct sql_reader *reader)
+{
+    for (struct sql_cursor ahead = reader->cursor; !sql_at_terminator(&ahead); sql_move(&ahead))
+        if (sql_has_hole(reader, ahead.token))
+            return true;
+    return false;
+}
+
 void sql_read_set(struct sql_reader *reader)
 {
     char name[SQL_NAME_SIZE];
@@ -185,6 +193,8 @@ void sql_read_set(struct sql_reader *reader)
             return;
         setting.name = read_dotted_name(reader, name);
     }
+    if (setting.name && strcmp(setting.name, "search_path") == 0 && has_computed_value(reader))
+        reader->statement->traits |= SQL_NAMES_PG_TEMP;
     if (sql_accept_phrase(reader, "from", "current"))
         setting.form = SQL_SETTING_COMPUTED;
     else if (setting.name && asks_for_default(reader->cursor, setting.name))

@@ -112,6 +112,9 @@ __attribute__((noinline)) bool sql_note_set_config(struct sql_reader *reader)
         setting.name_parameter = parameter_in(arguments.values[0], SQL_CAST_TEXT);
         setting.local_parameter = parameter_in(arguments.values[2], SQL_CAST_BOOLEAN);
     }
+    if (named && sql_in_body(reader) && strcmp(name, "search_path") == 0 &&
+        (!sql_is_text(arguments.values[1]) || sql_has_hole(reader, arguments.values[1].token)))
+        reader->statement->traits |= SQL_NAMES_PG_TEMP;
     if (reader->clues.plain_settings) {
         setting.form = SQL_SETTING_VALUE;
         setting.value = arguments.values[1].token;

@@ -11,6 +11,14 @@
 #define MAKE "EXECUTE format('CREATE TABLE %I.t AS SELECT 5', s)"
 #define MAKER                                                                                      \
     "CREATE FUNCTION make(s text) RETURNS void LANGUAGE plpgsql AS $$BEGIN " MAKE "; END$$;"
+#define ROUTINE(signature, body)                                                                   \
+    "CREATE FUNCTION " signature " LANGUAGE plpgsql AS $$BEGIN " body "; END$$;"
+#define TRIGGER(body)                                                                              \
+    "CREATE TABLE u ();" ROUTINE(                                                                  \
+        "f() RETURNS trigger",                                                                     \
+        body "; RETURN NULL") "CREATE TRIGGER g AFTER DELETE ON u EXECUTE FUNCTION f();"
+#define TEMP_NAME "'pg_' || 'temp'"
+#define SETTER "SELECT set_config('app.x', 'late', false)"
 #define DATED "PREPARE p AS SELECT timestamptz '2003-02-01 00:00'"
 #define READ_ONLY "SHOW transaction_read_only"
 
@@ -76,6 +84,24 @@ static const struct {
      "on", true},
     {"chain_behind_a_block", "",
      "BEGIN\nDO 'BEGIN SET TRANSACTION READ ONLY; END'\nCOMMIT AND CHAIN", READ_ONLY, "on", true},
+    {"chain_behind_a_routine", ROUTINE("f() RETURNS void", "SET TRANSACTION READ ONLY"),
+     "BEGIN\nSELECT f()\nCOMMIT AND CHAIN", READ_ONLY, "on", true},
+    {"chain_behind_a_routine_that_sets_the_default",
+     ROUTINE("f() RETURNS void", "SET default_transaction_read_only = on"),
+     "BEGIN\nSELECT f()\nCOMMIT AND CHAIN", READ_ONLY, "off", true},
+    {"chain_behind_a_trigger", TRIGGER("SET TRANSACTION READ ONLY"),
+     "BEGIN\nDELETE FROM u\nCOMMIT AND CHAIN", READ_ONLY, "on", true},
+    {"chain_behind_harmless_code", TRIGGER("NULL") ROUTINE("h() RETURNS void", "NULL"),
+     "BEGIN\nDELETE FROM u\nSELECT h()\nCOMMIT AND CHAIN", READ_ONLY, "off", false},
+    {"chain_that_has_ended", TRIGGER("SET TRANSACTION READ ONLY"),
+     "BEGIN\nDELETE FROM u\nCOMMIT AND CHAIN\nCOMMIT\nBEGIN", READ_ONLY, "off", false},
+    {"cursor_that_sets_at_its_fetch", "",
+     "SET app.x = old\nBEGIN\nDECLARE c CURSOR FOR " SETTER "\nSET app.x = early\nFETCH c\nCOMMIT",
+     "SHOW app.x", "late", false},
+    {"cursor_of_a_block_that_sets_at_its_fetch", "",
+     "SET app.x = early\nBEGIN\nDO $$DECLARE c refcursor = 'c'; BEGIN OPEN c FOR " SETTER
+     "; END$$\nSET app.x = b\nFETCH c\nCOMMIT",
+     "SHOW app.x", "late", false},
     {"path_computed_for_a_transaction", "",
      "BEGIN\nSELECT set_config('search_path', 'pg_' || 'temp', true)\n"
      "CREATE TABLE t AS SELECT 5\nCOMMIT",
@@ -87,6 +113,25 @@ static const struct {
     {"schema_given_to_a_routine", MAKER, "SELECT make('pg_temp')", "TABLE t", "5", true},
     {"schema_in_a_variable", "", "DO $$DECLARE s text = 'pg_temp'; BEGIN " MAKE "; END$$",
      "TABLE t", "5", true},
+    {"schema_computed_for_a_routine", MAKER, "SELECT make(" TEMP_NAME ")", "TABLE t", "5", true},
+    {"schema_computed_in_a_trigger",
+     TRIGGER("EXECUTE format('CREATE TABLE %I.t AS SELECT 5', " TEMP_NAME ")"), "DELETE FROM u",
+     "TABLE t", "5", true},
+    {"path_computed_in_a_trigger",
+     TRIGGER("EXECUTE format('SET LOCAL search_path = %I', " TEMP_NAME
+             "); CREATE TABLE t AS SELECT 5"),
+     "DELETE FROM u", "TABLE t", "5", true},
+    {"path_computed_by_a_routine_for_the_program",
+     ROUTINE("f() RETURNS void", "PERFORM set_config('search_path', " TEMP_NAME ", true)"),
+     "BEGIN\nSELECT f()\nCREATE TABLE t AS SELECT 5\nCOMMIT", "TABLE t", "5", true},
+    {"path_computed_by_the_program_for_a_routine",
+     ROUTINE("f() RETURNS void", "CREATE TABLE t AS SELECT 5"),
+     "BEGIN\nSELECT set_config('search_path', " TEMP_NAME ", true)\nSELECT public.f()\nCOMMIT",
+     "TABLE t", "5", true},
+    {"partition_in_a_computed_schema",
+     "CREATE TABLE p (v int) PARTITION BY LIST (v);" TRIGGER(
+         "EXECUTE format('CREATE TABLE %I.q PARTITION OF p DEFAULT', TG_TABLE_SCHEMA)"),
+     "DELETE FROM u", "TABLE q", "", false},
     {"schema_that_lasts", MAKER "CREATE SCHEMA a", "SELECT make('a')", "TABLE a.t", "5", false},
 };
 
@@ -108,6 +153,41 @@ TEST(temporary_schema_may_be_a_parameter, BLOCKING)
     assert_ok(client_query_with(scene.client, "SELECT make($1)", PARAMETERS("pg_temp")));
     scene_terminate(scene);
     assert_rows_or_loss(client_query(scene.client, "TABLE t"), "5");
+}
+
+TEST(chain_from_a_lost_transaction_keeps_the_mode_that_a_routine_set, BLOCKING | PIPELINED)
+{
+    server_query(server_shared(), ROUTINE("f() RETURNS void", "SET TRANSACTION READ ONLY"));
+    struct scene scene = scene_after("", "BEGIN\nSELECT f()");
+    scene_terminate(scene);
+    assert_rows_or_loss(client_query(scene.client, "ROLLBACK AND CHAIN"), "");
+    assert_rows_or_loss(client_query(scene.client, READ_ONLY), "on");
+    assert_runs(scene.client, "ROLLBACK");
+}
+
+static const struct {
+    const char *name;
+    const char *values[2];
+    Oid types[2];
+    bool is_prepared;
+} conversions[] = {
+    {"padded_value", {"app.x", "a  "}, {0, 1042}, false},
+    {"one_letter", {"app.x", "abc"}, {0, 18}, false},
+    {"prepared", {"app.x", "a  "}, {0, 1042}, true},
+    {"padded_name", {"app.x  ", "a"}, {1042, 1042}, false},
+};
+
+TEST_ROWS(setting_is_what_its_parameters_became_as_text, BLOCKING, conversions)
+{
+    static const char sql[] = "SELECT set_config($1, $2, false)";
+    struct scene scene = scene_after("", "SET app.x = old");
+    PGconn *conn = scene.client->conn;
+    if (row->is_prepared)
+        PQclear(PQprepare(conn, "p", sql, 2, row->types));
+    PQclear(row->is_prepared ? PQexecPrepared(conn, "p", 2, row->values, NULL, NULL, 0)
+                             : PQexecParams(conn, sql, 2, row->types, row->values, NULL, NULL, 0));
+    scene_terminate(scene);
+    assert_rows_or_loss(client_query(scene.client, "SELECT current_setting('app.x') || '.'"), "a.");
 }
 
 TEST(failure_on_a_known_name_beyond_ascii_stops_no_heal, BLOCKING | PIPELINED)

@@ -92,7 +92,7 @@ TEST(computed_dynamic_sql_is_read_around_its_holes)
         {
             {EXECUTE("'SET ROLE ' || quote_ident(r)"), "body quote_ident() set(role=?) dynamic"},
             {EXECUTE("format('SET search_path = %I', s)"),
-             "body format() set(search_path=?) dynamic"},
+             "body format() set(search_path=?) names_pg_temp dynamic"},
             {EXECUTE("format('INSERT INTO %I (a) VALUES (%2$L)', t, f())"),
              "body format() f() dynamic"},
             {EXECUTE("'SELECT pg_advisory' || '_lock(' || k || ')'"),
