@@ -93,6 +93,9 @@ int engine_put_copy_end(struct connection *connection, const char *failure)
         return show_loss(connection, -1, -1);
     if (!input || !is_interrupted(connection)) {
         put = connection->pq->PQputCopyEnd(connection->live, failure);
+        /* libpq 14 may leave the COPY, fail to send that, and still call the connection good. */
+        if (put < 0 && batch->run.copy == COPY_FROM_PROGRAM && connection->state == LINK_UP)
+            connection_sever(connection);
         if (put != 1 && !(put < 0 && notice_loss(connection)))
             return put;
     }
