@@ -177,16 +177,19 @@ static enum kept_step judge_leading_read(struct replay *replay)
     return step == KEPT_RUN ? KEPT_SKIP : step;
 }
 
-/* The last steps, while the transaction can still run them. Returns whether it has passed. */
-static bool confirm(struct replay *replay)
+/* The last steps, while the transaction can still run them: before a last request that fails, of
+ * which these are the kinds. Returns whether it has passed. */
+static bool confirm(struct replay *replay, unsigned kinds_to_come)
 {
     uint64_t since = replay->session->journal.snapshot_writes;
     bool has_one_snapshot = false;
     /* The program knows that its snapshot lacks what it wrote later, on another connection. */
     if (!replay->kept.is_confirmed && !replay->terms.is_on_same_backend && since &&
-        thread_latest_write_besides(replay->session) >= since &&
-        !find_isolation(replay, &has_one_snapshot))
-        return follow(replay, KEPT_ASK);
+        thread_latest_write_besides(replay->session) >= since) {
+        has_one_snapshot = kinds_to_come & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION));
+        if (!has_one_snapshot && !find_isolation(replay, &has_one_snapshot))
+            return follow(replay, KEPT_ASK);
+    }
     if (has_one_snapshot)
         replay->outcome = REASON_REPLAY_DIFFERS;
     return !replay->outcome && follow(replay, kept_values_confirm(&replay->kept));
@@ -217,7 +220,7 @@ static void run_entry(struct replay *replay)
     bool is_work = entry->kinds && !(entry->kinds & ~(KINDS_WORKING | KIND(SQL_COPY)));
     bool ends_in_failure = entry->failed && replay->index + 1 == journal_length(journal);
     if (!follow(replay, judge_leading_read(replay)) || switch_patience(replay, is_work) ||
-        (ends_in_failure && !confirm(replay)) ||
+        (ends_in_failure && !confirm(replay, entry->kinds)) ||
         !follow(replay, kept_values_step(&replay->kept, replay->index, &replay->substitute)))
         return;
     bool is_replaced = replay->substitute && entry->request->kind == REQUEST_EXECUTE;
@@ -229,7 +232,7 @@ static void run_entry(struct replay *replay)
 
 static void end(struct replay *replay)
 {
-    if (!confirm(replay) || switch_patience(replay, false))
+    if (!confirm(replay, 0) || switch_patience(replay, false))
         return;
     /* With nothing kept, the new time is the transaction's. */
     if (!replay->session->journal.first_time.is_held)

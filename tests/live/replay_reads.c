@@ -173,6 +173,16 @@ TEST_ROWS(snapshot_never_shows_what_the_thread_wrote_later, BLOCKING | PIPELINED
     assert_logged("reason=replay_differs", !row->count);
 }
 
+TEST(snapshot_of_a_failed_string_never_shows_what_the_thread_wrote_later, BLOCKING)
+{
+    struct scene scene =
+        scene_with_rows("!BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE u; SAVEPOINT s; SELECT 1/0");
+    assert_runs(client_connect("%s", scene.server->conninfo), "INSERT INTO t VALUES (10)");
+    scene_terminate(scene);
+    assert_lost(scene.client, "ROLLBACK TO s");
+    assert_lost(scene.client, COUNT);
+}
+
 TEST(own_later_writes_are_replayed_behind_the_cursor, ALL_FACES)
 {
     struct scene scene =
