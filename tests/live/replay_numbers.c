@@ -425,5 +425,7 @@ TEST_ROWS(last_number_goes_with_its_sequence, BLOCKING, withdrawals)
     server_query(scene.server, row->change);
     scene_terminate(scene);
     assert_lost(scene.client, "SELECT lastval()");
-    assert_logged("reason=sequence_state", 1);
+    /* With no prompt counts, the table that lost its default is found first. */
+    bool finds_table = scene.server->version < 15 && strstr(row->change, "DROP");
+    assert_logged(finds_table ? "object=u" : "reason=sequence_state", 1);
 }
