@@ -12,8 +12,9 @@ enum finding {
     FINDING_COMMIT_SETTING = STATE_USED << 3, /* code that sets synchronous_commit, even locally */
     FINDING_WRITE = STATE_USED << 4,          /* behind what looks like a read */
     FINDING_CURSOR_USE = STATE_USED << 5,     /* code that may move or close any cursor */
-    FINDING_RETYPED = STATE_USED << 7,        /* a column or routine that has changed */
     FINDING_SIBLING_LOCK = STATE_USED << 6,   /* a session lock, in another connection's past */
+    FINDING_RETYPED = STATE_USED << 7,        /* a column or routine that has changed */
+    FINDING_MODES = STATE_USED << 8,          /* code that may have set a transaction's modes */
 };
 
 enum catalog_lookup_aim {

@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-enum {
-    FINDING_MODES = 1 << 30 /* beside the walk's own: code may have set a transaction's modes */
-};
-
 /* Returns whether a query has left. */
 static bool continue_lookup(struct candidate *candidate)
 {
