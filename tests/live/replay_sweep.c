@@ -112,7 +112,7 @@ static void id_and_copy(struct cut *cut)
 
 #define ORDER_IDS "SELECT id FROM orders WHERE who = $1 ORDER BY id"
 
-static const struct {
+static const struct write {
     const char *name;
     void (*run)(struct cut *cut);
     const char *rows;   /* how many it stores, and with how many times */
@@ -137,10 +137,14 @@ static bool is_connection_error(const struct reply *reply)
     return reply->connection_bad || strncmp(reply->sqlstate, "08", 2) == 0;
 }
 
-SWEEP_ROWS(work_is_stored_once_with_the_values_that_were_seen, BOTH_FACES, writes)
+static void sweep_write(const struct write *row, enum outage outage, bool only_delays)
 {
     require_libpq(row->libpq);
-    struct sweep sweep = {outage, POLICY, schema, row->run,
+    struct sweep sweep = {outage,
+                          POLICY,
+                          schema,
+                          row->run,
+                          only_delays,
                           .meanwhile = "SELECT nextval('orders_id_seq'), nextval('items_id_seq') "
                                        "FROM generate_series(1, 3)"};
     sweep_run(&sweep);
@@ -155,8 +159,12 @@ SWEEP_ROWS(work_is_stored_once_with_the_values_that_were_seen, BOTH_FACES, write
         struct text stored = observer_query(observer, text_of("EXECUTE stored (%s)", number).text);
         bool is_unknown = reply_is_unknown(&cut->reply), is_absent = !strcmp(rows.text, "0|0");
         bool is_whole = !strcmp(rows.text, row->rows) && !strcmp(stored.text, cut->seen.text);
-        bool may_fail =
-            outage == CRASH || outage == FAILOVER || (outage == SWITCHOVER && is_unknown);
+        /* A number is in doubt if a cut hid the shutdown message, or if it arrived too late to be
+         * dated before the promotion. */
+        bool is_number_in_doubt =
+            *cut->seen.text && (!only_delays || cut->fault.direction == TO_CLIENT);
+        bool may_fail = outage == CRASH || outage == FAILOVER ||
+                        (outage == SWITCHOVER && (is_unknown || is_number_in_doubt));
         cut_require(cut,
                     cut->reply.ok ? is_whole
                                   : may_fail && is_connection_error(&cut->reply) &&
@@ -166,6 +174,16 @@ SWEEP_ROWS(work_is_stored_once_with_the_values_that_were_seen, BOTH_FACES, write
     /* No kept number is handed out again. */
     observer_query(observer, "INSERT INTO orders (who) SELECT -1 FROM generate_series(1, 500);"
                              "INSERT INTO items (who) SELECT -1 FROM generate_series(1, 500)");
+}
+
+SWEEP_ROWS(work_is_stored_once_with_the_values_that_were_seen, BOTH_FACES, writes)
+{
+    sweep_write(row, outage, false);
+}
+
+TEST_ROWS(work_outlasts_a_switchover_that_the_server_announces, BLOCKING, writes)
+{
+    sweep_write(row, SWITCHOVER, true);
 }
 
 #define SCAN "SELECT v FROM t ORDER BY v"
