@@ -296,6 +296,16 @@ static int64_t deadline_of_try(const struct opening *opening)
                          asked > 0 ? opening->started_at + asked : 0);
 }
 
+/* A try that connect_timeout cut short shows nothing. Its message would blame the server for the
+ * cut, also to those that wait with it, so the failure before it stands. */
+static bool keep_earlier_failure(struct opening *opening)
+{
+    if (opening->is_waiting && turn_hindrance(&opening->turn) <= HINDRANCE_KIND &&
+        clock_now() < opening->tried_at + SHORTEST_TRY)
+        opening->message = turn_shared_message(&opening->turn);
+    return opening->message != NULL;
+}
+
 /* The verbose form is the only way to the SQLSTATE, and the program must not be left with it. */
 static bool poll_retry(struct opening *opening, struct wait *wait)
 {
@@ -318,6 +328,10 @@ static bool poll_retry(struct opening *opening, struct wait *wait)
     }
     if (status == POLL_WAITING)
         login_cut(pq, handle);
+    if (status == POLL_WAITING && keep_earlier_failure(opening)) {
+        give_up(opening);
+        return false;
+    }
     enum failure failure = failure_of(pq, handle);
     if (verbosity != PQERRORS_VERBOSE)
         failure_make_plain(pq->PQerrorMessage(handle));

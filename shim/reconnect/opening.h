@@ -32,7 +32,7 @@ struct opening {
     int64_t tried_at;
     bool is_waiting; /* it has met a failure that is worth waiting out */
     bool is_last_try;
-    char *message; /* another connection's, if this one has failed without a try */
+    char *message; /* an earlier try's or another connection's, if the handle's tells nothing */
 };
 
 /* libpq has ended the first try, either way. */

@@ -6,6 +6,7 @@
 #include <libpq-events.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -165,6 +166,18 @@ TEST(retry_at_a_frozen_host_ends_with_connect_timeout, BLOCKING)
     assert_connections(proxy, 3);
     assert_logged("event=connect_failed reason=timeout", 1);
     AWAIT(proxy_counts(proxy).open == 0);
+}
+
+TEST(retry_that_connect_timeout_cuts_short_keeps_the_servers_last_error, BOTH_FACES)
+{
+    set_policy("TIMEOUT=1min");
+    struct proxy *proxy = proxy_start(refuser_start("57P03", "the database system is starting up"));
+    proxy_arm(proxy, (struct fault){TO_CLIENT, HOLD, 'E', .skip = 2, .during_login = true});
+    PGconn *conn = try_connect(text_of("%s connect_timeout=2", proxy_conninfo(proxy)).text);
+    assert_int_equal(PQstatus(conn), CONNECTION_BAD);
+    assert_non_null(strstr(PQerrorMessage(conn), "FATAL:  the database system is starting up\n"));
+    assert_logged("event=connect_failed reason=timeout", 1);
+    PQfinish(conn);
 }
 
 TEST(ping_and_replication_never_wait, BLOCKING)
