@@ -73,13 +73,28 @@ static struct difference differ_at(const struct script *script, unsigned step,
                   shown[0].text, shown[1].text);
 }
 
-static bool is_same_answer(struct pairs *pairs, const struct step *step,
-                           const struct outcome *wanted, const struct outcome *got)
+/* An aborted transaction refuses a query of pgheal's before the server reads the request behind it.
+ * Such a query prepares a displaced unnamed statement again, or asks a pipeline's time for a
+ * replay. */
+static bool is_behind_own_query(const struct script *script, const struct step *step,
+                                const struct outcome *wanted, const struct outcome *got)
 {
-    /* A query of pgheal's may have displaced the unnamed statement. An aborted transaction cannot
-     * prepare it again, even to describe it or to count its values. */
-    if (!step->name[0] && strstr(got->answer, "[FATAL_ERROR 25P02") &&
-        (step->verb == VERB_DESCRIBE || strstr(wanted->answer, "08P01 bind message")))
+    bool is_unnamed = !step->name[0];
+    /* Only in a pipeline does an answer come without the state of the session. */
+    bool asks_time =
+        strcmp(policies[script->policy].transactions, "replay") == 0 && !got->session[0];
+    if (!strstr(got->answer, "[FATAL_ERROR 25P02"))
+        return false;
+    return step->verb == VERB_DESCRIBE
+               ? is_unnamed
+               : (is_unnamed || asks_time) && strstr(wanted->answer, "08P01 bind message");
+}
+
+static bool is_same_answer(struct pairs *pairs, const struct script *script,
+                           const struct step *step, const struct outcome *wanted,
+                           const struct outcome *got)
+{
+    if (is_behind_own_query(script, step, wanted, got))
         return true;
     return matches(pairs, wanted->answer, got->answer,
                    wanted->overflow && got->overflow ? START : WHOLE) &&
@@ -110,7 +125,8 @@ struct difference compare_whole(const struct script *script, const struct transc
     for (unsigned i = 0; i < script->count; i++)
         if (wanted->outcomes[i].state != got->outcomes[i].state ||
             (!has_leaked_mode(&script->steps[i], &wanted->outcomes[i]) &&
-             !is_same_answer(&pairs, &script->steps[i], &wanted->outcomes[i], &got->outcomes[i])))
+             !is_same_answer(&pairs, script, &script->steps[i], &wanted->outcomes[i],
+                             &got->outcomes[i])))
             return differ_at(script, i, wanted, got);
     /* A statement that is sent again raises its notices again. */
     if (got->strikes == 0 && strcmp(wanted->notices.text, got->notices.text) != 0)
@@ -125,7 +141,7 @@ struct difference compare_explained(const struct script *script, const struct tr
     for (unsigned i = 0; i < script->count; i++) {
         const struct outcome *outcome = &got->outcomes[i];
         if (step_is_request(&script->steps[i]) && outcome->state == OUTCOME_ANSWERED &&
-            !is_same_answer(&pairs, &script->steps[i], &wanted->outcomes[i], outcome))
+            !is_same_answer(&pairs, script, &script->steps[i], &wanted->outcomes[i], outcome))
             return differ_at(script, i, wanted, got);
     }
     return compare_tables(&pairs, script, wanted, got);
