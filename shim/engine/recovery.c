@@ -280,12 +280,16 @@ static bool would_keep_local_settings(struct connection *connection)
     struct session *session = &connection->session;
     struct reported now;
     if (!situation_obstacle(connection, (struct decision){.verdict = VERDICT_SEND}) &&
-        !(session->acquired & STATE_OF_SESSION))
+        !(session->acquired & STATE_OF_SESSION) &&
+        settings_stay_known_at_commit(&session->settings))
         return false;
     reported_read(&now, connection->pq, connection->live);
-    return (session->reported.authority && session->reported.authority != now.authority) ||
-           (session->dialect &&
-            session->dialect != dialect_of(&session->dialects, connection->pq, connection->live));
+    if (session->reported.authority && session->reported.authority != now.authority)
+        return true;
+    /* After RESET ALL, nothing tells what the commit leaves. */
+    return session->dialect ? session->dialect !=
+                                  dialect_of(&session->dialects, connection->pq, connection->live)
+                            : session->settings.changes.length > 0;
 }
 
 static void begin(struct connection *connection)
