@@ -81,6 +81,9 @@ struct recovery {
     struct decision decision;
     enum heal_moment moment;
     enum rerun rerun;
+    /* The transaction has committed, but PQparameterStatus may go on to tell its local values. So
+     * the program hears of that commit only with a replacement. */
+    bool has_stale_parameters;
     int socket; /* for the program to wait on, in a polled reset */
     bool owns_socket;
     struct timed_socket timed_socket;

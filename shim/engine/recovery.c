@@ -27,6 +27,7 @@ void recovery_end(struct connection *connection)
         report_search_ended(connection);
     search_free(recovery->search);
     recovery->search = NULL;
+    recovery->has_stale_parameters = false;
     recovery->phase = RECOVERY_NONE;
 }
 
@@ -52,7 +53,8 @@ void recovery_fail(struct connection *connection, enum reason reason)
         connection->stays_inherited = true;
         if (!connection->batch.statement)
             resume_pipeline(connection);
-    } else if (connection->batch.run.phase == PHASE_FINAL) {
+    } else if (connection->batch.run.phase == PHASE_FINAL &&
+               !connection->recovery.has_stale_parameters) {
         flow_end(connection); /* the work is done, so this loss belongs to the next batch */
     } else {
         refuse(connection, reason);
@@ -229,11 +231,24 @@ static void accept_commit(struct connection *connection)
     batch_enter_phase(batch, PHASE_FINAL);
 }
 
+static bool has_changed_parameters(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    struct reported now;
+    reported_read(&now, connection->pq, connection->live);
+    if (session->reported.authority && session->reported.authority != now.authority)
+        return true;
+    if (!session->dialect) /* as after RESET ALL */
+        return session->settings.changes.length > 0;
+    return session->dialect != dialect_of(&session->dialects, connection->pq, connection->live);
+}
+
 static void take_outcome(struct connection *connection, bool is_committed)
 {
     if (is_committed) {
         struct reported *reported = &connection->session.reported;
         uint64_t authority = reported->authority;
+        connection->recovery.has_stale_parameters = has_changed_parameters(connection);
         accept_commit(connection);
         /* libpq has the values from before the commit, local ones among them. */
         connection->is_dialect_stale = false;
@@ -274,24 +289,6 @@ static void note_bound(struct connection *connection)
     batch->wrapping = WRAPPING_RULED_OUT;
 }
 
-/* Without a replacement, PQparameterStatus would go on to tell the transaction's local values. */
-static bool would_keep_local_settings(struct connection *connection)
-{
-    struct session *session = &connection->session;
-    struct reported now;
-    if (!situation_obstacle(connection, (struct decision){.verdict = VERDICT_SEND}) &&
-        !(session->acquired & STATE_OF_SESSION) &&
-        settings_stay_known_at_commit(&session->settings))
-        return false;
-    reported_read(&now, connection->pq, connection->live);
-    if (session->reported.authority && session->reported.authority != now.authority)
-        return true;
-    /* After RESET ALL, nothing tells what the commit leaves. */
-    return session->dialect ? session->dialect !=
-                                  dialect_of(&session->dialects, connection->pq, connection->live)
-                            : session->settings.changes.length > 0;
-}
-
 static void begin(struct connection *connection)
 {
     if (connection->batch.run.phase == PHASE_FINAL) {
@@ -314,7 +311,6 @@ static void begin(struct connection *connection)
     connection->recovery.moment = situation.sent                       ? HEAL_IN_FLIGHT
                                   : queue_is_empty(&connection->queue) ? HEAL_IDLE
                                                                        : HEAL_BEFORE_SEND;
-    situation.traceable = situation.traceable && !would_keep_local_settings(connection);
     if (decide(&situation).verdict == VERDICT_ASK)
         seek_outcome(connection);
     else

@@ -31,8 +31,9 @@ static bool leaves_outcome_unknown(struct connection *connection, enum reason re
     bool went_unprobed = reason == REASON_COMMIT_IN_FLIGHT || batch->run.commit == COMMIT_SENT ||
                          (reason == REASON_WRITE_IN_FLIGHT &&
                           (!connection->backend.identity.can_probe || batch->wrapping));
-    return connection->policy->retry == RETRY_EXACT && batch->run.phase != PHASE_FINAL &&
-           went_unprobed;
+    if (batch->run.phase == PHASE_FINAL)
+        return connection->recovery.has_stale_parameters;
+    return connection->policy->retry == RETRY_EXACT && went_unprobed;
 }
 
 static void replace_errors(struct connection *connection, const char *sqlstate, const char *text)
@@ -86,7 +87,7 @@ static void lose_work(struct connection *connection)
     struct session *session = &connection->session;
     unsigned statements = batch->plan.outline.statements;
     bool stays_open = situation_leaves_block(connection);
-    if (batch->statement && statements > 1) {
+    if (batch->statement && statements > 1 && batch->run.phase != PHASE_FINAL) {
         uint64_t completed = batch->statement->progress.completed;
         if (batch->seen == SEEN_TAGS && completed < batch->handed.count)
             completed = batch->handed.count;

@@ -283,16 +283,6 @@ WARM bool settings_are_known(const struct settings *settings)
     return true;
 }
 
-bool settings_stay_known_at_commit(const struct settings *settings)
-{
-    for (size_t i = 0; i < change_count(settings); i++) {
-        const struct change *change = &changes_of(settings)[i];
-        if (change->setting && (change->form == SETTING_UNKNOWN || change->setting->is_late))
-            return false;
-    }
-    return true;
-}
-
 static void free_setting(void *entry)
 {
     free(((struct setting *)entry)->text);

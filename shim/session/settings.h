@@ -69,5 +69,4 @@ void settings_learn_makers(struct settings *settings);
 bool setting_names_role(const char *name);
 bool setting_is_role(const struct setting *setting);
 bool settings_are_known(const struct settings *settings);
-bool settings_stay_known_at_commit(const struct settings *settings);
 void settings_free(struct settings *settings);

@@ -257,6 +257,33 @@ TEST(commit_that_could_not_be_probed_is_said_to_be_unknown, ALL_FACES)
     assert_int_equal(settled_rows(scene), 1);
 }
 
+static const struct {
+    const char *name;
+    const char *setting;
+    const char *sqlstate;
+} unrestorables[] = {
+    {"local_time_zone", "SET LOCAL TIME ZONE 'America/Lima'", "08007"},
+    {"setting_that_libpq_is_not_told", "SET LOCAL work_mem = '1MB'", ""},
+};
+
+/* Only the catalog shows the trigger, so the heal is refused after the commit has been found. */
+TEST_ROWS(commit_without_a_replacement_is_told_unless_a_local_setting_would_outlast_it, BOTH_FACES,
+          unrestorables)
+{
+    struct scene scene = way_open(&ways[STANDALONE], server_shared());
+    server_query(scene.server,
+                 "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$"
+                 "  BEGIN PERFORM set_config('app.seen', 'yes', false); RETURN NEW; END $$;"
+                 "CREATE TRIGGER note BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION note()");
+    assert_script(scene.client, text_of("BEGIN\n%s\n" WRITE, row->setting).text);
+    proxy_lose_reply(scene.proxy, "COMMIT");
+    struct reply reply = client_query(scene.client, "COMMIT");
+    assert_int_equal(reply.ok, !*row->sqlstate);
+    assert_string_equal(reply.sqlstate, row->sqlstate);
+    assert_lost(scene.client, "SELECT 1");
+    assert_int_equal(settled_rows(scene), 1);
+}
+
 TEST(results_of_its_own_do_not_depend_on_the_environment, ALL_FACES)
 {
     struct scene scene = way_open(&ways[TRANSACTION], server_shared());
