@@ -90,11 +90,24 @@ static bool is_behind_own_query(const struct script *script, const struct step *
                : (is_unnamed || asks_time) && strstr(wanted->answer, "08P01 bind message");
 }
 
+/* Its batch has then failed one error sooner. */
+static bool is_skipped_for_own_query(const struct script *script, const struct step *step,
+                                     const struct outcome *wanted, const struct outcome *got)
+{
+    if (!strstr(got->answer, "[PIPELINE_ABORTED") || !strstr(wanted->answer, "[FATAL_ERROR"))
+        return false;
+    while (step > script->steps && (--step)->verb != VERB_SYNC)
+        if (is_behind_own_query(script, step, --wanted, --got))
+            return true;
+    return false;
+}
+
 static bool is_same_answer(struct pairs *pairs, const struct script *script,
                            const struct step *step, const struct outcome *wanted,
                            const struct outcome *got)
 {
-    if (is_behind_own_query(script, step, wanted, got))
+    if (is_behind_own_query(script, step, wanted, got) ||
+        is_skipped_for_own_query(script, step, wanted, got))
         return true;
     return matches(pairs, wanted->answer, got->answer,
                    wanted->overflow && got->overflow ? START : WHOLE) &&
