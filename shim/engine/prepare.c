@@ -184,7 +184,7 @@ static bool can_go_with_others(struct connection *connection, const struct prepa
     const struct batch *batch = &connection->batch;
     return batch->plan.outline.traits & SQL_READS_PREPARED && batch->statement &&
            connection->pq->PQenterPipelineMode && !connection->client.trace && absent &&
-           is_named(absent) && absent->definition && !absent->may_be_retyped &&
+           is_named(absent) && absent->definition && !absent->is_unrepeatable &&
            size_of_others + listed_size(absent) <= LARGE_REQUEST &&
            !may_have_other_dialect(connection, absent);
 }
@@ -220,7 +220,7 @@ static enum step_outcome start_prepare(struct connection *connection)
     bool is_plan_sure = connection->batch.statement || !connection->queue.newest_sent;
     struct prepared *absent = preparing->stage || !is_plan_sure ? NULL : next_absent(connection);
     enum reason reason = absent && !absent->definition ? REASON_STATEMENT_TOO_LARGE : REASON_NONE;
-    if (absent && absent->may_be_retyped)
+    if (absent && absent->is_unrepeatable)
         reason = REASON_UNKNOWN_PREPARED;
     bool minds_snapshot = plan_sets_characteristics(&connection->batch.plan);
     if (minds_snapshot && transaction->snapshot == SNAPSHOT_IN_DOUBT)

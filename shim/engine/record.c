@@ -10,6 +10,7 @@
 #include "session/literal.h"
 #include "session/notes.h"
 #include "session/plan_build.h"
+#include "session/plan_dialect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -219,6 +220,18 @@ static void weigh_parsing_risks(struct connection *connection, const struct requ
     connection->pipeline.parsing |= risks;
 }
 
+/* It may have to be prepared again even without a loss, so it is doubted only where that matters.
+ */
+static void weigh_unnamed(struct prepared *unnamed, unsigned earlier_risks)
+{
+    if (!unnamed || !unnamed->dialect)
+        return;
+    const char *sql = unnamed->definition->sql;
+    unnamed->is_unrepeatable |=
+        (earlier_risks & CHANGES_LEXING && !literal_is_portable(sql, strlen(sql))) ||
+        (earlier_risks & CHANGES_DIALECT && text_may_hold_date(sql, unnamed->dialect->lexing));
+}
+
 static void record_pipelined(struct connection *connection, const struct command *command)
 {
     struct pipeline *pipeline = &connection->pipeline;
@@ -226,8 +239,11 @@ static void record_pipelined(struct connection *connection, const struct command
     struct transaction *transaction = &connection->session.transaction;
     if (!command->progress.skipped && command->request) {
         const struct plan *plan = record_plan_of(connection, command);
+        unsigned earlier_risks = pipeline->parsing;
         weigh_parsing_risks(connection, command->request, plan);
         record_request(connection, command, plan, command->answer);
+        if (plan->replaces_unnamed)
+            weigh_unnamed(set->unnamed, earlier_risks);
         /* Behind these the server refuses a statement that must be its batch's first. */
         transaction->worked |= plan->outline.kinds & KINDS_PREPARING && !transaction->in_block;
         /* Even after an error, the server is left with what it would have had without pgheal. */

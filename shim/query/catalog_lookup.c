@@ -192,7 +192,7 @@ static void visit_undescribed(struct catalog_lookup *lookup, PGconn *conn,
     if (!prepared || prepared->types || !prepared->body)
         return;
     if (lookup->has_retyped)
-        prepared->may_be_retyped = true;
+        prepared->is_unrepeatable = true;
     else
         read_work(lookup, conn, prepared->body, prepared->dialect, FINDING_RETYPED);
 }

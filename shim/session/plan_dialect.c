@@ -36,7 +36,7 @@ static bool may_be_dated(struct sql_token string)
     return numbers > 1 || digits > 3;
 }
 
-static bool may_hold_date(const char *sql, struct sql_dialect lexing)
+bool text_may_hold_date(const char *sql, struct sql_dialect lexing)
 {
     struct sql_lexer lexer = {sql, sql + strlen(sql), lexing};
     for (struct sql_token token; (token = sql_next_token(&lexer)).kind != SQL_TOKEN_END;)
@@ -67,7 +67,7 @@ bool planner_may_misdate(const struct planner *planner, const char *sql)
     PLAN_EACH(effect, planner->plan)
     {
         if (may_change_dates(planner->plan, effect))
-            return may_hold_date(sql, planner->lexing);
+            return text_may_hold_date(sql, planner->lexing);
     }
     return false;
 }

@@ -15,9 +15,11 @@ struct prepared {
     const struct dialect *dialect;
     Oid *types; /* of its parameters, as the server resolved them; NULL until it is described */
     int type_count;
-    uint64_t signature;  /* a hash of those and of its result's */
-    bool may_be_retyped; /* it was never described, and what gave it its types has changed */
-    bool outlined;       /* running it does nothing to the session, and outline says the rest */
+    uint64_t signature; /* a hash of those and of its result's */
+    /* Prepared again, it might differ unnoticed. It was never described and what gave it its types
+     * has changed, or it was read under settings that libpq had not yet been told. */
+    bool is_unrepeatable;
+    bool outlined; /* running it does nothing to the session, and outline says the rest */
     struct outline outline;
 };
 

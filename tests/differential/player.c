@@ -116,13 +116,14 @@ static void read_answer(struct player *player, bool is_whole)
         complete(player);
 }
 
-/* The server crashes if it is asked to describe a FETCH whose cursor has been closed. */
+/* The server crashes if it has to describe a prepared FETCH whose cursor has been closed. */
 static bool may_describe_fetch(const struct script *script, const struct step *step)
 {
     for (const struct step *earlier = script->steps; earlier < step; earlier++)
-        if (strstr(earlier->sql, "FETCH") && strcmp(earlier->name, step->name) == 0 &&
-            earlier->verb != VERB_QUERY)
-            return step->verb == VERB_DESCRIBE;
+        if (strstr(earlier->sql, "FETCH") && earlier->verb != VERB_QUERY &&
+            ((step->verb == VERB_DESCRIBE && strcmp(earlier->name, step->name) == 0) ||
+             (*earlier->name && strstr(step->sql, text_of("EXECUTE %s", earlier->name).text))))
+            return true;
     return false;
 }
 
