@@ -177,7 +177,9 @@ static const struct {
 
 TEST_ROWS(thousand_try_no_more_than_one_and_all_get_through, BOTH_FACES, errands)
 {
-    set_policy(getenv("CROWD_LONG") ? "TIMEOUT=10s" : "TIMEOUT=1min");
+    /* Under a sanitizer, and beside other tests, a thousand heals can take over a minute. */
+    case_allow_seconds(600);
+    set_policy(getenv("CROWD_LONG") ? "TIMEOUT=10s" : "TIMEOUT=5min");
     if (row->errand == ERRAND_WRITE && client_face == ASYNC && !getenv("CROWD_LONG"))
         case_skip("a thousand heals in one event loop, which CROWD_LONG=1 runs");
     struct server *server;
