@@ -10,6 +10,7 @@ static const struct unit nanoseconds = {"ns", 1, 1};
 static const struct unit microseconds = {"µs", 1e3, 1};
 static const struct unit milliseconds = {"ms", 1e6, 3};
 static const struct unit whole_milliseconds = {"ms", 1e6, 0};
+static const struct unit bytes = {"bytes", 1, 0};
 static const struct unit kilobytes = {"KB", 1024, 2};
 static const struct unit throughput = {"tps", 1, 0};
 
@@ -27,6 +28,10 @@ static const struct unit throughput = {"tps", 1, 0};
 #define HEAL(row, kind, times)                                                                     \
     .name = (row), .work = (kind), .bare_work = "reconnect", .sit = sit_workers,                   \
     .sittings = (times), .rounds = 8, .unit = &milliseconds
+
+/* The figure is for one of the size's many items. */
+#define LARGE(row, count)                                                                          \
+    .name = (row), .work = (row), .sit = sit_workers, .size = (count), .sittings = 6, .rounds = 1
 
 const struct row rows[] = {
     {READ("simple", "simple", 1.02), .title = "Indexed SELECT, simple protocol, one CPU"},
@@ -141,6 +146,13 @@ const struct row rows[] = {
      .comparison = DIFFERENCE,
      .goal = AT_MOST,
      .target = 5},
+    {LARGE("pipeline", 100000), .title = "A request in a pipeline 100,000 deep, against 10,000",
+     .baseline_size = 10000, .contenders = 1U << CONTROL | POLICIES, .unit = &microseconds},
+    {LARGE("pipeline-memory", 100000), .title = "Heap for a request in a pipeline 100,000 deep",
+     .contenders = CONTROLS | POLICIES, .unit = &bytes, .comparison = DIFFERENCE},
+    {LARGE("listing", 30000),
+     .title = "Listing 30,000 prepared after a loss, for each, against 3,000",
+     .baseline_size = 3000, .contenders = 1U << SAFE, .unit = &microseconds},
 };
 
 const size_t row_count = COUNT_OF(rows);

@@ -3,6 +3,7 @@
 #include "bench/clock.h"
 #include "bench/statistics.h"
 #include "support/check.h"
+#include "support/newer.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -316,6 +317,55 @@ static double time_crowd_call(struct session *session)
     return (now_ns() - start) / CHEAP_CALLS;
 }
 
+static void fill_pipeline(struct session *session)
+{
+    PGconn *conn = session->conn;
+    REQUIRE(PQenterPipelineMode(conn));
+    for (unsigned i = 0; i < session->size; i++)
+        REQUIRE(PQsendQueryPrepared(conn, "select", 1, key_parameter(), NULL, NULL, 0));
+    REQUIRE(PQpipelineSync(conn));
+}
+
+static void empty_pipeline(struct session *session)
+{
+    PGconn *conn = session->conn;
+    for (unsigned i = 0; i < session->size; i++) {
+        expect(conn, PQgetResult(conn), 1);
+        REQUIRE(PQgetResult(conn) == NULL);
+    }
+    expect(conn, PQgetResult(conn), 0);
+    REQUIRE(PQexitPipelineMode(conn));
+}
+
+static double time_pipelined_request(struct session *session)
+{
+    double start = now_ns();
+    fill_pipeline(session);
+    empty_pipeline(session);
+    return (now_ns() - start) / session->size;
+}
+
+static double weigh_pipelined_request(struct session *session)
+{
+    /* libpq keeps its buffers and its queue for the next turn. */
+    static double before;
+    if (before == 0)
+        before = heap_in_use();
+    fill_pipeline(session);
+    double grown = heap_in_use() - before;
+    empty_pipeline(session);
+    return grown / session->size;
+}
+
+static double time_listed_statement(struct session *session)
+{
+    lose_backend(session);
+    double start = now_ns();
+    expect(session->conn, PQexec(session->conn, "SELECT FROM pg_prepared_statements"),
+           (int)session->size);
+    return (now_ns() - start) / session->size;
+}
+
 static const struct work works[] = {
     {"simple", open_one, time_simple},
     {"function", open_one, time_function},
@@ -338,6 +388,9 @@ static const struct work works[] = {
     {"memory", open_one, weigh_connection},
     {"crowd-statement", open_crowd, time_crowd_statement},
     {"crowd-call", open_crowd, time_crowd_call},
+    {"pipeline", open_one, time_pipelined_request},
+    {"pipeline-memory", open_one, weigh_pipelined_request},
+    {"listing", open_rich_session, time_listed_statement},
 };
 
 const struct work *work_named(const char *name)
