@@ -63,6 +63,7 @@ static void extend_opener(struct session *session, const char *text, bool begins
 static void discard_all(struct session *session)
 {
     settings_discard(&session->settings);
+    session->dialect = NULL; /* as for RESET ALL */
     session->reported.authority = 0;
     held_cursors_clear(&session->cursors);
     prepared_forget_named(&session->prepared);
