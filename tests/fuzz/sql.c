@@ -110,9 +110,12 @@ static void check_statements(struct sql_lexer text)
     assert(text.at == text.end);
 }
 
+/* A sequence is named in a literal, so the shape of a text that mentions one is never remembered.
+ */
 static void hash_mention(void *hash, enum sql_mention kind, const char *name)
 {
-    *(uint64_t *)hash = hash_text(*(uint64_t *)hash + kind, name);
+    *(uint64_t *)hash =
+        hash_text(*(uint64_t *)hash + kind, kind == SQL_MENTION_SEQUENCE ? "" : name);
 }
 
 /* 0 for a text in which a literal may be SQL. */
