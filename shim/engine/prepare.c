@@ -4,6 +4,7 @@
 #include "engine/refusal.h"
 #include "engine/steps.h"
 #include "engine/wire.h"
+#include "session/plan_dialect.h"
 #include "session/result.h"
 
 #include <string.h>
@@ -27,6 +28,13 @@ static bool may_have_other_dialect(struct connection *connection, const struct p
     return prepared->dialect && (connection->pipeline.parsing ||
                                  prepared->dialect != dialect_of(&connection->session.dialects,
                                                                  connection->pq, connection->live));
+}
+
+/* Under another search path the server reads a statement anew, by the settings of that moment. */
+static bool may_have_been_redated(const struct session *session, const struct prepared *prepared)
+{
+    return is_named(prepared) && prepared->path_changes != session->prepared.path_changes &&
+           text_may_hold_date(prepared->definition->sql, prepared->dialect->lexing);
 }
 
 static enum step_outcome send_settings(struct connection *connection)
@@ -87,6 +95,10 @@ enum step_outcome prepare_continue(struct connection *connection, struct prepare
         preparing->prepared = absent;
         preparing->is_placeholder = is_placeholder || !absent->definition;
         bool visits = !preparing->is_placeholder && may_have_other_dialect(connection, absent);
+        if (visits && may_have_been_redated(&connection->session, absent)) {
+            refuse(connection, REASON_UNKNOWN_PREPARED);
+            return STEP_DIVERTED;
+        }
         preparing->stage = visits ? PREPARING_SETTINGS : PREPARING_STATEMENT;
     }
     if (preparing->stage == PREPARING_STATEMENT)

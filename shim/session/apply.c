@@ -104,6 +104,7 @@ static void apply_statement(struct session *session, const struct plan *plan,
     case SQL_RESET_ALL:
         session_need_memory(session, settings_reset_all(&session->settings));
         session->dialect = NULL; /* the next look may come too late, in a transaction */
+        session->prepared.path_changes += !!table_find(&session->settings.committed, "search_path");
         transaction->opener_stale = true;
         break;
     case SQL_DISCARD_ALL:
@@ -123,6 +124,7 @@ static void apply_setting(struct session *session, const struct plan *plan,
     const char *name = plan_string(plan, effect->name);
     bool lasts = effect->form != SETTING_NAMED && (!failed || may_commit);
     bool is_reset = effect->form == SETTING_UNTOUCHED;
+    session->prepared.path_changes += strcmp(name, "search_path") == 0;
     if (!lasts &&
         (!strchr(name, '.') || (failed && (effect->form == SETTING_STATEMENT || is_reset))))
         return;
