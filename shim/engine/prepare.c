@@ -30,10 +30,10 @@ static bool may_have_other_dialect(struct connection *connection, const struct p
                                                                  connection->pq, connection->live));
 }
 
-/* Under another search path the server reads a statement anew, by the settings of that moment. */
+/* The server reads a statement anew once its plan is invalid, by the settings of that moment. */
 static bool may_have_been_redated(const struct session *session, const struct prepared *prepared)
 {
-    return is_named(prepared) && prepared->path_changes != session->prepared.path_changes &&
+    return is_named(prepared) && prepared->invalidations != session->prepared.invalidations &&
            text_may_hold_date(prepared->definition->sql, prepared->dialect->lexing);
 }
 

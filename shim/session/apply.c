@@ -104,7 +104,8 @@ static void apply_statement(struct session *session, const struct plan *plan,
     case SQL_RESET_ALL:
         session_need_memory(session, settings_reset_all(&session->settings));
         session->dialect = NULL; /* the next look may come too late, in a transaction */
-        session->prepared.path_changes += !!table_find(&session->settings.committed, "search_path");
+        session->prepared.invalidations +=
+            !!table_find(&session->settings.committed, "search_path");
         transaction->opener_stale = true;
         break;
     case SQL_DISCARD_ALL:
@@ -124,7 +125,7 @@ static void apply_setting(struct session *session, const struct plan *plan,
     const char *name = plan_string(plan, effect->name);
     bool lasts = effect->form != SETTING_NAMED && (!failed || may_commit);
     bool is_reset = effect->form == SETTING_UNTOUCHED;
-    session->prepared.path_changes += strcmp(name, "search_path") == 0;
+    session->prepared.invalidations += strcmp(name, "search_path") == 0;
     if (!lasts &&
         (!strchr(name, '.') || (failed && (effect->form == SETTING_STATEMENT || is_reset))))
         return;
@@ -305,4 +306,5 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
     }
     transaction->worked |= failed || (plan->outline.kinds && completed > accounted);
     transaction->aborted |= failed;
+    session->prepared.invalidations += !!(plan->outline.kinds & KIND(SQL_OTHER));
 }

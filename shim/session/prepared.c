@@ -87,7 +87,7 @@ WARM void prepared_forget(struct prepared_set *set, const char *name)
 
 bool prepared_define(struct prepared_set *set, struct prepared *prepared)
 {
-    prepared->path_changes = set->path_changes;
+    prepared->invalidations = set->invalidations;
     prepared_forget(set, prepared->entry.key);
     if (!*prepared->entry.key)
         set->unnamed = prepared;

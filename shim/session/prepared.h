@@ -13,7 +13,7 @@ struct prepared {
     struct request *definition; /* NULL if it was too large to keep */
     const char *body;           /* the statement that runs, inside the definition */
     const struct dialect *dialect;
-    unsigned path_changes; /* the set's, when it was defined */
+    unsigned invalidations; /* the set's, when it was defined */
     Oid *types; /* of its parameters, as the server resolved them; NULL until it is described */
     int type_count;
     uint64_t signature; /* a hash of those and of its result's */
@@ -27,8 +27,8 @@ struct prepared {
 struct prepared_set {
     struct table named;
     struct prepared *unnamed;
-    unsigned backend;      /* counts heals, from 1 */
-    unsigned path_changes; /* counts what may have changed search_path */
+    unsigned backend;       /* counts heals, from 1 */
+    unsigned invalidations; /* counts DDL and the like, and changes of search_path */
 };
 
 /* With one reference, and in no set. NULL without memory. */

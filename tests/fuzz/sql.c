@@ -118,13 +118,15 @@ static void hash_mention(void *hash, enum sql_mention kind, const char *name)
         hash_text(*(uint64_t *)hash + kind, kind == SQL_MENTION_SEQUENCE ? "" : name);
 }
 
-/* 0 for a text in which a literal may be SQL. */
+/* 0 for a text in which a literal may be SQL. A call of set_config is a SET or a read by its
+ * literals. */
 static uint64_t hash_of_mentions(struct sql_lexer text)
 {
     uint64_t hash = HASH_START;
     struct sql_visitor visitor = {&hash, .mention = hash_mention};
     for (struct sql_statement statement; sql_next_statement(&text, &visitor, &statement);)
-        if (statement.kind != SQL_READ || statement.traits & SQL_DYNAMIC)
+        if ((statement.kind != SQL_READ && statement.kind != SQL_SET) ||
+            statement.traits & SQL_DYNAMIC)
             return 0;
     return hash;
 }
