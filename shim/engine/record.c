@@ -220,8 +220,7 @@ static void weigh_parsing_risks(struct connection *connection, const struct requ
     connection->pipeline.parsing |= risks;
 }
 
-/* It may have to be prepared again even without a loss, so it is doubted only where that matters.
- */
+/* It may be prepared again even without a loss, so it is doubted only where that matters. */
 static void weigh_unnamed(struct prepared *unnamed, unsigned earlier_risks)
 {
     if (!unnamed || !unnamed->dialect)
