@@ -65,7 +65,7 @@ static bool needs_answers(const struct connection *connection, const struct comm
         may_overfill_socket(connection))
         return true;
     if (connection->session.transaction.snapshot == SNAPSHOT_IN_DOUBT &&
-        plan_sets_characteristics(&connection->batch.plan))
+        (plan_sets_characteristics(&connection->batch.plan) || step_plan_may_be_stale(connection)))
         return true;
     if (policy->serialize &&
         (request_uses_unnamed(command->request) || step_plan_may_be_stale(connection)))
