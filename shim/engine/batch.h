@@ -98,7 +98,8 @@ struct run {
     bool awaits_draw;
     struct last_draw drawn;
     enum block_change block;  /* by the requests of a pipeline that have been sent */
-    bool has_asked_time;      /* since the last of those that changed it */
+    bool is_block_unsynced;   /* no Sync has followed the last of those that changed it */
+    bool has_asked_time;      /* since that request */
     enum copy_direction copy; /* while the data is with the program */
     bool is_ordinary;         /* it is on the short way of ordinary.c */
     bool owes_patience;       /* the socket's is yet to be chosen for it */

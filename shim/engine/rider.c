@@ -18,6 +18,7 @@ static bool lacks_time(struct connection *connection)
     struct run *run = &connection->batch.run;
     if (outline->block) {
         run->block = outline->block;
+        run->is_block_unsynced = true;
         run->has_asked_time = false;
     }
     if (run->has_asked_time || outline->endings)
@@ -47,6 +48,24 @@ static bool may_return_generated(const struct connection *connection, const stru
            sql_returns_generated(source.text);
 }
 
+/* An aborted transaction refuses the question, but the server would first have found a syntax error
+ * or a wrong count of values in the request. Within one batch it skips the two alike. */
+static bool may_follow_abort(const struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    const struct queue *queue = &connection->queue;
+    return !batch->statement && !batch->run.is_block_unsynced &&
+           (queue->sent_syncs || queue->answered.first || connection->session.transaction.aborted);
+}
+
+static bool may_hide_wrong_count(const struct connection *connection, const struct request *request)
+{
+    const struct prepared *prepared = plan_prepared(&connection->batch.plan, EFFECT_USE);
+    return request->kind == REQUEST_EXECUTE && may_follow_abort(connection) &&
+           (step_plan_may_be_stale(connection) || !prepared || !prepared->types ||
+            prepared->type_count != request->count);
+}
+
 /* In a transaction the number matters only once a replay may keep a value. Outside of one, a write
  * that is not held must stay alone, for its last words to tell what became of it. */
 static bool may_lose_draw(const struct connection *connection, const struct request *request)
@@ -68,7 +87,8 @@ static enum rider find_rider(struct connection *connection, const struct request
     struct planned_request planned = connection_planned(connection, step_subject(connection));
     /* A server that has told its clock allows the function. */
     if (lacks_time(connection) && may_return_generated(connection, request) &&
-        history_clock_at_most(&connection->backend.identity.history, history_now())) {
+        history_clock_at_most(&connection->backend.identity.history, history_now()) &&
+        !may_hide_wrong_count(connection, request)) {
         connection->batch.run.has_asked_time = true;
         buffer_add(sql, time_query);
         return sql->failed ? RIDER_NONE : RIDER_TIME;
@@ -114,7 +134,7 @@ static void take_time(const struct connection *connection, const PGresult *resul
 }
 
 /* After an error the server skips the request, and the program is to see why. */
-static void finish_time(struct connection *connection, struct command *command)
+static void finish_ahead(struct connection *connection, struct command *command)
 {
     take_time(connection, command->answer);
     if (!result_is_error(connection->pq, command->answer))
@@ -123,12 +143,18 @@ static void finish_time(struct connection *connection, struct command *command)
     command->answer = NULL;
 }
 
-void rider_send_before(struct connection *connection, enum rider rider)
+void rider_send_before(struct connection *connection, enum rider rider,
+                       const struct request *request)
 {
-    static const struct step time_step = {.finish = finish_time};
-    if (rider == RIDER_TIME)
-        step_send_along(connection, &time_step,
-                        &(struct request){REQUEST_PARAMS, .sql = time_query});
+    static const struct step ahead_step = {.finish = finish_ahead};
+    if (rider != RIDER_TIME)
+        return;
+    /* This fails as the request's own Parse would. */
+    if (request->kind != REQUEST_EXECUTE && may_follow_abort(connection))
+        step_send_along(connection, &ahead_step,
+                        &(struct request){REQUEST_PREPARE, .name = "", .sql = request->sql,
+                                          .count = request->count, .types = request->types});
+    step_send_along(connection, &ahead_step, &(struct request){REQUEST_PARAMS, .sql = time_query});
 }
 
 /* The statement's result gives way to the error, since its transaction has failed. */

@@ -10,7 +10,8 @@
 enum rider rider_choose(struct connection *connection, struct request *request,
                         struct buffer *text);
 
-void rider_send_before(struct connection *connection, enum rider rider);
+void rider_send_before(struct connection *connection, enum rider rider,
+                       const struct request *request);
 void rider_send_behind(struct connection *connection, enum rider rider, const struct buffer *text);
 
 /* Returns whether the notice was a rider's. */

@@ -131,6 +131,7 @@ static void send_sync(struct connection *connection)
         commit_send_probe_along(connection);
     put_on_wire(connection, NULL);
     connection->queue.sent_syncs++;
+    batch->run.is_block_unsynced = false;
     connection->pipeline.open = OPEN_NOTHING;
     batch_enter_phase(batch, batch->run.guard ? PHASE_RUNNING : PHASE_PLANNING);
 }
@@ -168,7 +169,7 @@ static void send_statement(struct connection *connection, struct command *comman
 
     commit_send_before(connection);
     record_sending(connection, command);
-    rider_send_before(connection, rider);
+    rider_send_before(connection, rider, &request);
     put_on_wire(connection, &request);
     if (run->substitute && request.kind == REQUEST_PARAMS) {
         command->loses_unnamed = true;

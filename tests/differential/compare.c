@@ -73,21 +73,13 @@ static struct difference differ_at(const struct script *script, unsigned step,
                   shown[0].text, shown[1].text);
 }
 
-/* An aborted transaction refuses a query of pgheal's before the server reads the request behind it.
- * Such a query prepares a displaced unnamed statement again, or asks a pipeline's time for a
- * replay. */
-static bool is_behind_own_query(const struct script *script, const struct step *step,
-                                const struct outcome *wanted, const struct outcome *got)
+/* A query of pgheal's may have displaced the unnamed statement. An aborted transaction cannot
+ * prepare it again, even to describe it or to count its values. */
+static bool is_behind_own_query(const struct step *step, const struct outcome *wanted,
+                                const struct outcome *got)
 {
-    bool is_unnamed = !step->name[0];
-    /* Only in a pipeline does an answer come without the state of the session. */
-    bool asks_time =
-        strcmp(policies[script->policy].transactions, "replay") == 0 && !got->session[0];
-    if (!strstr(got->answer, "[FATAL_ERROR 25P02"))
-        return false;
-    return step->verb == VERB_DESCRIBE
-               ? is_unnamed
-               : (is_unnamed || asks_time) && strstr(wanted->answer, "08P01 bind message");
+    return !step->name[0] && strstr(got->answer, "[FATAL_ERROR 25P02") &&
+           (step->verb == VERB_DESCRIBE || strstr(wanted->answer, "08P01 bind message"));
 }
 
 /* Its batch has then failed one error sooner. */
@@ -97,7 +89,7 @@ static bool is_skipped_for_own_query(const struct script *script, const struct s
     if (!strstr(got->answer, "[PIPELINE_ABORTED") || !strstr(wanted->answer, "[FATAL_ERROR"))
         return false;
     while (step > script->steps && (--step)->verb != VERB_SYNC)
-        if (is_behind_own_query(script, step, --wanted, --got))
+        if (is_behind_own_query(step, --wanted, --got))
             return true;
     return false;
 }
@@ -106,7 +98,7 @@ static bool is_same_answer(struct pairs *pairs, const struct script *script,
                            const struct step *step, const struct outcome *wanted,
                            const struct outcome *got)
 {
-    if (is_behind_own_query(script, step, wanted, got) ||
+    if (is_behind_own_query(step, wanted, got) ||
         is_skipped_for_own_query(script, step, wanted, got))
         return true;
     return matches(pairs, wanted->answer, got->answer,
