@@ -100,6 +100,9 @@ struct run {
     enum block_change block;  /* by the requests of a pipeline that have been sent */
     bool is_block_unsynced;   /* no Sync has followed the last of those that changed it */
     bool has_asked_time;      /* since that request */
+    unsigned early_notices;   /* of a Parse that went ahead, which the request will raise again */
+    unsigned sent_risks;      /* enum parsing_risk of the open batch's requests */
+    bool spares_unnamed;      /* the one that it sent last could not be prepared again */
     enum copy_direction copy; /* while the data is with the program */
     bool is_ordinary;         /* it is on the short way of ordinary.c */
     bool owes_patience;       /* the socket's is yet to be chosen for it */

@@ -94,9 +94,13 @@ static enum step_outcome start_drain(struct connection *connection)
     struct run *run = &connection->batch.run;
     const struct queue *queue = &connection->queue;
     const struct command *command = step_subject(connection);
-    /* The hold that it waited for may have been given up. */
-    if (connection->batch.wrapping && !has_reason_to_wait(connection, command))
+    /* The hold that it waited for was given up. Answers that came meanwhile outdate the plan. */
+    if (run->is_draining && connection->batch.wrapping &&
+        !has_reason_to_wait(connection, command)) {
         run->is_draining = false;
+        batch_enter_phase(&connection->batch, PHASE_PLANNING);
+        return STEP_DIVERTED;
+    }
     if (!run->is_draining) {
         if ((!queue->sent.first && !queue->answered.first) ||
             !has_reason_to_wait(connection, command))

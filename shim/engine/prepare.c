@@ -30,10 +30,14 @@ static bool may_have_other_dialect(struct connection *connection, const struct p
                                                                  connection->pq, connection->live));
 }
 
-/* The server reads a statement anew once its plan is invalid, by the settings of that moment. */
-static bool may_have_been_redated(const struct session *session, const struct prepared *prepared)
+/* The server reads a statement anew once its plan is invalid, by the settings of that moment. One
+ * that pgheal displaced is no reason to end a healthy connection. */
+static bool may_have_been_redated(const struct prepared_set *set, const struct prepared *prepared,
+                                  bool has_other_dialect)
 {
-    return is_named(prepared) && prepared->invalidations != session->prepared.invalidations &&
+    return (is_named(prepared) || prepared->backend) && prepared->dialect &&
+           prepared->invalidations != set->invalidations &&
+           (has_other_dialect || prepared->date_changes != set->date_changes) &&
            text_may_hold_date(prepared->definition->sql, prepared->dialect->lexing);
 }
 
@@ -95,7 +99,8 @@ enum step_outcome prepare_continue(struct connection *connection, struct prepare
         preparing->prepared = absent;
         preparing->is_placeholder = is_placeholder || !absent->definition;
         bool visits = !preparing->is_placeholder && may_have_other_dialect(connection, absent);
-        if (visits && may_have_been_redated(&connection->session, absent)) {
+        if (!preparing->is_placeholder &&
+            may_have_been_redated(&connection->session.prepared, absent, visits)) {
             refuse(connection, REASON_UNKNOWN_PREPARED);
             return STEP_DIVERTED;
         }
@@ -198,7 +203,8 @@ static bool can_go_with_others(struct connection *connection, const struct prepa
            connection->pq->PQenterPipelineMode && !connection->client.trace && absent &&
            is_named(absent) && absent->definition && !absent->is_unrepeatable &&
            size_of_others + listed_size(absent) <= LARGE_REQUEST &&
-           !may_have_other_dialect(connection, absent);
+           !may_have_other_dialect(connection, absent) &&
+           !may_have_been_redated(&connection->session.prepared, absent, false);
 }
 
 /* Each has a Sync of its own. Locks kept on earlier tables could deadlock another client. */

@@ -202,6 +202,18 @@ static unsigned parsing_risks_of(const struct request *request, const struct pla
     return risks;
 }
 
+/* The end of a transaction or a savepoint undoes what was set within it. */
+static unsigned ending_risks_of(const struct connection *connection, const struct plan *plan)
+{
+    const struct session *session = &connection->session;
+    if (!(plan->outline.kinds & (KINDS_ENDING | KIND(SQL_ROLLBACK_TO))) ||
+        session->dialects.count <= 1)
+        return 0;
+    return session->is_lexing_in_flux && dialects_lex_differently(&session->dialects)
+               ? CHANGES_DIALECT | CHANGES_LEXING
+               : CHANGES_DIALECT;
+}
+
 static void weigh_parsing_risks(struct connection *connection, const struct request *request,
                                 const struct plan *plan)
 {
@@ -211,24 +223,39 @@ static void weigh_parsing_risks(struct connection *connection, const struct requ
         session_hold(session, SQL_STATE_SETTING);
     if (risks & DEPENDS_ON_DIALECT && earlier & CHANGES_DIALECT)
         session_hold(session, SQL_STATE_PREPARED);
-    /* The end of a transaction or a savepoint undoes what was set within it. */
-    if (plan->outline.kinds & (KINDS_ENDING | KIND(SQL_ROLLBACK_TO)) && session->dialects.count > 1)
-        risks |= CHANGES_DIALECT |
-                 (session->is_lexing_in_flux && dialects_lex_differently(&session->dialects)
-                      ? CHANGES_LEXING
-                      : 0);
-    connection->pipeline.parsing |= risks;
+    connection->pipeline.parsing |= risks | ending_risks_of(connection, plan);
 }
 
 /* It may be prepared again even without a loss, so it is doubted only where that matters. */
-static void weigh_unnamed(struct prepared *unnamed, unsigned earlier_risks)
+static bool is_unnamed_unrepeatable(const struct prepared *unnamed, unsigned earlier_risks)
 {
     if (!unnamed || !unnamed->dialect)
-        return;
+        return false;
     const char *sql = unnamed->definition->sql;
-    unnamed->is_unrepeatable |=
-        (earlier_risks & CHANGES_LEXING && !literal_is_portable(sql, strlen(sql))) ||
-        (earlier_risks & CHANGES_DIALECT && text_may_hold_date(sql, unnamed->dialect->lexing));
+    return (earlier_risks & CHANGES_LEXING && !literal_is_portable(sql, strlen(sql))) ||
+           (earlier_risks & CHANGES_DIALECT && text_may_hold_date(sql, unnamed->dialect->lexing));
+}
+
+void record_foresee_unnamed(struct connection *connection, const struct request *request)
+{
+    struct run *run = &connection->batch.run;
+    const struct plan *plan = &connection->batch.plan;
+    if (!record_keeps_journal(connection->policy))
+        return;
+    if (!connection->pipeline.open)
+        run->sent_risks = 0;
+    if (plan->replaces_unnamed)
+        run->spares_unnamed =
+            request->kind == REQUEST_PREPARE &&
+            is_unnamed_unrepeatable(plan_prepared(plan, EFFECT_DEFINE), run->sent_risks);
+    run->sent_risks |= parsing_risks_of(request, plan) | ending_risks_of(connection, plan);
+}
+
+bool record_must_spare_unnamed(const struct connection *connection)
+{
+    return !connection->batch.plan.replaces_unnamed &&
+           (connection->batch.run.spares_unnamed ||
+            prepared_must_spare_unnamed(&connection->session.prepared));
 }
 
 static void record_pipelined(struct connection *connection, const struct command *command)
@@ -241,8 +268,8 @@ static void record_pipelined(struct connection *connection, const struct command
         unsigned earlier_risks = pipeline->parsing;
         weigh_parsing_risks(connection, command->request, plan);
         record_request(connection, command, plan, command->answer);
-        if (plan->replaces_unnamed)
-            weigh_unnamed(set->unnamed, earlier_risks);
+        if (plan->replaces_unnamed && is_unnamed_unrepeatable(set->unnamed, earlier_risks))
+            set->unnamed->is_unrepeatable = true;
         /* Behind these the server refuses a statement that must be its batch's first. */
         transaction->worked |= plan->outline.kinds & KINDS_PREPARING && !transaction->in_block;
         /* Even after an error, the server is left with what it would have had without pgheal. */

@@ -231,16 +231,14 @@ static void accept_commit(struct connection *connection)
     batch_enter_phase(batch, PHASE_FINAL);
 }
 
+/* What is not known, as after RESET ALL, counts as changed. */
 static bool has_changed_parameters(struct connection *connection)
 {
     struct session *session = &connection->session;
     struct reported now;
     reported_read(&now, connection->pq, connection->live);
-    if (session->reported.authority && session->reported.authority != now.authority)
-        return true;
-    if (!session->dialect) /* as after RESET ALL */
-        return session->settings.changes.length > 0;
-    return session->dialect != dialect_of(&session->dialects, connection->pq, connection->live);
+    return !reported_equal(&session->reported, &now) ||
+           session->dialect != dialect_of(&session->dialects, connection->pq, connection->live);
 }
 
 static void take_outcome(struct connection *connection, bool is_committed)

@@ -1,5 +1,6 @@
 #include "engine/rider.h"
 
+#include "engine/record.h"
 #include "engine/step.h"
 #include "query/columns.h"
 #include "query/last_draw.h"
@@ -73,7 +74,7 @@ static bool may_lose_draw(const struct connection *connection, const struct requ
     const struct session *session = &connection->session;
     enum hold hold = connection->batch.run.hold;
     if (!connection->batch.statement || !connection->backend.identity.can_run_blocks ||
-        request_uses_unnamed(request))
+        request_uses_unnamed(request) || record_must_spare_unnamed(connection))
         return false;
     return session->transaction.in_block
                ? !session->transaction.aborted && !session->journal.obstacle &&
@@ -87,6 +88,7 @@ static enum rider find_rider(struct connection *connection, const struct request
     struct planned_request planned = connection_planned(connection, step_subject(connection));
     /* A server that has told its clock allows the function. */
     if (lacks_time(connection) && may_return_generated(connection, request) &&
+        !record_must_spare_unnamed(connection) &&
         history_clock_at_most(&connection->backend.identity.history, history_now()) &&
         !may_hide_wrong_count(connection, request)) {
         connection->batch.run.has_asked_time = true;
@@ -139,22 +141,33 @@ static void finish_ahead(struct connection *connection, struct command *command)
     take_time(connection, command->answer);
     if (!result_is_error(connection->pq, command->answer))
         return;
+    connection->batch.run.early_notices = 0;
     result_keep_telling(connection->pq, &connection->pipeline.own_error, command->answer);
     command->answer = NULL;
+}
+
+static const struct step parse_step = {.finish = finish_ahead};
+
+/* It fails as the request's own Parse would. libpq reads on over the notices behind a result, so an
+ * empty statement sets this one's apart from those of the command before. */
+static void parse_ahead(struct connection *connection, const struct request *request)
+{
+    step_send_along(connection, &parse_step,
+                    &(struct request){REQUEST_PREPARE, .name = "", .sql = ""});
+    step_send_along(connection, &parse_step,
+                    &(struct request){REQUEST_PREPARE, .name = "", .sql = request->sql,
+                                      .count = request->count, .types = request->types});
 }
 
 void rider_send_before(struct connection *connection, enum rider rider,
                        const struct request *request)
 {
-    static const struct step ahead_step = {.finish = finish_ahead};
+    static const struct step time_step = {.finish = finish_ahead};
     if (rider != RIDER_TIME)
         return;
-    /* This fails as the request's own Parse would. */
     if (request->kind != REQUEST_EXECUTE && may_follow_abort(connection))
-        step_send_along(connection, &ahead_step,
-                        &(struct request){REQUEST_PREPARE, .name = "", .sql = request->sql,
-                                          .count = request->count, .types = request->types});
-    step_send_along(connection, &ahead_step, &(struct request){REQUEST_PARAMS, .sql = time_query});
+        parse_ahead(connection, request);
+    step_send_along(connection, &time_step, &(struct request){REQUEST_PARAMS, .sql = time_query});
 }
 
 /* The statement's result gives way to the error, since its transaction has failed. */
@@ -176,6 +189,15 @@ void rider_send_behind(struct connection *connection, enum rider rider, const st
 bool rider_take_notice(struct connection *connection, const PGresult *notice)
 {
     struct run *run = &connection->batch.run;
+    const struct command *command = connection->queue.sent.first;
+    if (command && command->step == &parse_step) {
+        run->early_notices++;
+        return false;
+    }
+    if (run->early_notices) {
+        run->early_notices--;
+        return true;
+    }
     return run->awaits_draw && last_draw_take(&run->drawn, connection->pq, notice);
 }
 

@@ -14,7 +14,7 @@ void rider_send_before(struct connection *connection, enum rider rider,
                        const struct request *request);
 void rider_send_behind(struct connection *connection, enum rider rider, const struct buffer *text);
 
-/* Returns whether the notice was a rider's. */
+/* Returns whether the notice was a rider's, or repeats one that the program has had. */
 bool rider_take_notice(struct connection *connection, const PGresult *notice);
 
 static inline bool rider_answers_next(const struct batch *batch)

@@ -80,6 +80,7 @@ static void note_pipelined(struct connection *connection, struct command *comman
     struct pipeline *pipeline = &connection->pipeline;
     const struct plan *plan = &connection->batch.plan;
     enum open_batch open = open_batch_of(plan);
+    record_foresee_unnamed(connection, command->request);
     pipeline->defines_unnamed =
         (plan->replaces_unnamed || connection_batch_defines_unnamed(connection)) &&
         !command->loses_unnamed;

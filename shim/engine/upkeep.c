@@ -9,18 +9,11 @@
 #include "query/volatility.h"
 #include "session/result.h"
 
-/* Any query would take it from the server for good. */
-static bool has_unrepeatable_unnamed(const struct session *session)
-{
-    const struct prepared *unnamed = session->prepared.unnamed;
-    return unnamed && unnamed->is_unrepeatable && !prepared_is_absent(&session->prepared, unnamed);
-}
-
 static bool may_ask(const struct connection *connection)
 {
     const struct session *session = &connection->session;
     return !session->transaction.in_block && !step_must_not_defer(&connection->batch) &&
-           !session->given_up && !has_unrepeatable_unnamed(session);
+           !session->given_up && !prepared_must_spare_unnamed(&session->prepared);
 }
 
 static enum step_outcome start_identity(struct connection *connection)
@@ -80,7 +73,7 @@ static bool would_lose_unnamed(struct connection *connection)
     const struct request *request = step_subject(connection)->request;
     if (!unnamed || !request || request->kind <= REQUEST_PARAMS)
         return false;
-    return session->transaction.aborted || has_unrepeatable_unnamed(session) ||
+    return session->transaction.aborted || prepared_must_spare_unnamed(&session->prepared) ||
            (session->transaction.in_block && !prepared_is_absent(&session->prepared, unnamed) &&
             !connection_is_readable(connection)) ||
            (unnamed->dialect &&

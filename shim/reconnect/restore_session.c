@@ -71,7 +71,8 @@ static void write_script(struct candidate *candidate)
     struct reports reports;
     read_reports(candidate, &reports);
     if (restores_all(needs)) {
-        const char *application = reports.recorded.application_name;
+        const char *application = needs->session->used ? needs->session->default_application
+                                                       : reports.lost.application_name;
         const struct setting *own =
             table_find(&needs->session->settings.committed, "application_name");
         if (strcmp(application, reports.found.application_name) != 0 && !(own && own->text))

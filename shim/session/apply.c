@@ -60,6 +60,13 @@ static void extend_opener(struct session *session, const char *text, bool begins
     session_need_memory(session, !transaction->opener.failed);
 }
 
+/* The end of the transaction, or of a savepoint, may undo the cause and so have the same effect. */
+static void invalidate_plans(struct session *session, bool may_be_undone)
+{
+    session->prepared.invalidations++;
+    session->transaction.has_invalidated |= may_be_undone;
+}
+
 static void discard_all(struct session *session)
 {
     settings_discard(&session->settings);
@@ -99,13 +106,15 @@ static void apply_statement(struct session *session, const struct plan *plan,
         break;
     case SQL_ROLLBACK_TO:
         settings_rollback_to(&session->settings, name);
+        session->prepared.invalidations += transaction->has_invalidated;
         transaction->aborted = false;
         break;
     case SQL_RESET_ALL:
         session_need_memory(session, settings_reset_all(&session->settings));
         session->dialect = NULL; /* the next look may come too late, in a transaction */
-        session->prepared.invalidations +=
-            !!table_find(&session->settings.committed, "search_path");
+        session->prepared.date_changes++;
+        if (table_find(&session->settings.committed, "search_path"))
+            invalidate_plans(session, true);
         transaction->opener_stale = true;
         break;
     case SQL_DISCARD_ALL:
@@ -125,7 +134,10 @@ static void apply_setting(struct session *session, const struct plan *plan,
     const char *name = plan_string(plan, effect->name);
     bool lasts = effect->form != SETTING_NAMED && (!failed || may_commit);
     bool is_reset = effect->form == SETTING_UNTOUCHED;
-    session->prepared.invalidations += strcmp(name, "search_path") == 0;
+    if (strcmp(name, "search_path") == 0 || strcmp(name, "row_security") == 0 ||
+        setting_names_role(name))
+        invalidate_plans(session, true);
+    session->prepared.date_changes += dialect_includes(name) && !dialect_lexes_by(name);
     if (!lasts &&
         (!strchr(name, '.') || (failed && (effect->form == SETTING_STATEMENT || is_reset))))
         return;
@@ -306,5 +318,6 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
     }
     transaction->worked |= failed || (plan->outline.kinds && completed > accounted);
     transaction->aborted |= failed;
-    session->prepared.invalidations += !!(plan->outline.kinds & KIND(SQL_OTHER));
+    if (plan->outline.kinds & KIND(SQL_OTHER) || plan->outline.traits & SQL_REWRITES_TABLE)
+        invalidate_plans(session, transaction->in_block);
 }

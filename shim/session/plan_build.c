@@ -111,14 +111,28 @@ static void read_prepared(struct planner *planner, const struct prepared *prepar
     statement->releases |= body.releases;
 }
 
-/* Also those that this backend has, since the statement may end up on another. */
+static int compare_newest_first(const void *one, const void *other)
+{
+    uint64_t first = ((const struct effect *)one)->prepared->ordinal;
+    uint64_t second = ((const struct effect *)other)->prepared->ordinal;
+    return (first < second) - (first > second);
+}
+
+/* Also those that this backend has, since the statement may end up on another. They are prepared
+ * from the end, and an EXECUTE takes its columns from what is there before it. */
 static void use_all(struct planner *planner)
 {
     struct prepared_set *set = &planner->session->prepared;
+    struct buffer *effects = &planner->plan->effects;
+    size_t before = BUFFER_COUNT(effects, struct effect);
     TABLE_EACH(struct prepared, prepared, &set->named)
     {
         planner_add(planner, (struct effect){.kind = EFFECT_USE, .prepared = prepared});
     }
+    size_t added = BUFFER_COUNT(effects, struct effect) - before;
+    if (added)
+        qsort(BUFFER_ITEMS(effects, struct effect) + before, added, sizeof(struct effect),
+              compare_newest_first);
 }
 
 WARM static void add_statement_effect(struct planner *planner,
@@ -380,7 +394,7 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
     session->stretches++;
     if (!session->reported.authority && !session->transaction.in_block &&
         !session->transaction.worked)
-        reported_read(&session->reported, session->pq, conn);
+        session_note_reported(session, conn);
     switch (request->kind) {
     case REQUEST_QUERY:
         read_text(&planner, request->sql);

@@ -87,7 +87,9 @@ WARM void prepared_forget(struct prepared_set *set, const char *name)
 
 bool prepared_define(struct prepared_set *set, struct prepared *prepared)
 {
+    prepared->ordinal = set->definitions++;
     prepared->invalidations = set->invalidations;
+    prepared->date_changes = set->date_changes;
     prepared_forget(set, prepared->entry.key);
     if (!*prepared->entry.key)
         set->unnamed = prepared;

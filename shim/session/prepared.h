@@ -13,7 +13,9 @@ struct prepared {
     struct request *definition; /* NULL if it was too large to keep */
     const char *body;           /* the statement that runs, inside the definition */
     const struct dialect *dialect;
-    unsigned invalidations; /* the set's, when it was defined */
+    unsigned invalidations; /* these two as the set had them, when it was defined */
+    unsigned date_changes;
+    uint64_t ordinal;
     Oid *types; /* of its parameters, as the server resolved them; NULL until it is described */
     int type_count;
     uint64_t signature; /* a hash of those and of its result's */
@@ -27,8 +29,10 @@ struct prepared {
 struct prepared_set {
     struct table named;
     struct prepared *unnamed;
+    uint64_t definitions;
     unsigned backend;       /* counts heals, from 1 */
-    unsigned invalidations; /* counts DDL and the like, and changes of search_path */
+    unsigned invalidations; /* counts what may have had the server analyze statements anew */
+    unsigned date_changes;  /* counts changes of the settings by which it reads a date */
 };
 
 /* With one reference, and in no set. NULL without memory. */
@@ -74,4 +78,10 @@ static inline bool prepared_is_absent(const struct prepared_set *set,
                                       const struct prepared *prepared)
 {
     return prepared->backend != set->backend;
+}
+
+/* Any query would take it from the server for good. */
+static inline bool prepared_must_spare_unnamed(const struct prepared_set *set)
+{
+    return set->unnamed && set->unnamed->is_unrepeatable && !prepared_is_absent(set, set->unnamed);
 }

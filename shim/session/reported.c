@@ -15,3 +15,9 @@ void reported_read(struct reported *reported, const struct libpq *pq, PGconn *co
         memcpy(reported->application_name, application,
                strnlen(application, sizeof reported->application_name - 1));
 }
+
+bool reported_equal(const struct reported *one, const struct reported *other)
+{
+    return one->authority == other->authority && one->is_read_only == other->is_read_only &&
+           strcmp(one->application_name, other->application_name) == 0;
+}

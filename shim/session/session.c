@@ -5,6 +5,7 @@
 #include "session/calls.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void session_init(struct session *session, const struct libpq *pq)
 {
@@ -45,6 +46,7 @@ void session_settle_calls(struct session *session)
         session_give_up(session, effects.failure);
     session->has_had_unseen_path |= effects.sets_path;
     session->has_created |= effects.creates;
+    session->prepared.invalidations += effects.sets_path || effects.creates;
     if (session->has_created && (session->may_search_temp || session->has_had_unseen_path)) {
         effects.acquired |= SQL_STATE_TEMP;
         session->has_created = false;
@@ -99,6 +101,8 @@ WARM void session_end_transaction(struct session *session, bool committed, bool 
     if (transaction->in_block)
         journal_clear(&session->journal);
 
+    session->prepared.invalidations += transaction->has_invalidated;
+    transaction->has_invalidated = false;
     transaction->in_block = chains;
     transaction->snapshot = SNAPSHOT_NONE;
     transaction->aborted = transaction->lost = transaction->is_implicit = false;
@@ -123,6 +127,17 @@ void session_lose_track_of_cursors(struct session *session, bool may_be_closed)
         session->doubted |= may_be_closed ? SQL_STATE_CURSOR : 0;
     }
     held_cursors_clear(&session->cursors);
+}
+
+void session_note_reported(struct session *session, PGconn *conn)
+{
+    const struct setting *own = table_find(&session->settings.committed, "application_name");
+    reported_read(&session->reported, session->pq, conn);
+    /* A lost link may tell a local value. */
+    if (!session->used ||
+        ((!own || own->form == SETTING_UNTOUCHED) && session->pq->PQstatus(conn) == CONNECTION_OK))
+        memcpy(session->default_application, session->reported.application_name,
+               sizeof session->default_application);
 }
 
 bool session_had_backslash_escapes(const struct session *session)

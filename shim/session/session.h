@@ -28,6 +28,7 @@ struct transaction {
     bool lost;
     bool is_implicit;     /* no BEGIN was seen, as when a pipeline is left without a sync */
     bool is_chained;      /* it has the modes of the one before */
+    bool has_invalidated; /* plans, by a change that its end may undo */
     bool opener_stale;    /* the opener may not give its characteristics again */
     struct buffer opener; /* its BEGIN and SET TRANSACTION */
 };
@@ -45,10 +46,11 @@ struct session {
     struct table dialects;
     const struct dialect *dialect; /* outside any transaction, when last looked at */
     struct reported reported;      /* the same, unless a setting has changed since */
-    struct buffer channels;        /* each name in the server's encoding, terminated */
-    unsigned held;                 /* enum sql_state that it holds, or may */
-    unsigned doubted;              /* enum sql_state to ask the server about */
-    unsigned acquired;             /* the same two, for the open transaction */
+    char default_application[APPLICATION_NAME_SIZE]; /* as told while the program had set none */
+    struct buffer channels; /* each name in the server's encoding, terminated */
+    unsigned held;          /* enum sql_state that it holds, or may */
+    unsigned doubted;       /* enum sql_state to ask the server about */
+    unsigned acquired;      /* the same two, for the open transaction */
     unsigned released;
     unsigned cancelled_readbacks;   /* in a row */
     unsigned stretches;             /* counts the plans, and the transactions within each */
@@ -99,6 +101,9 @@ void session_call_by_oid(struct session *session, Oid function);
 
 /* The session is known to hold nothing of these kinds that its record does not show. */
 void session_clear_suspicions(struct session *session, unsigned states);
+
+/* Takes in the reported parameters, outside any transaction. */
+void session_note_reported(struct session *session, PGconn *conn);
 
 /* Whether standard_conforming_strings has been off. */
 bool session_had_backslash_escapes(const struct session *session);

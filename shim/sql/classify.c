@@ -131,6 +131,8 @@ static void read_plain_write(struct sql_reader *reader)
     reader->statement->kind = SQL_WRITE;
     if (!sql_at(&reader->cursor, "notify truncate"))
         sql_mention(reader, SQL_MENTION_EVENT, "");
+    if (sql_at(&reader->cursor, "truncate refresh"))
+        reader->statement->traits |= SQL_REWRITES_TABLE;
     if (sql_accept(reader, "truncate"))
         reader->clues.names_are = SQL_MENTION_TRUNCATED;
     else if (sql_accept(reader, "refresh"))

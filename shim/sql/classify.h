@@ -64,6 +64,7 @@ enum sql_trait {
     SQL_STARTS_WITH_WITH = 1 << 20,
     SQL_BODY_USES_CURSOR = 1 << 21, /* a body has FETCH, MOVE or CLOSE */
     SQL_ALTERS_MODES = 1 << 22, /* but by SET TRANSACTION, so a new BEGIN may differ from a chain */
+    SQL_REWRITES_TABLE = 1 << 23, /* TRUNCATE or REFRESH, which invalidate plans as DDL does */
     /* These describe a statement itself, and not one that holds or explains it. */
     SQL_FORM_TRAITS = SQL_STARTS_WITH_WITH | SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN |
                       SQL_DECLARES | SQL_DECLARES_READ | SQL_USES_CURSOR,
