@@ -6,6 +6,7 @@
 #include "query/catalog_shortcut.h"
 #include "query/catalog_traces.h"
 #include "query/definition.h"
+#include "session/plan_dialect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -186,10 +187,19 @@ void catalog_lookup_add_siblings(struct catalog_lookup *lookup, const struct foo
     footprint_visit(footprint, add_siblings_name, lookup);
 }
 
+/* No description shows that DDL had the server read its date anew, under later settings. */
+static bool may_have_other_date(const struct prepared_set *set, const struct prepared *prepared)
+{
+    return *prepared->entry.key && prepared->dialect &&
+           prepared->date_changes != set->date_changes &&
+           text_may_hold_date(prepared->body, prepared->dialect->lexing);
+}
+
 static void visit_undescribed(struct catalog_lookup *lookup, PGconn *conn,
                               struct prepared *prepared)
 {
-    if (!prepared || prepared->types || !prepared->body)
+    if (!prepared || !prepared->body ||
+        (prepared->types && !may_have_other_date(&lookup->session->prepared, prepared)))
         return;
     if (lookup->has_retyped)
         prepared->is_unrepeatable = true;

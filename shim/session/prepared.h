@@ -19,8 +19,8 @@ struct prepared {
     Oid *types; /* of its parameters, as the server resolved them; NULL until it is described */
     int type_count;
     uint64_t signature; /* a hash of those and of its result's */
-    /* Prepared again, it might differ unnoticed. It was never described and what gave it its types
-     * has changed, or it was read under settings that libpq had not yet been told. */
+    /* Prepared again, it might differ unnoticed. What gave it its types or its dates has changed
+     * where no description would show it, or libpq had not yet been told its settings. */
     bool is_unrepeatable;
     bool outlined; /* running it does nothing to the session, and outline says the rest */
     struct outline outline;

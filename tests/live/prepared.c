@@ -180,6 +180,22 @@ TEST(statement_keeps_the_types_of_its_parameters, ALL_FACES)
     assert_server(scene.server, "TABLE e", "2020-01-01 03:00:00");
 }
 
+TEST(date_that_another_sessions_ddl_had_the_server_read_anew_is_not_guessed, ALL_FACES)
+{
+    struct scene scene =
+        scene_after("", "SET DateStyle = MDY\n"
+                        "PREPARE p AS INSERT INTO t VALUES (extract(day FROM date '01/02/2020'))\n"
+                        "SET DateStyle = DMY");
+    scene_terminate(scene);
+    assert_runs(scene.client, "EXECUTE p");
+    assert_server(scene.server, "SELECT v FROM t", "2");
+    server_query(scene.server, "ALTER TABLE t ADD w int");
+    scene_terminate(scene);
+    assert_lost(scene.client, "EXECUTE p");
+    assert_logged("reason=unknown_prepared", 1);
+    assert_server(scene.server, "SELECT v FROM t", "2");
+}
+
 TEST(statement_whose_result_would_have_another_type_does_not_run, ALL_FACES)
 {
     struct scene scene = scene_after("", "PREPARE p AS TABLE t");

@@ -87,6 +87,7 @@ static void print_findings(FILE *out, const struct sql_statement *statement)
         "irrevocable",
         [__builtin_ctz(SQL_COMPUTED)] = "computed",
         [__builtin_ctz(SQL_ALTERS_MODES)] = "alters_modes",
+        [__builtin_ctz(SQL_REWRITES_TABLE)] = "rewrites_table",
     };
     static const char *const states[] = {
         "lock", "temp", "cursor", "listen", "library", "setting", "prepared", "transaction_lock",
