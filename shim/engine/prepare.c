@@ -4,7 +4,6 @@
 #include "engine/refusal.h"
 #include "engine/steps.h"
 #include "engine/wire.h"
-#include "session/plan_dialect.h"
 #include "session/result.h"
 
 #include <string.h>
@@ -28,17 +27,6 @@ static bool may_have_other_dialect(struct connection *connection, const struct p
     return prepared->dialect && (connection->pipeline.parsing ||
                                  prepared->dialect != dialect_of(&connection->session.dialects,
                                                                  connection->pq, connection->live));
-}
-
-/* The server reads a statement anew once its plan is invalid, by the settings of that moment. One
- * that pgheal displaced is no reason to end a healthy connection. */
-static bool may_have_been_redated(const struct prepared_set *set, const struct prepared *prepared,
-                                  bool has_other_dialect)
-{
-    return (is_named(prepared) || prepared->backend) && prepared->dialect &&
-           prepared->invalidations != set->invalidations &&
-           (has_other_dialect || prepared->date_changes != set->date_changes) &&
-           text_may_hold_date(prepared->definition->sql, prepared->dialect->lexing);
 }
 
 static enum step_outcome send_settings(struct connection *connection)
@@ -100,7 +88,7 @@ enum step_outcome prepare_continue(struct connection *connection, struct prepare
         preparing->is_placeholder = is_placeholder || !absent->definition;
         bool visits = !preparing->is_placeholder && may_have_other_dialect(connection, absent);
         if (!preparing->is_placeholder &&
-            may_have_been_redated(&connection->session.prepared, absent, visits)) {
+            prepared_may_be_redated(&connection->session.prepared, absent, visits)) {
             refuse(connection, REASON_UNKNOWN_PREPARED);
             return STEP_DIVERTED;
         }
@@ -204,7 +192,7 @@ static bool can_go_with_others(struct connection *connection, const struct prepa
            is_named(absent) && absent->definition && !absent->is_unrepeatable &&
            size_of_others + listed_size(absent) <= LARGE_REQUEST &&
            !may_have_other_dialect(connection, absent) &&
-           !may_have_been_redated(&connection->session.prepared, absent, false);
+           !prepared_may_be_redated(&connection->session.prepared, absent, false);
 }
 
 /* Each has a Sync of its own. Locks kept on earlier tables could deadlock another client. */

@@ -10,7 +10,6 @@
 #include "session/literal.h"
 #include "session/notes.h"
 #include "session/plan_build.h"
-#include "session/plan_dialect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -246,7 +245,6 @@ void record_foresee_unnamed(struct connection *connection, const struct request 
         run->sent_risks = 0;
     if (plan->replaces_unnamed)
         run->spares_unnamed =
-            request->kind == REQUEST_PREPARE &&
             is_unnamed_unrepeatable(plan_prepared(plan, EFFECT_DEFINE), run->sent_risks);
     run->sent_risks |= parsing_risks_of(request, plan) | ending_risks_of(connection, plan);
 }
@@ -255,7 +253,8 @@ bool record_must_spare_unnamed(const struct connection *connection)
 {
     return !connection->batch.plan.replaces_unnamed &&
            (connection->batch.run.spares_unnamed ||
-            prepared_must_spare_unnamed(&connection->session.prepared));
+            (!connection_batch_defines_unnamed(connection) &&
+             prepared_must_spare_unnamed(&connection->session.prepared)));
 }
 
 static void record_pipelined(struct connection *connection, const struct command *command)

@@ -6,7 +6,6 @@
 #include "query/catalog_shortcut.h"
 #include "query/catalog_traces.h"
 #include "query/definition.h"
-#include "session/plan_dialect.h"
 
 #include <stdlib.h>
 #include <string.h>

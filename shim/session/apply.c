@@ -67,6 +67,26 @@ static void invalidate_plans(struct session *session, bool may_be_undone)
     session->transaction.has_invalidated |= may_be_undone;
 }
 
+static bool has_date_setting(const struct settings *settings)
+{
+    TABLE_EACH(const struct setting, setting, &settings->committed)
+    {
+        if (dialect_dates_by(setting->entry.key))
+            return true;
+    }
+    return false;
+}
+
+/* A pool may send the same SET at every checkout. */
+static bool repeats_setting(const struct session *session, const struct plan *plan,
+                            const struct effect *effect)
+{
+    const struct setting *setting =
+        table_find(&session->settings.committed, plan_string(plan, effect->name));
+    return setting && setting->form == SETTING_STATEMENT && effect->form == SETTING_STATEMENT &&
+           strcmp(setting->text, plan_string(plan, effect->text)) == 0;
+}
+
 static void discard_all(struct session *session)
 {
     settings_discard(&session->settings);
@@ -112,7 +132,7 @@ static void apply_statement(struct session *session, const struct plan *plan,
     case SQL_RESET_ALL:
         session_need_memory(session, settings_reset_all(&session->settings));
         session->dialect = NULL; /* the next look may come too late, in a transaction */
-        session->prepared.date_changes++;
+        session->prepared.date_changes += has_date_setting(&session->settings);
         if (table_find(&session->settings.committed, "search_path"))
             invalidate_plans(session, true);
         transaction->opener_stale = true;
@@ -137,7 +157,8 @@ static void apply_setting(struct session *session, const struct plan *plan,
     if (strcmp(name, "search_path") == 0 || strcmp(name, "row_security") == 0 ||
         setting_names_role(name))
         invalidate_plans(session, true);
-    session->prepared.date_changes += dialect_includes(name) && !dialect_lexes_by(name);
+    session->prepared.date_changes +=
+        dialect_dates_by(name) && !repeats_setting(session, plan, effect);
     if (!lasts &&
         (!strchr(name, '.') || (failed && (effect->form == SETTING_STATEMENT || is_reset))))
         return;

@@ -1,6 +1,7 @@
 #include "session/dialect.h"
 
 #include "session/literal.h"
+#include "sql/characters.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,11 @@ bool dialect_includes(const char *setting)
         if (strcasecmp(setting, names[i]) == 0)
             return true;
     return false;
+}
+
+bool dialect_dates_by(const char *setting)
+{
+    return dialect_includes(setting) && !dialect_lexes_by(setting);
 }
 
 const char *dialect_encoding(const struct libpq *pq, PGconn *conn)
@@ -81,6 +87,28 @@ bool dialects_lex_differently(const struct table *known)
             return true;
     }
     return false;
+}
+
+/* A date or a time has several numbers, or a long one. */
+static bool may_be_dated(struct sql_token string)
+{
+    size_t digits = 0, numbers = 0;
+    for (size_t i = 1; i < string.length; i++) {
+        bool is_digit = sql_is(string.start[i], CHAR_DIGIT);
+        digits += is_digit;
+        numbers += is_digit && !sql_is(string.start[i - 1], CHAR_DIGIT);
+    }
+    return numbers > 1 || digits > 3;
+}
+
+bool text_may_hold_date(const char *sql, struct sql_dialect lexing)
+{
+    struct sql_lexer lexer = {sql, sql + strlen(sql), lexing};
+    for (struct sql_token token; (token = sql_next_token(&lexer)).kind != SQL_TOKEN_END;)
+        if (token.kind == SQL_TOKEN_STRING && may_be_dated(token))
+            return true;
+    return strcasestr(sql, "'today") || strcasestr(sql, "'tomorrow") ||
+           strcasestr(sql, "'yesterday");
 }
 
 static void add_set_config(struct buffer *sql, const char *name, const char *value, bool local)

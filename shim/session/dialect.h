@@ -23,6 +23,11 @@ bool dialect_includes(const char *setting);
 /* Whether this setting bears on where a token ends. */
 bool dialect_lexes_by(const char *setting);
 
+/* Whether it bears on what a date, a time or an interval means. */
+bool dialect_dates_by(const char *setting);
+
+bool text_may_hold_date(const char *sql, struct sql_dialect lexing);
+
 /* Static text. */
 const char *dialect_encoding(const struct libpq *pq, PGconn *conn);
 

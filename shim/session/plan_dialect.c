@@ -1,7 +1,6 @@
 #include "session/plan_dialect.h"
 
 #include "session/literal.h"
-#include "sql/characters.h"
 
 #include <string.h>
 #include <strings.h>
@@ -24,34 +23,11 @@ void planner_note_own_name(struct planner *planner, const char *name, const char
     session->own_names_encoding = encoding;
 }
 
-/* A date or a time has several numbers, or a long one. */
-static bool may_be_dated(struct sql_token string)
-{
-    size_t digits = 0, numbers = 0;
-    for (size_t i = 1; i < string.length; i++) {
-        bool is_digit = sql_is(string.start[i], CHAR_DIGIT);
-        digits += is_digit;
-        numbers += is_digit && !sql_is(string.start[i - 1], CHAR_DIGIT);
-    }
-    return numbers > 1 || digits > 3;
-}
-
-bool text_may_hold_date(const char *sql, struct sql_dialect lexing)
-{
-    struct sql_lexer lexer = {sql, sql + strlen(sql), lexing};
-    for (struct sql_token token; (token = sql_next_token(&lexer)).kind != SQL_TOKEN_END;)
-        if (token.kind == SQL_TOKEN_STRING && may_be_dated(token))
-            return true;
-    return strcasestr(sql, "'today") || strcasestr(sql, "'tomorrow") ||
-           strcasestr(sql, "'yesterday");
-}
-
 static bool may_change_dates(const struct plan *plan, const struct effect *effect)
 {
     switch (effect->kind) {
     case EFFECT_SETTING:
-        return dialect_includes(plan_string(plan, effect->name)) &&
-               !dialect_lexes_by(plan_string(plan, effect->name));
+        return dialect_dates_by(plan_string(plan, effect->name));
     case EFFECT_STATEMENT:
         return KIND(effect->sql_kind) &
                (KINDS_ENDING | KIND(SQL_ROLLBACK_TO) | KIND(SQL_RESET_ALL));

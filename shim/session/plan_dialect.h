@@ -16,5 +16,3 @@ bool planner_may_misdate(const struct planner *planner, const char *sql);
 
 /* Whether it is a DO block that the server may read in another string style than the string. */
 bool planner_may_misread(const struct planner *planner, const struct sql_statement *statement);
-
-bool text_may_hold_date(const char *sql, struct sql_dialect lexing);

@@ -138,3 +138,18 @@ void prepared_displace_unnamed(struct prepared_set *set)
     if (set->unnamed && !prepared_is_absent(set, set->unnamed))
         prepared_mark_absent(set->unnamed);
 }
+
+bool prepared_may_be_redated(const struct prepared_set *set, const struct prepared *prepared,
+                             bool has_other_dialect)
+{
+    return prepared->dialect && prepared->invalidations != set->invalidations &&
+           (has_other_dialect || prepared->date_changes != set->date_changes) &&
+           text_may_hold_date(prepared->definition->sql, prepared->dialect->lexing);
+}
+
+bool prepared_must_spare_unnamed(const struct prepared_set *set)
+{
+    const struct prepared *unnamed = set->unnamed;
+    return unnamed && !prepared_is_absent(set, unnamed) &&
+           (unnamed->is_unrepeatable || prepared_may_be_redated(set, unnamed, false));
+}

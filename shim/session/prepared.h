@@ -80,8 +80,9 @@ static inline bool prepared_is_absent(const struct prepared_set *set,
     return prepared->backend != set->backend;
 }
 
+/* The server reads a statement anew once its plan is invalid, by the settings of that moment. */
+bool prepared_may_be_redated(const struct prepared_set *set, const struct prepared *prepared,
+                             bool has_other_dialect);
+
 /* Any query would take it from the server for good. */
-static inline bool prepared_must_spare_unnamed(const struct prepared_set *set)
-{
-    return set->unnamed && set->unnamed->is_unrepeatable && !prepared_is_absent(set, set->unnamed);
-}
+bool prepared_must_spare_unnamed(const struct prepared_set *set);

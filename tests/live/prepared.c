@@ -87,6 +87,12 @@ static const struct {
      "SET datestyle = 'ISO, DMY'\nPREPARE p AS SELECT date '01/02/2003'\nSET datestyle = 'ISO, "
      "MDY'",
      "", "2003-02-01"},
+    {"reset_that_changes_no_date", "PREPARE p AS SELECT 'v1.2'\nSET ROLE postgres\nRESET ALL", "",
+     "v1.2"},
+    {"same_time_zone_again",
+     "SET TIME ZONE 'UTC'\nPREPARE p AS SELECT 'v1.2'\nSET TIME ZONE 'UTC'\nSET search_path = "
+     "public",
+     "", "v1.2"},
     {"dollar_quotes", "PREPARE p AS SELECT date $d$01/02/2003$d$\nSET datestyle = 'ISO, DMY'", "",
      "2003-01-02"},
     {"time_zone_changed_since",
