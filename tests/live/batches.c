@@ -151,6 +151,16 @@ TEST(batch_whose_commit_fails_shows_that_error_before_its_sync, BOTH_FACES)
     assert_server(scene.server, "SELECT count(*) FROM once", "0");
 }
 
+TEST(batch_that_replaces_a_spared_unnamed_statement_happens_exactly_once, BOTH_FACES)
+{
+    struct scene scene = scene_for(EXACT, "SELECT 1");
+    run_batch(scene.client, PARAMETERS("SET TIME ZONE 'Asia/Tokyo'", "SELECT date '2020-01-02'"));
+    proxy_lose_reply(scene.proxy, MARK);
+    struct text seen = run_batch(scene.client, WRITES);
+    assert_string_equal(seen.text, WRITTEN);
+    assert_table(scene.server, "1,2");
+}
+
 TEST(idle_pipeline_is_pinged_before_it_starts, BOTH_FACES)
 {
     struct scene scene = scene_for("PING_AFTER=0", "SELECT 1");
