@@ -104,7 +104,7 @@ TEST(computed_dynamic_sql_is_read_around_its_holes)
              "body quote_literal() dynamic"},
             {EXECUTE("'INSERT INTO ' || t || '_log SELECT $1'"), "body dynamic"},
             {EXECUTE("'TABLE log_' || month"), "body dynamic"},
-            {EXECUTE("'TRUNCATE ' || t"), "body dynamic"},
+            {EXECUTE("'TRUNCATE ' || t"), "body dynamic rewrites_table"},
             {EXECUTE("'SELECT 1' || CASE WHEN a THEN ', pg_advisory_lock(1)' END"),
              "body dynamic computed +lock"},
             {EXECUTE("format('CREATE %s TABLE t ()', kind)"),
