@@ -62,7 +62,7 @@ static bool needs_answers(const struct connection *connection, const struct comm
 {
     const struct policy *policy = connection->policy;
     if (may_need_preparing(connection, command) || first_time_applies(&connection->session) ||
-        may_overfill_socket(connection))
+        connection->session.journal.owes_discard || may_overfill_socket(connection))
         return true;
     if (connection->session.transaction.snapshot == SNAPSHOT_IN_DOUBT &&
         (plan_sets_characteristics(&connection->batch.plan) || step_plan_may_be_stale(connection)))

@@ -199,16 +199,29 @@ static enum step_outcome start_last_draw(struct connection *connection)
 
 const struct step last_draw_step = {.start = start_last_draw};
 
+/* DISCARD takes a snapshot, so a transaction that has none gets it only ahead of its work. */
+static enum step_outcome send_discard(struct connection *connection)
+{
+    struct session *session = &connection->session;
+    struct transaction *transaction = &session->transaction;
+    if (transaction->snapshot < SNAPSHOT_IN_DOUBT &&
+        (transaction->in_block || !connection->batch.statement)) {
+        if (!(connection->batch.plan.outline.kinds & ~(KINDS_CONTROL | KINDS_SESSION)))
+            return STEP_PASSED;
+        transaction->snapshot = SNAPSHOT_IN_DOUBT;
+    }
+    session->journal.owes_discard = false;
+    return step_send_text(connection, "DISCARD SEQUENCES");
+}
+
 static enum step_outcome start_discard(struct connection *connection)
 {
     struct session *session = &connection->session;
     const struct outline *outline = &connection->batch.plan.outline;
     if (!session->journal.owes_discard)
         return STEP_PASSED;
-    if (!session->transaction.aborted) {
-        session->journal.owes_discard = false;
-        return step_send_text(connection, "DISCARD SEQUENCES");
-    }
+    if (!session->transaction.aborted)
+        return send_discard(connection);
     /* Nothing can go between the string's rollback and its work. */
     if (!works_past_abort(outline) || !(outline->kinds & ~(KINDS_CONTROL | KINDS_PREPARING)))
         return STEP_PASSED;
