@@ -1,6 +1,6 @@
 #include "engine/commit.h"
 
-#include "engine/record.h"
+#include "engine/parsing.h"
 #include "engine/situation.h"
 #include "engine/steps.h"
 #include "engine/text.h"
@@ -17,7 +17,7 @@ static bool may_hold(const struct connection *connection)
 {
     return connection->policy->retry == RETRY_EXACT && connection->backend.identity.can_probe &&
            !connection->batch.wrapping && !connection->session.given_up &&
-           !record_must_spare_unnamed(connection);
+           !parsing_must_spare_unnamed(connection);
 }
 
 static enum hold hold_for_commit(const struct connection *connection)

@@ -3,25 +3,16 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
+#include "engine/parsing.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
 #include "query/volatility.h"
 #include "reconnect/lock_holders.h"
-#include "session/literal.h"
 #include "session/notes.h"
 #include "session/plan_build.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* The server tells of new settings only at the end of a batch, so what a request in the middle of
- * one meant may be unknown. */
-enum parsing_risk {
-    CHANGES_LEXING = 1 << 0,
-    CHANGES_DIALECT = 1 << 1,
-    DEPENDS_ON_LEXING = 1 << 2,
-    DEPENDS_ON_DIALECT = 1 << 3, /* a prepared statement that is going to last */
-};
 
 WARM void record_passing_dialect(struct connection *connection)
 {
@@ -183,80 +174,6 @@ const struct plan *record_plan_of(struct connection *connection, const struct co
     return &pipeline->plan;
 }
 
-static unsigned parsing_risks_of(const struct request *request, const struct plan *plan)
-{
-    unsigned risks = plan->changes_lexing ? CHANGES_LEXING : 0;
-    if (request->sql && !literal_is_portable(request->sql, strlen(request->sql)))
-        risks |= DEPENDS_ON_LEXING;
-    if (plan->outline.kinds & (KIND(SQL_RESET_ALL) | KIND(SQL_DISCARD_ALL)))
-        risks |= CHANGES_DIALECT;
-    PLAN_EACH(effect, plan)
-    {
-        if (effect->kind == EFFECT_SETTING && dialect_includes(plan_string(plan, effect->name)))
-            risks |= CHANGES_DIALECT;
-        if (effect->kind == EFFECT_DEFINE && *effect->prepared->entry.key &&
-            effect->prepared->dialect)
-            risks |= DEPENDS_ON_DIALECT;
-    }
-    return risks;
-}
-
-/* The end of a transaction or a savepoint undoes what was set within it. */
-static unsigned ending_risks_of(const struct connection *connection, const struct plan *plan)
-{
-    const struct session *session = &connection->session;
-    if (!(plan->outline.kinds & (KINDS_ENDING | KIND(SQL_ROLLBACK_TO))) ||
-        session->dialects.count <= 1)
-        return 0;
-    return session->is_lexing_in_flux && dialects_lex_differently(&session->dialects)
-               ? CHANGES_DIALECT | CHANGES_LEXING
-               : CHANGES_DIALECT;
-}
-
-static void weigh_parsing_risks(struct connection *connection, const struct request *request,
-                                const struct plan *plan)
-{
-    struct session *session = &connection->session;
-    unsigned earlier = connection->pipeline.parsing, risks = parsing_risks_of(request, plan);
-    if (risks & DEPENDS_ON_LEXING && earlier & CHANGES_LEXING)
-        session_hold(session, SQL_STATE_SETTING);
-    if (risks & DEPENDS_ON_DIALECT && earlier & CHANGES_DIALECT)
-        session_hold(session, SQL_STATE_PREPARED);
-    connection->pipeline.parsing |= risks | ending_risks_of(connection, plan);
-}
-
-/* It may be prepared again even without a loss, so it is doubted only where that matters. */
-static bool is_unnamed_unrepeatable(const struct prepared *unnamed, unsigned earlier_risks)
-{
-    if (!unnamed || !unnamed->dialect)
-        return false;
-    const char *sql = unnamed->definition->sql;
-    return (earlier_risks & CHANGES_LEXING && !literal_is_portable(sql, strlen(sql))) ||
-           (earlier_risks & CHANGES_DIALECT && text_may_hold_date(sql, unnamed->dialect->lexing));
-}
-
-void record_foresee_unnamed(struct connection *connection, const struct request *request)
-{
-    struct run *run = &connection->batch.run;
-    const struct plan *plan = &connection->batch.plan;
-    if (!record_keeps_journal(connection->policy))
-        return;
-    if (!connection->pipeline.open)
-        run->sent_risks = 0;
-    if (plan->replaces_unnamed)
-        run->spares_unnamed =
-            is_unnamed_unrepeatable(plan_prepared(plan, EFFECT_DEFINE), run->sent_risks);
-    run->sent_risks |= parsing_risks_of(request, plan) | ending_risks_of(connection, plan);
-}
-
-bool record_must_spare_unnamed(const struct connection *connection)
-{
-    return !connection->batch.plan.replaces_unnamed &&
-           (connection->batch.run.spares_unnamed ||
-            (!connection_batch_defines_unnamed(connection) &&
-             prepared_must_spare_unnamed(&connection->session.prepared)));
-}
-
 static void record_pipelined(struct connection *connection, const struct command *command)
 {
     struct pipeline *pipeline = &connection->pipeline;
@@ -265,9 +182,9 @@ static void record_pipelined(struct connection *connection, const struct command
     if (!command->progress.skipped && command->request) {
         const struct plan *plan = record_plan_of(connection, command);
         unsigned earlier_risks = pipeline->parsing;
-        weigh_parsing_risks(connection, command->request, plan);
+        parsing_weigh(connection, command->request, plan);
         record_request(connection, command, plan, command->answer);
-        if (plan->replaces_unnamed && is_unnamed_unrepeatable(set->unnamed, earlier_risks))
+        if (plan->replaces_unnamed && parsing_is_unrepeatable(set->unnamed, earlier_risks))
             set->unnamed->is_unrepeatable = true;
         /* Behind these the server refuses a statement that must be its batch's first. */
         transaction->worked |= plan->outline.kinds & KINDS_PREPARING && !transaction->in_block;

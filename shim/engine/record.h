@@ -15,12 +15,6 @@ const struct plan *record_plan_of(struct connection *connection, const struct co
 /* Prepares to observe the results of a request that is about to be sent. */
 void record_sending(struct connection *connection, struct command *command);
 
-/* Notes what a pipeline's request, now sent, means for the unnamed statement. */
-void record_foresee_unnamed(struct connection *connection, const struct request *request);
-
-/* Whether a query of pgheal's beside the request in hand would lose that statement for good. */
-bool record_must_spare_unnamed(const struct connection *connection);
-
 /* Tells the journal what the new backend's server has been through. */
 void record_adoption(struct connection *connection);
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "engine/flow.h"
 #include "engine/loss.h"
-#include "engine/record.h"
+#include "engine/parsing.h"
 #include "engine/report.h"
 #include "engine/situation.h"
 #include "handle/synthetic.h"
@@ -32,7 +32,7 @@ static bool leaves_outcome_unknown(struct connection *connection, enum reason re
     bool went_unprobed = reason == REASON_COMMIT_IN_FLIGHT || batch->run.commit == COMMIT_SENT ||
                          (reason == REASON_WRITE_IN_FLIGHT &&
                           (!connection->backend.identity.can_probe || batch->wrapping ||
-                           record_must_spare_unnamed(connection)));
+                           parsing_must_spare_unnamed(connection)));
     if (batch->run.phase == PHASE_FINAL)
         return connection->recovery.has_stale_parameters;
     return connection->policy->retry == RETRY_EXACT && went_unprobed;

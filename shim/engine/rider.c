@@ -1,6 +1,6 @@
 #include "engine/rider.h"
 
-#include "engine/record.h"
+#include "engine/parsing.h"
 #include "engine/step.h"
 #include "query/columns.h"
 #include "query/last_draw.h"
@@ -74,7 +74,7 @@ static bool may_lose_draw(const struct connection *connection, const struct requ
     const struct session *session = &connection->session;
     enum hold hold = connection->batch.run.hold;
     if (!connection->batch.statement || !connection->backend.identity.can_run_blocks ||
-        request_uses_unnamed(request) || record_must_spare_unnamed(connection))
+        request_uses_unnamed(request) || parsing_must_spare_unnamed(connection))
         return false;
     return session->transaction.in_block
                ? !session->transaction.aborted && !session->journal.obstacle &&
@@ -88,7 +88,7 @@ static enum rider find_rider(struct connection *connection, const struct request
     struct planned_request planned = connection_planned(connection, step_subject(connection));
     /* A server that has told its clock allows the function. */
     if (lacks_time(connection) && may_return_generated(connection, request) &&
-        !record_must_spare_unnamed(connection) &&
+        !parsing_must_spare_unnamed(connection) &&
         history_clock_at_most(&connection->backend.identity.history, history_now()) &&
         !may_hide_wrong_count(connection, request)) {
         connection->batch.run.has_asked_time = true;

@@ -2,6 +2,7 @@
 #include "engine/answers.h"
 #include "engine/commit.h"
 #include "engine/describe.h"
+#include "engine/parsing.h"
 #include "engine/patience.h"
 #include "engine/record.h"
 #include "engine/refusal.h"
@@ -80,7 +81,8 @@ static void note_pipelined(struct connection *connection, struct command *comman
     struct pipeline *pipeline = &connection->pipeline;
     const struct plan *plan = &connection->batch.plan;
     enum open_batch open = open_batch_of(plan);
-    record_foresee_unnamed(connection, command->request);
+    if (record_keeps_journal(connection->policy))
+        parsing_foresee(connection, command->request);
     pipeline->defines_unnamed =
         (plan->replaces_unnamed || connection_batch_defines_unnamed(connection)) &&
         !command->loses_unnamed;
