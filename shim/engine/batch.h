@@ -110,7 +110,8 @@ struct run {
     bool is_draining;         /* the next request waits for the answers to earlier ones */
     bool is_pipelined; /* pgheal sends a plain statement in a pipeline, with commands of its own */
     bool is_bounded;   /* the server ends the held transaction if the program stays away */
-    bool may_miss_currval; /* a request in flight may ask for one that a heal has lost */
+    bool may_be_refused;  /* a request in flight may meet an error that is a heal's fault */
+    bool has_own_execute; /* in the open batch, since the program's last */
     bool is_probed;
     bool has_sent_work; /* in a pipeline: a cancel has had something to strike */
 

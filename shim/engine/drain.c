@@ -72,7 +72,7 @@ static bool needs_answers(const struct connection *connection, const struct comm
         return true;
     /* If an earlier batch ends in a refusal, this one must not have run. */
     return connection->queue.sent_syncs &&
-           (command->rerun == RERUN_READ || connection->batch.run.may_miss_currval);
+           (command->rerun == RERUN_READ || connection->batch.run.may_be_refused);
 }
 
 static bool has_reason_to_wait(const struct connection *connection, const struct command *command)
@@ -114,7 +114,7 @@ static enum step_outcome start_drain(struct connection *connection)
     }
     if (queue->sent.first)
         return STEP_BLOCKED;
-    run->is_draining = run->may_miss_currval = false;
+    run->is_draining = run->may_be_refused = false;
     flow_release(connection);
     batch_enter_phase(&connection->batch, PHASE_PLANNING);
     return STEP_DIVERTED;

@@ -79,6 +79,7 @@ static enum open_batch open_batch_of(const struct plan *plan)
 static void note_pipelined(struct connection *connection, struct command *command)
 {
     struct pipeline *pipeline = &connection->pipeline;
+    struct run *run = &connection->batch.run;
     const struct plan *plan = &connection->batch.plan;
     enum open_batch open = open_batch_of(plan);
     if (record_keeps_journal(connection->policy))
@@ -103,9 +104,13 @@ static void note_pipelined(struct connection *connection, struct command *comman
         command->request_kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
     connection->queue.sent_prepares += command->may_prepare;
     connection->queue.sent_unnamed += command->request_kind == REQUEST_PARAMS;
-    connection->batch.run.may_miss_currval |=
-        connection->lost_currval && situation_needs_currval(connection, command->request);
-    connection->batch.run.has_sent_work |= is_cancellable(plan);
+    command->follows_own_execute =
+        run->has_own_execute && plan->outline.kinds & (KIND(SQL_OTHER) | KIND(SQL_DISCARD_ALL));
+    run->has_own_execute &= !plan->outline.kinds;
+    run->may_be_refused |=
+        command->follows_own_execute ||
+        (connection->lost_currval && situation_needs_currval(connection, command->request));
+    run->has_sent_work |= is_cancellable(plan);
     connection_set_patience(connection, connection->policy->dead_peer_given ? PATIENCE_FOR_PROBES
                                                                             : PATIENCE_LONG);
     batch_enter_phase(&connection->batch, PHASE_PLANNING);
@@ -134,7 +139,7 @@ static void send_sync(struct connection *connection)
         commit_send_probe_along(connection);
     put_on_wire(connection, NULL);
     connection->queue.sent_syncs++;
-    batch->run.is_block_unsynced = false;
+    batch->run.is_block_unsynced = batch->run.has_own_execute = false;
     connection->pipeline.open = OPEN_NOTHING;
     batch_enter_phase(batch, batch->run.guard ? PHASE_RUNNING : PHASE_PLANNING);
 }

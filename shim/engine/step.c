@@ -17,6 +17,10 @@ struct command *step_send_along(struct connection *connection, const struct step
     command->step = step;
     command->trails = run->phase >= PHASE_SENDING;
     command->ends_batch = command->flushes = !request;
+    run->has_own_execute |= run->phase == PHASE_LEADING && !connection->batch.statement &&
+                            request &&
+                            (request->kind <= REQUEST_PARAMS || request->kind == REQUEST_EXECUTE) &&
+                            !connection->session.transaction.in_block;
     if (request && request_size(request) > LARGE_REQUEST)
         connection_set_patience(connection, PATIENCE_FOR_PROBES);
     else
