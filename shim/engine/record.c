@@ -114,8 +114,13 @@ WARM static void record_request(struct connection *connection, const struct comm
     if (failed && command->request_kind == REQUEST_PARAMS &&
         connection->pq->PQresultErrorField(last, PG_DIAG_STATEMENT_POSITION))
         prepared_forget(&session->prepared, "");
+    /* Even after an error, the server is left with what it would have had without pgheal. */
     if (command->loses_unnamed)
         prepared_displace_unnamed(&session->prepared);
+    else if (failed && plan->replaces_unnamed && session->prepared.unnamed &&
+             (!connection->batch.statement ||
+              (command == connection->queue.newest_sent && !command->is_rejected)))
+        prepared_mark_present(&session->prepared, session->prepared.unnamed);
 
     if (plan->changes_lexing)
         session_doubt_lexing(session);
@@ -188,9 +193,6 @@ static void record_pipelined(struct connection *connection, const struct command
             set->unnamed->is_unrepeatable = true;
         /* Behind these the server refuses a statement that must be its batch's first. */
         transaction->worked |= plan->outline.kinds & KINDS_PREPARING && !transaction->in_block;
-        /* Even after an error, the server is left with what it would have had without pgheal. */
-        if (plan->replaces_unnamed && !command->loses_unnamed && set->unnamed)
-            prepared_mark_present(set, set->unnamed);
     } else if (command->loses_unnamed) {
         prepared_displace_unnamed(set);
     }
