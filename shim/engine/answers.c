@@ -291,6 +291,10 @@ static enum reason blame_on_heal(const struct connection *connection, const stru
                                          : command->rerun == RERUN_READ && batch->run.guard;
     if (is_read_only && result_has_sqlstate(pq, error, "25006"))
         return REASON_UNPROVEN_READ;
+    /* It would point into a string that has pgheal's statements among the program's. */
+    if (is_read_only && batch->statement && text_guards_reads(connection) &&
+        pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION))
+        return REASON_UNPROVEN_READ;
     if (connection->lost_currval && result_has_sqlstate(pq, error, "55000") &&
         (result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "currval_oid") ||
          result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "lastval")))
