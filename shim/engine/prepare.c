@@ -4,6 +4,7 @@
 #include "engine/refusal.h"
 #include "engine/steps.h"
 #include "engine/wire.h"
+#include "session/literal.h"
 #include "session/result.h"
 
 #include <string.h>
@@ -21,12 +22,22 @@ static bool is_named(const struct prepared *prepared)
     return *prepared->entry.key;
 }
 
+/* These read no value as they are parsed. They take no snapshot, as a change of dialect would. */
+static bool parses_alike_in_any_dialect(const char *sql)
+{
+    struct sql_lexer lexer = {.at = sql, .end = sql + strlen(sql)};
+    struct sql_token first = sql_next_token(&lexer);
+    return (sql_is_word(first, "set") || sql_is_word(first, "notify")) &&
+           literal_is_portable(sql, strlen(sql));
+}
+
 /* In the middle of a pipeline's batch, only the server knows the present settings. */
 static bool may_have_other_dialect(struct connection *connection, const struct prepared *prepared)
 {
-    return prepared->dialect && (connection->pipeline.parsing ||
-                                 prepared->dialect != dialect_of(&connection->session.dialects,
-                                                                 connection->pq, connection->live));
+    return prepared->dialect && !parses_alike_in_any_dialect(prepared->definition->sql) &&
+           (connection->pipeline.parsing ||
+            prepared->dialect !=
+                dialect_of(&connection->session.dialects, connection->pq, connection->live));
 }
 
 static enum step_outcome send_settings(struct connection *connection)
@@ -236,7 +247,8 @@ static enum step_outcome start_prepare(struct connection *connection)
         return STEP_DIVERTED;
     }
     /* Parsing may take a snapshot that the request itself would not. */
-    if (absent && is_named(absent) && !minds_snapshot && !(outline->kinds & KINDS_WORKING) &&
+    if (absent && (is_named(absent) || may_have_other_dialect(connection, absent)) &&
+        !minds_snapshot && !(outline->kinds & KINDS_WORKING) &&
         transaction->snapshot != SNAPSHOT_TAKEN)
         transaction->snapshot = SNAPSHOT_IN_DOUBT;
     if (can_go_with_others(connection, absent, 0))
