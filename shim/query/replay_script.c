@@ -329,9 +329,12 @@ static enum reason finish_entry(struct replay *replay)
 {
     const struct journal *journal = &replay->session->journal;
     const struct journal_entry *entry = journal_at(journal, replay->index);
-    for (struct prepared *const *use = replay->next.uses; use && *use; use++)
-        if ((entry->forgets && !replay->failed) || !*(*use)->entry.key)
-            (*use)->backend = 0;
+    for (struct prepared *const *use = replay->next.uses; use && *use; use++) {
+        const char *name = (*use)->entry.key;
+        if (!*name || (entry->forgets && !replay->failed &&
+                       prepared_find(&replay->session->prepared, name) != *use))
+            prepared_mark_absent(*use);
+    }
     if (entry->is_own ? replay->failed : replay->digest + replay->notices != entry->digest) {
         bool had_values = entry->details && entry->details->returned.rows.length;
         replay->doubt = blame_or(replay, had_values && !replay->failed ? REASON_GENERATED_VALUE
