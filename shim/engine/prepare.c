@@ -240,6 +240,10 @@ static enum step_outcome start_prepare(struct connection *connection)
     if (absent && absent->is_unrepeatable)
         reason = REASON_UNKNOWN_PREPARED;
     bool minds_snapshot = plan_sets_characteristics(&connection->batch.plan);
+    /* Preparing what the rest of the string uses would take the snapshot too early. */
+    if (minds_snapshot && absent && outline->statements > 1 && transaction->in_block &&
+        transaction->snapshot != SNAPSHOT_TAKEN)
+        reason = REASON_UNKNOWN_PREPARED;
     if (minds_snapshot && transaction->snapshot == SNAPSHOT_IN_DOUBT)
         reason = REASON_TRANSACTION_LOST;
     if (reason) {
