@@ -138,6 +138,30 @@ static bool has_lead_in(const struct connection *connection)
            !oldest->has_control;
 }
 
+/* If the server skipped or refused a pipeline's BEGIN, a later batch has committed by itself. */
+static bool may_have_missed_begin(const struct connection *connection,
+                                  const struct outline *outline)
+{
+    const struct queue *queue = &connection->queue;
+    const struct command_list *lists[] = {&queue->answered, &queue->sent};
+    bool is_unsure = outline->traits & SQL_MALFORMED, has_request = false, has_sync = false;
+    if (connection->batch.statement || connection->session.transaction.in_block)
+        return false;
+    for (int i = 0; i < 2; i++) {
+        COMMAND_EACH(command, lists[i])
+        {
+            has_sync |= has_request && command->kind == COMMAND_SYNC;
+            if (command->kind != COMMAND_STATEMENT)
+                continue;
+            if (has_sync)
+                return is_unsure;
+            is_unsure |= !has_request && !command->has_control;
+            has_request = true;
+        }
+    }
+    return false;
+}
+
 bool situation_rolls_back(const struct connection *connection)
 {
     return starts_with_rollback(connection, &connection->batch.plan.outline);
@@ -280,7 +304,7 @@ struct situation situation_of(struct connection *connection, bool sent)
         situation.class = CLASS_WRITE;
     situation.hides_commit = outline.traits & SQL_MAY_COMMIT;
     situation.stays_in_block =
-        is_revocable && !outline.endings &&
+        is_revocable && !outline.endings && !may_have_missed_begin(connection, &outline) &&
         outline_leaves_block(&outline, connection->session.transaction.in_block);
     situation.sent = sent;
     situation.streamed = batch->seen != SEEN_TAGS;
