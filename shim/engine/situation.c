@@ -138,25 +138,31 @@ static bool has_lead_in(const struct connection *connection)
            !oldest->has_control;
 }
 
-/* If the server skipped or refused a pipeline's BEGIN, a later batch has committed by itself. */
-static bool may_have_missed_begin(const struct connection *connection,
-                                  const struct outline *outline)
+/* A pipeline's oldest request in flight, if the server ended the backend without answering it. */
+static const struct command *stopped_request(const struct connection *connection)
 {
-    const struct queue *queue = &connection->queue;
-    const struct command_list *lists[] = {&queue->answered, &queue->sent};
-    bool is_unsure = outline->traits & SQL_MALFORMED, has_request = false, has_sync = false;
-    if (connection->batch.statement || connection->session.transaction.in_block)
+    const struct command *next = queue_next_to_answer(&connection->queue);
+    bool was_stopped = connection->loss.farewell == FAREWELL_TERMINATED &&
+                       connection->loss.follows_answers && !connection->queue.answered.first;
+    return was_stopped && next && next->kind == COMMAND_STATEMENT && !next->progress.results ? next
+                                                                                             : NULL;
+}
+
+/* A pipeline's BEGIN can be skipped, refused or cancelled. A later batch then commits by itself. */
+static bool may_have_missed_begin(const struct connection *connection)
+{
+    const struct command_list *lists[] = {&connection->queue.answered, &connection->queue.sent};
+    bool has_request = false, has_sync = false;
+    if (connection->batch.statement || connection->session.transaction.in_block ||
+        stopped_request(connection))
         return false;
     for (int i = 0; i < 2; i++) {
         COMMAND_EACH(command, lists[i])
         {
+            if (has_sync && command->kind == COMMAND_STATEMENT)
+                return true;
             has_sync |= has_request && command->kind == COMMAND_SYNC;
-            if (command->kind != COMMAND_STATEMENT)
-                continue;
-            if (has_sync)
-                return is_unsure;
-            is_unsure |= !has_request && !command->has_control;
-            has_request = true;
+            has_request |= command->kind == COMMAND_STATEMENT;
         }
     }
     return false;
@@ -193,14 +199,11 @@ bool situation_shows_commit(const struct connection *connection)
            connection->loss.farewell == FAREWELL_TERMINATED;
 }
 
-/* The server ended the backend before it had answered a request that commits nothing by itself,
- * so it ran nothing that the pipeline has behind that. */
+/* That request commits nothing by itself, and the server ran nothing that was behind it. */
 static bool was_stopped_in_pipeline(const struct connection *connection)
 {
-    const struct command *next = queue_next_to_answer(&connection->queue);
-    return connection->loss.farewell == FAREWELL_TERMINATED && connection->loss.follows_answers &&
-           !connection->queue.answered.first && next && next->kind == COMMAND_STATEMENT &&
-           !next->has_control && !next->progress.results;
+    const struct command *stopped = stopped_request(connection);
+    return stopped && !stopped->has_control;
 }
 
 static bool is_uncommitted(const struct connection *connection, const struct outline *outline)
@@ -304,7 +307,7 @@ struct situation situation_of(struct connection *connection, bool sent)
         situation.class = CLASS_WRITE;
     situation.hides_commit = outline.traits & SQL_MAY_COMMIT;
     situation.stays_in_block =
-        is_revocable && !outline.endings && !may_have_missed_begin(connection, &outline) &&
+        is_revocable && !outline.endings && !may_have_missed_begin(connection) &&
         outline_leaves_block(&outline, connection->session.transaction.in_block);
     situation.sent = sent;
     situation.streamed = batch->seen != SEEN_TAGS;

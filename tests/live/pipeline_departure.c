@@ -114,6 +114,55 @@ static struct observer lock_gated_table(const struct server *server)
     return holder;
 }
 
+#define REPLAY "TRANSACTIONS=replay"
+#define INSERT "INSERT INTO t VALUES (1)"
+
+static const struct {
+    const char *name;
+    const char *policy;
+    const char *requests[6];
+} missed_begins[] = {
+    {"refused", REPLAY, {"BEGIN ISOLATION LEVEL WRONG", "", INSERT}},
+    {"skipped", REPLAY, {"SELECT 1 / 0", "BEGIN", "", INSERT}},
+    {"timed_out", REPLAY, {"BEGIN", "", INSERT}},
+    {"timed_out_under_exact", EXACT, {"BEGIN", "", INSERT}},
+    {"timed_out_before_a_commit", EXACT, {"BEGIN", "", INSERT, "", "COMMIT"}},
+};
+
+static void outlast_timeout(void *unused)
+{
+    (void)unused;
+    sleep_ms(300);
+}
+
+/* The timeout runs from the BEGIN's Parse, and its Execute comes late. */
+TEST_ROWS(write_behind_a_failed_begin_is_not_doubled, ASYNC, missed_begins)
+{
+    struct scene scene = open_pipeline(row->policy, "SET statement_timeout = 200");
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, PASS, .type = 'B', .action = outlast_timeout});
+    proxy_arm(scene.proxy, (struct fault){.direction = TO_CLIENT, .effect = HOLD});
+    send_all(scene.client->conn, row->requests);
+    server_await(scene.server, "SELECT count(*) = 1 FROM t");
+    proxy_cut(scene.proxy);
+    assert_false(client_collect(scene.client, 1).ok);
+    assert_int_equal(PQstatus(scene.client->conn), CONNECTION_BAD);
+    assert_sends(scene.proxy, INSERT, 1);
+    assert_table(scene.server, "1");
+}
+
+TEST(batches_behind_a_begin_that_the_server_never_read_are_resent, ASYNC)
+{
+    struct scene scene = open_pipeline(REPLAY, "SELECT 1");
+    const char *const *requests = PARAMETERS("BEGIN " MARK, "", INSERT);
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, HOLD, .text = MARK});
+    send_all(scene.client->conn, requests);
+    scene_terminate(scene);
+    collect_all(scene.client, requests);
+    send_all(scene.client->conn, PARAMETERS("COMMIT"));
+    collect_all(scene.client, PARAMETERS("COMMIT"));
+    assert_table(scene.server, "1");
+}
+
 TEST(commit_behind_a_request_that_the_server_stopped_is_run_again, BOTH_FACES)
 {
     struct scene scene = open_pipeline(EXACT " RERUN_TERMINATED=always", "SELECT 1");
