@@ -228,33 +228,57 @@ static enum step_outcome send_listed(struct connection *connection, struct prepa
     return step_await(connection, sync);
 }
 
+/* The server describes an EXECUTE by what it named when it was parsed. A named one is compared
+ * with its first description. */
+static bool may_be_described_otherwise(struct connection *connection, const struct prepared *absent)
+{
+    return !is_named(absent) && step_subject(connection)->request_kind == REQUEST_DESCRIBE &&
+           prepared_may_have_other_target(&connection->session.prepared, absent);
+}
+
+static enum reason obstacle_to_preparing(struct connection *connection,
+                                         const struct prepared *absent)
+{
+    if (!absent)
+        return REASON_NONE;
+    if (!absent->definition)
+        return REASON_STATEMENT_TOO_LARGE;
+    return absent->is_unrepeatable || may_be_described_otherwise(connection, absent)
+               ? REASON_UNKNOWN_PREPARED
+               : REASON_NONE;
+}
+
+/* Parsing may take a snapshot that the request itself would not, and so fix the isolation level. */
+static enum reason weigh_snapshot(struct connection *connection, const struct prepared *absent)
+{
+    const struct outline *outline = &connection->batch.plan.outline;
+    struct transaction *transaction = &connection->session.transaction;
+    bool may_be_early = absent && transaction->snapshot != SNAPSHOT_TAKEN;
+    if (plan_sets_characteristics(&connection->batch.plan)) {
+        if (transaction->snapshot == SNAPSHOT_IN_DOUBT)
+            return REASON_TRANSACTION_LOST;
+        return may_be_early && outline->statements > 1 && transaction->in_block
+                   ? REASON_UNKNOWN_PREPARED
+                   : REASON_NONE;
+    }
+    if (may_be_early && (is_named(absent) || may_have_other_dialect(connection, absent)) &&
+        !(outline->kinds & KINDS_WORKING))
+        transaction->snapshot = SNAPSHOT_IN_DOUBT;
+    return REASON_NONE;
+}
+
 static enum step_outcome start_prepare(struct connection *connection)
 {
     const struct outline *outline = &connection->batch.plan.outline;
     const struct preparing *preparing = &connection->batch.run.preparing;
-    struct transaction *transaction = &connection->session.transaction;
     /* A plan that was made behind unanswered requests may name a statement that they replace. */
     bool is_plan_sure = connection->batch.statement || !connection->queue.newest_sent;
     struct prepared *absent = preparing->stage || !is_plan_sure ? NULL : next_absent(connection);
-    enum reason reason = absent && !absent->definition ? REASON_STATEMENT_TOO_LARGE : REASON_NONE;
-    if (absent && absent->is_unrepeatable)
-        reason = REASON_UNKNOWN_PREPARED;
-    bool minds_snapshot = plan_sets_characteristics(&connection->batch.plan);
-    /* Preparing what the rest of the string uses would take the snapshot too early. */
-    if (minds_snapshot && absent && outline->statements > 1 && transaction->in_block &&
-        transaction->snapshot != SNAPSHOT_TAKEN)
-        reason = REASON_UNKNOWN_PREPARED;
-    if (minds_snapshot && transaction->snapshot == SNAPSHOT_IN_DOUBT)
-        reason = REASON_TRANSACTION_LOST;
-    if (reason) {
+    enum reason reason = obstacle_to_preparing(connection, absent);
+    if (reason || (reason = weigh_snapshot(connection, absent))) {
         refuse(connection, reason);
         return STEP_DIVERTED;
     }
-    /* Parsing may take a snapshot that the request itself would not. */
-    if (absent && (is_named(absent) || may_have_other_dialect(connection, absent)) &&
-        !minds_snapshot && !(outline->kinds & KINDS_WORKING) &&
-        transaction->snapshot != SNAPSHOT_TAKEN)
-        transaction->snapshot = SNAPSHOT_IN_DOUBT;
     if (can_go_with_others(connection, absent, 0))
         return send_listed(connection, absent);
     return prepare_continue(connection, absent,
@@ -274,7 +298,7 @@ static bool would_pass_abort(const struct connection *connection, const PGresult
         return false;
     return request->kind == REQUEST_DESCRIBE || request->kind == REQUEST_PREPARE ||
            (request->kind == REQUEST_EXECUTE &&
-            (!prepared->types || prepared->type_count != request->count));
+            prepared_may_take_other_count(prepared, request->count));
 }
 
 /* What made it fail now would have made its use fail on the old backend. That is not so for a mere

@@ -63,8 +63,8 @@ static bool may_hide_wrong_count(const struct connection *connection, const stru
 {
     const struct prepared *prepared = plan_prepared(&connection->batch.plan, EFFECT_USE);
     return request->kind == REQUEST_EXECUTE && may_follow_abort(connection) &&
-           (step_plan_may_be_stale(connection) || !prepared || !prepared->types ||
-            prepared->type_count != request->count);
+           (step_plan_may_be_stale(connection) ||
+            prepared_may_take_other_count(prepared, request->count));
 }
 
 /* In a transaction the number matters only once a replay may keep a value. Outside of one, a write

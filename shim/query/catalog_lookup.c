@@ -189,9 +189,7 @@ void catalog_lookup_add_siblings(struct catalog_lookup *lookup, const struct foo
 /* No description shows that DDL had the server read its date anew, under later settings. */
 static bool may_have_other_date(const struct prepared_set *set, const struct prepared *prepared)
 {
-    return *prepared->entry.key && prepared->dialect &&
-           prepared->date_changes != set->date_changes &&
-           text_may_hold_date(prepared->body, prepared->dialect->lexing);
+    return *prepared->entry.key && prepared_has_outlived_date_settings(set, prepared);
 }
 
 static void visit_undescribed(struct catalog_lookup *lookup, PGconn *conn,

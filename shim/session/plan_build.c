@@ -89,13 +89,10 @@ static void read_prepared(struct planner *planner, const struct prepared *prepar
 {
     struct sql_statement body = {.kind = SQL_OTHER, .acquires = SQL_STATE_PREPARED};
     if (prepared && prepared->body && depth < DEEPEST_EXECUTE) {
-        struct sql_lexer lexer = {.at = prepared->body,
-                                  .end = prepared->body + strlen(prepared->body)};
+        struct sql_lexer lexer = prepared_lexer(prepared);
         const char *encoding = planner->encoding;
-        if (prepared->dialect) {
-            lexer.dialect = prepared->dialect->lexing;
+        if (prepared->dialect)
             planner->encoding = prepared->dialect->encoding;
-        }
         if (!read_statement(planner, &lexer, &body, depth + 1))
             body = (struct sql_statement){.kind = SQL_SET};
         planner->encoding = encoding;

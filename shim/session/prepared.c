@@ -53,6 +53,14 @@ HOT void prepared_release(void *prepared)
     }
 }
 
+struct sql_lexer prepared_lexer(const struct prepared *prepared)
+{
+    struct sql_lexer lexer = {.at = prepared->body, .end = prepared->body + strlen(prepared->body)};
+    if (prepared->dialect)
+        lexer.dialect = prepared->dialect->lexing;
+    return lexer;
+}
+
 static struct prepared *find_in(const struct table *table, const char *name)
 {
     char room[KEPT_NAME_LENGTH + 1];
@@ -78,6 +86,7 @@ WARM void prepared_forget(struct prepared_set *set, const char *name)
 {
     if (*name) {
         remove_from(&set->named, name);
+        set->deallocated_at = set->definitions;
     } else {
         prepared_displace_unnamed(set);
         prepared_release(set->unnamed);
@@ -90,7 +99,8 @@ bool prepared_define(struct prepared_set *set, struct prepared *prepared)
     prepared->ordinal = set->definitions++;
     prepared->invalidations = set->invalidations;
     prepared->date_changes = set->date_changes;
-    prepared_forget(set, prepared->entry.key);
+    if (prepared_find(set, prepared->entry.key))
+        prepared_forget(set, prepared->entry.key);
     if (!*prepared->entry.key)
         set->unnamed = prepared;
     else if (!table_add(&set->named, &prepared->entry))
@@ -102,6 +112,7 @@ bool prepared_define(struct prepared_set *set, struct prepared *prepared)
 void prepared_forget_named(struct prepared_set *set)
 {
     table_clear(&set->named, prepared_release);
+    set->deallocated_at = set->definitions;
 }
 
 static Oid lasting_type(Oid type, bool may_change_cluster)
@@ -139,12 +150,36 @@ void prepared_displace_unnamed(struct prepared_set *set)
         prepared_mark_absent(set->unnamed);
 }
 
+static bool may_hold_date(const struct prepared *prepared)
+{
+    return prepared->dialect &&
+           text_may_hold_date(prepared->definition->sql, prepared->dialect->lexing);
+}
+
+bool prepared_has_outlived_date_settings(const struct prepared_set *set,
+                                         const struct prepared *prepared)
+{
+    return prepared->date_changes != set->date_changes && may_hold_date(prepared);
+}
+
 bool prepared_may_be_redated(const struct prepared_set *set, const struct prepared *prepared,
                              bool has_other_dialect)
 {
-    return prepared->dialect && prepared->invalidations != set->invalidations &&
-           (has_other_dialect || prepared->date_changes != set->date_changes) &&
-           text_may_hold_date(prepared->definition->sql, prepared->dialect->lexing);
+    return prepared->invalidations != set->invalidations &&
+           (has_other_dialect ? may_hold_date(prepared)
+                              : prepared_has_outlived_date_settings(set, prepared));
+}
+
+bool prepared_may_have_other_target(const struct prepared_set *set, const struct prepared *prepared)
+{
+    struct sql_lexer lexer = prepared_lexer(prepared);
+    struct sql_statement statement;
+    char name[SQL_NAME_SIZE];
+    if (!sql_next_statement(&lexer, &(struct sql_visitor){0}, &statement) ||
+        statement.kind != SQL_EXECUTE || !sql_name_of(statement.name, lexer.dialect, name))
+        return false;
+    const struct prepared *target = prepared_find(set, name);
+    return (target ? target->ordinal : set->deallocated_at) > prepared->ordinal;
 }
 
 bool prepared_must_spare_unnamed(const struct prepared_set *set)

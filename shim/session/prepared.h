@@ -30,9 +30,10 @@ struct prepared_set {
     struct table named;
     struct prepared *unnamed;
     uint64_t definitions;
-    unsigned backend;       /* counts heals, from 1 */
-    unsigned invalidations; /* counts what may have had the server analyze statements anew */
-    unsigned date_changes;  /* counts changes of the settings by which it reads a date */
+    uint64_t deallocated_at; /* the count of those, when a named one last went */
+    unsigned backend;        /* counts heals, from 1 */
+    unsigned invalidations;  /* counts what may have had the server analyze statements anew */
+    unsigned date_changes;   /* counts changes of the settings by which it reads a date */
 };
 
 /* With one reference, and in no set. NULL without memory. */
@@ -40,6 +41,9 @@ struct prepared *prepared_create(const char *name, const struct request *definit
                                  size_t body_offset);
 struct prepared *prepared_retain(struct prepared *prepared);
 void prepared_release(void *prepared);
+
+/* Over its body, which it must have. */
+struct sql_lexer prepared_lexer(const struct prepared *prepared);
 
 /* Finds by the part of the name that the server keeps. */
 struct prepared *prepared_find(const struct prepared_set *set, const char *name);
@@ -83,6 +87,20 @@ static inline bool prepared_is_absent(const struct prepared_set *set,
 /* The server reads a statement anew once its plan is invalid, by the settings of that moment. */
 bool prepared_may_be_redated(const struct prepared_set *set, const struct prepared *prepared,
                              bool has_other_dialect);
+
+/* It may hold a date, and the settings by which the server reads one have changed since. */
+bool prepared_has_outlived_date_settings(const struct prepared_set *set,
+                                         const struct prepared *prepared);
+
+/* It is an EXECUTE, and what it names may have come or gone since it was parsed. */
+bool prepared_may_have_other_target(const struct prepared_set *set,
+                                    const struct prepared *prepared);
+
+/* Also if it is NULL, or has not been described. */
+static inline bool prepared_may_take_other_count(const struct prepared *prepared, int values)
+{
+    return !prepared || !prepared->types || prepared->type_count != values;
+}
 
 /* Any query would take it from the server for good. */
 bool prepared_must_spare_unnamed(const struct prepared_set *set);

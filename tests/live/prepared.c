@@ -50,6 +50,29 @@ TEST(unnamed_statement_that_the_program_displaced_stays_gone, BOTH_FACES)
     assert_error(client_execute(scene.client, "", NULL), "26000");
 }
 
+static const struct {
+    const char *name;
+    const char *first;
+    const char *change;
+} retargeted[] = {
+    {"deallocated", "PREPARE p AS SELECT 1", "DEALLOCATE p"},
+    {"discarded", "PREPARE p AS SELECT 1", "DISCARD ALL"},
+    {"made", "SELECT 1", "PREPARE p AS SELECT 1"},
+};
+
+TEST_ROWS(unnamed_execute_is_not_described_by_another_target, ALL_FACES, retargeted)
+{
+    struct scene scene = scene_after("", row->first);
+    assert_ok(client_prepare(scene.client, "change", row->change));
+    assert_ok(client_prepare(scene.client, "", "EXECUTE p"));
+    scene_terminate(scene);
+    assert_ok(client_describe(scene.client, ""));
+    assert_ok(client_execute(scene.client, "change", NULL));
+    scene_terminate(scene);
+    assert_loss(client_describe(scene.client, ""));
+    assert_logged("reason=unknown_prepared", 1);
+}
+
 TEST(parameter_types_are_kept, ALL_FACES)
 {
     static const Oid bigint = 20;
