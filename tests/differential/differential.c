@@ -2,6 +2,7 @@
 #include "differential/generator.h"
 #include "differential/shrink.h"
 #include "differential/stage.h"
+#include "differential/tangle.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -20,6 +21,7 @@ static const char usage[] =
     "  --seconds=N     stop after this time\n"
     "  --patience=N    the seconds after which a program has hung; default: 30\n"
     "  --odd           give each program a few kinds of SQL, the rare as often as the common\n"
+    "  --tangled       make each program one short pipeline that redefines its statements\n"
     "  --fresh         start a backend for every connection, which is several times slower\n"
     "  --restarts      restart or crash the server in place of ending one backend, also slower\n"
     "  --without=TEXT  delete each step that holds the text, to see past a known finding; "
@@ -50,6 +52,7 @@ static struct {
     bool shows;
     bool restarts;
     bool is_control;
+    bool is_tangled;
     enum mix mix;
 } options = {.policy = -1, .most_findings = 1, .give_up = INT64_MAX};
 
@@ -78,13 +81,21 @@ static unsigned number_of(const char *text, unsigned most)
 static void read_options(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"policy", required_argument, NULL, 'p'},  {"findings", required_argument, NULL, 'n'},
-        {"seconds", required_argument, NULL, 't'}, {"patience", required_argument, NULL, 'w'},
-        {"odd", no_argument, NULL, 'd'},           {"fresh", no_argument, NULL, 'f'},
-        {"run", no_argument, NULL, 'r'},           {"sweep", no_argument, NULL, 'e'},
-        {"show", no_argument, NULL, 's'},          {"control", no_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},          {"restarts", no_argument, NULL, 'o'},
-        {"without", required_argument, NULL, 'x'}, {NULL, 0, NULL, 0},
+        {"policy", required_argument, NULL, 'p'},
+        {"findings", required_argument, NULL, 'n'},
+        {"seconds", required_argument, NULL, 't'},
+        {"patience", required_argument, NULL, 'w'},
+        {"odd", no_argument, NULL, 'd'},
+        {"fresh", no_argument, NULL, 'f'},
+        {"run", no_argument, NULL, 'r'},
+        {"sweep", no_argument, NULL, 'e'},
+        {"show", no_argument, NULL, 's'},
+        {"control", no_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},
+        {"restarts", no_argument, NULL, 'o'},
+        {"without", required_argument, NULL, 'x'},
+        {"tangled", no_argument, NULL, 'g'},
+        {NULL, 0, NULL, 0},
     };
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'p')
@@ -106,6 +117,7 @@ static void read_options(int argc, char **argv)
         options.sweeps |= option == 'e';
         options.restarts |= option == 'o';
         options.shows |= option == 's';
+        options.is_tangled |= option == 'g';
         options.is_control |= option == 'c';
         if (option == 'h')
             exit(fputs(usage, stdout) < 0);
@@ -245,7 +257,10 @@ static void run_generated(struct board *board, unsigned count, unsigned first_se
 {
     for (unsigned seed = first_seed; seed - first_seed < count && goes_on(); seed++) {
         enum policy policy = options.policy >= 0 ? (unsigned)options.policy : seed % POLICY_COUNT;
-        generate(&board->script, seed, options.is_control ? POLICY_SAFE : policy, options.mix);
+        if (options.is_tangled)
+            tangle_generate(&board->script, seed, policy);
+        else
+            generate(&board->script, seed, options.is_control ? POLICY_SAFE : policy, options.mix);
         if (options.is_control)
             board->script.policy = POLICY_ALWAYS;
         delete_unwanted_steps(&board->script);
