@@ -302,6 +302,8 @@ static enum reason blame_on_heal(const struct connection *connection, const stru
     if (result_has_sqlstate(pq, error, "26000") && pq->PQresultErrorField(error, PG_DIAG_CONTEXT) &&
         lacks_prepared_statements(&connection->session.prepared))
         return REASON_UNKNOWN_PREPARED;
+    if (connection->session.transaction.lacks_savepoints && result_has_sqlstate(pq, error, "3B001"))
+        return REASON_TRANSACTION_LOST;
     if (command->follows_own_execute &&
         result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "PreventInTransactionBlock"))
         return REASON_UNKNOWN_PREPARED;

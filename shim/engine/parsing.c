@@ -42,16 +42,23 @@ static unsigned ending_risks_of(const struct connection *connection, const struc
                : CHANGES_DIALECT;
 }
 
+bool parsing_may_misread(const struct connection *connection, const struct request *request,
+                         const struct plan *plan, unsigned *risks)
+{
+    unsigned earlier = *risks, own = risks_of(request, plan);
+    *risks |= own | ending_risks_of(connection, plan);
+    return own & DEPENDS_ON_LEXING && earlier & CHANGES_LEXING;
+}
+
 void parsing_weigh(struct connection *connection, const struct request *request,
                    const struct plan *plan)
 {
     struct session *session = &connection->session;
-    unsigned earlier = connection->pipeline.parsing, risks = risks_of(request, plan);
-    if (risks & DEPENDS_ON_LEXING && earlier & CHANGES_LEXING)
-        session_hold(session, SQL_STATE_SETTING);
-    if (risks & DEPENDS_ON_DIALECT && earlier & CHANGES_DIALECT)
+    unsigned *risks = &connection->pipeline.parsing;
+    if (*risks & CHANGES_DIALECT && risks_of(request, plan) & DEPENDS_ON_DIALECT)
         session_hold(session, SQL_STATE_PREPARED);
-    connection->pipeline.parsing |= risks | ending_risks_of(connection, plan);
+    if (parsing_may_misread(connection, request, plan, risks))
+        session_note_misread(session);
 }
 
 /* It may be prepared again even without a loss, so it is doubted only where that matters. */

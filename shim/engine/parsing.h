@@ -8,6 +8,11 @@
 void parsing_weigh(struct connection *connection, const struct request *request,
                    const struct plan *plan);
 
+/* For each request in flight, in turn; risks starts as the pipeline's. Whether the server may have
+ * split its text into other tokens than pgheal did. */
+bool parsing_may_misread(const struct connection *connection, const struct request *request,
+                         const struct plan *plan, unsigned *risks);
+
 /* earlier_risks are those of its batch, from before the request that defined it. */
 bool parsing_is_unrepeatable(const struct prepared *unnamed, unsigned earlier_risks);
 

@@ -97,6 +97,28 @@ static void keep_in_journal(struct connection *connection, const struct command 
         journal_obstruct(&connection->session.journal, REASON_CANCELLED);
 }
 
+/* Even after an error, the server is left with what it would have had without pgheal. */
+WARM static void record_unnamed(struct connection *connection, const struct command *command,
+                                const struct plan *plan, const PGresult *last)
+{
+    struct prepared_set *set = &connection->session.prepared;
+    bool failed = command->progress.failed;
+    if (failed && command->request_kind == REQUEST_PARAMS) {
+        struct prepared *parsed = plan_prepared(plan, EFFECT_DEFINE);
+        /* An error with a position is the parser's. An empty text passes it even after an abort. */
+        if (connection->pq->PQresultErrorField(last, PG_DIAG_STATEMENT_POSITION))
+            prepared_forget(set, "");
+        else if (parsed && !plan->outline.statements)
+            prepared_define(set, parsed);
+    }
+    if (command->loses_unnamed)
+        prepared_displace_unnamed(set);
+    else if (failed && plan->replaces_unnamed && set->unnamed &&
+             (!connection->batch.statement ||
+              (command == connection->queue.newest_sent && !command->is_rejected)))
+        prepared_mark_present(set, set->unnamed);
+}
+
 WARM static void record_request(struct connection *connection, const struct command *command,
                                 const struct plan *plan, PGresult *last)
 {
@@ -110,18 +132,7 @@ WARM static void record_request(struct connection *connection, const struct comm
         count_write(connection);
     session_apply(session, plan, command->progress.completed, failed);
     history_note_request(&connection->backend.identity.history, plan, connection->pq, last);
-    /* An error with a position is the parser's, so there is no unnamed statement. */
-    if (failed && command->request_kind == REQUEST_PARAMS &&
-        connection->pq->PQresultErrorField(last, PG_DIAG_STATEMENT_POSITION))
-        prepared_forget(&session->prepared, "");
-    /* Even after an error, the server is left with what it would have had without pgheal. */
-    if (command->loses_unnamed)
-        prepared_displace_unnamed(&session->prepared);
-    else if (failed && plan->replaces_unnamed && session->prepared.unnamed &&
-             (!connection->batch.statement ||
-              (command == connection->queue.newest_sent && !command->is_rejected)))
-        prepared_mark_present(&session->prepared, session->prepared.unnamed);
-
+    record_unnamed(connection, command, plan, last);
     if (plan->changes_lexing)
         session_doubt_lexing(session);
     record_passing_dialect(connection);

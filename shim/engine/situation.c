@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
+#include "engine/parsing.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
 #include "session/plan_build.h"
@@ -27,27 +28,49 @@ bool situation_is_sent(const struct connection *connection)
             (connection->session.transaction.worked && !connection->session.transaction.in_block));
 }
 
+static const struct command *oldest_in_flight(const struct queue *queue)
+{
+    return queue->answered.first ? queue->answered.first : queue_next_to_answer(queue);
+}
+
+struct walk {
+    void (*visit)(void *, const struct request *, const struct plan *);
+    void *context;
+    bool runs_prepared; /* one of the requests does */
+    unsigned parsing_risks;
+};
+
+/* The session does not yet have what a pipeline prepares, so a later request that runs it would
+ * tell nothing. If there is one, each definition counts as having run. */
 static void visit_pipelined(struct connection *connection, const struct command *command,
-                            bool runs_prepared,
-                            void (*visit)(void *, const struct request *, const struct plan *),
-                            void *context)
+                            struct walk *walk)
 {
     struct plan *plan = &(struct plan){0};
+    struct outline *outline = &plan->outline;
     if (!command->request) /* memory ran out, and nothing is healed */
         return;
     struct request request = *command->request;
-    /* The session does not have it yet, so a later request that runs it would tell nothing. */
-    if (request.kind == REQUEST_PREPARE && runs_prepared)
+    if (request.kind == REQUEST_PREPARE && walk->runs_prepared)
         request = (struct request){REQUEST_QUERY, .sql = request.sql};
     if (request.kind == REQUEST_EXECUTE && connection->queue.sent_prepares &&
         !prepared_find(&connection->session.prepared, request.name))
         return;
     plan_build(plan, &connection->session, connection->live, &request);
-    if (request.kind != command->request_kind && plan->outline.kinds & KINDS_CONTROL) {
-        plan->outline.kinds |= KIND(SQL_COMMIT);
-        plan->outline.endings++;
+    if (walk->runs_prepared && outline->kinds & KIND(SQL_PREPARE))
+        outline->kinds |= KIND(SQL_WRITE);
+    if (parsing_may_misread(connection, &request, plan, &walk->parsing_risks)) {
+        outline->kinds |= KIND(SQL_WRITE);
+        outline->traits |= SQL_IRREVOCABLE;
     }
-    visit(context, &request, plan);
+    /* An earlier request may have given the name of a prepared BEGIN to something else. */
+    bool may_be_no_begin = command->runs_prepared && outline->kinds & KIND(SQL_BEGIN) &&
+                           command != oldest_in_flight(&connection->queue);
+    if (may_be_no_begin ||
+        (request.kind != command->request_kind && outline->kinds & KINDS_CONTROL)) {
+        outline->kinds |= KIND(SQL_COMMIT);
+        outline->endings++;
+    }
+    walk->visit(walk->context, &request, plan);
     plan_free(plan);
 }
 
@@ -59,16 +82,16 @@ void situation_each_request(struct connection *connection,
     if (statement && statement->request)
         visit(context, statement->request, &connection->batch.plan);
     const struct command_list *lists[] = {&connection->queue.answered, &connection->queue.sent};
-    bool runs_prepared = false;
+    struct walk walk = {visit, context, .parsing_risks = connection->pipeline.parsing};
     for (int pass = 0; pass < 4 && !statement; pass++) {
         COMMAND_EACH(command, lists[pass % 2])
         {
             if (command->kind != COMMAND_STATEMENT)
                 continue;
             if (pass < 2)
-                runs_prepared |= command->runs_prepared;
+                walk.runs_prepared |= command->runs_prepared;
             else
-                visit_pipelined(connection, command, runs_prepared, visit, context);
+                visit_pipelined(connection, command, &walk);
         }
     }
 }
@@ -80,9 +103,6 @@ static void add_outline(void *context, const struct request *request, const stru
     (void)request;
     if (!next->statements)
         return;
-    /* It may run a statement that an earlier request gave another meaning. */
-    if (sum->kinds & KIND(SQL_PREPARE))
-        sum->kinds |= KIND(SQL_WRITE);
     /* A Sync may have committed what came before this BEGIN. */
     sum->endings += next->kinds & KIND(SQL_BEGIN) && sum->statements;
     sum->first_kind = sum->statements ? sum->first_kind : next->first_kind;
@@ -113,7 +133,7 @@ bool situation_leaves_block(struct connection *connection)
     COMMAND_EACH(command, &connection->queue.waiting)
     {
         if (command->kind == COMMAND_STATEMENT)
-            visit_pipelined(connection, command, false, add_outline, &sum);
+            visit_pipelined(connection, command, &(struct walk){add_outline, .context = &sum});
     }
     return outline_leaves_block(&sum, in_block);
 }
@@ -125,17 +145,16 @@ static bool starts_with_rollback(const struct connection *connection, const stru
            !(outline->traits & SQL_CHAINS && connection->session.transaction.opener_stale);
 }
 
-static const struct command *oldest_in_flight(const struct queue *queue)
-{
-    return queue->answered.first ? queue->answered.first : queue_next_to_answer(queue);
-}
-
-/* A prepare or a describe is in no outline, but its answer depends on the transaction. */
-static bool has_lead_in(const struct connection *connection)
+/* What is in no outline, such as a prepare, may fail or change the meaning of what follows it. */
+static bool has_lead_in(struct connection *connection)
 {
     const struct command *oldest = oldest_in_flight(&connection->queue);
-    return !connection->batch.statement && oldest && oldest->kind == COMMAND_STATEMENT &&
-           !oldest->has_control;
+    struct outline own = {0};
+    if (connection->batch.statement || !oldest)
+        return false;
+    if (oldest->kind == COMMAND_STATEMENT)
+        visit_pipelined(connection, oldest, &(struct walk){add_outline, .context = &own});
+    return !own.statements;
 }
 
 /* A pipeline's oldest request in flight, if the server ended the backend without answering it. */

@@ -109,6 +109,8 @@ static void note_pipelined(struct connection *connection, struct command *comman
     run->has_own_execute &= !plan->outline.kinds;
     run->may_be_refused |=
         command->follows_own_execute ||
+        (connection->session.transaction.lacks_savepoints &&
+         plan->outline.kinds & KIND(SQL_ROLLBACK_TO)) ||
         (connection->lost_currval && situation_needs_currval(connection, command->request));
     run->has_sent_work |= is_cancellable(plan);
     connection_set_patience(connection, connection->policy->dead_peer_given ? PATIENCE_FOR_PROBES

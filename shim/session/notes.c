@@ -20,6 +20,12 @@ void session_doubt_lexing(struct session *session)
     session->is_lexing_in_flux = true;
 }
 
+void session_note_misread(struct session *session)
+{
+    session_hold(session, SQL_STATE_SETTING);
+    session->journal.may_write |= session->transaction.in_block;
+}
+
 void session_note_default_path(struct session *session, const char *path)
 {
     session->may_search_temp |= path && strcasestr(path, "pg_temp");
@@ -55,8 +61,11 @@ void session_commit_in_doubt(struct session *session)
 
 void session_empty_transaction(struct session *session)
 {
+    bool had_savepoints =
+        session->transaction.lacks_savepoints || settings_has_savepoint(&session->settings);
     session_lose_transaction(session, true);
     session->transaction.lost = false;
+    session->transaction.lacks_savepoints = had_savepoints;
 }
 
 void session_note_reset(struct session *session)

@@ -19,6 +19,9 @@ void session_note_function_call(struct session *session);
 /* A statement has called this routine by name. */
 void session_note_call(struct session *session, struct routine *routine);
 
+/* A request may have set or written what its text did not seem to. */
+void session_note_misread(struct session *session);
+
 /* The commit that ends a batch has failed. */
 void session_abort_transaction(struct session *session);
 

@@ -102,7 +102,7 @@ WARM void session_end_transaction(struct session *session, bool committed, bool 
         journal_clear(&session->journal);
 
     session->prepared.invalidations += transaction->has_invalidated;
-    transaction->has_invalidated = false;
+    transaction->has_invalidated = transaction->lacks_savepoints = false;
     transaction->in_block = chains;
     transaction->snapshot = SNAPSHOT_NONE;
     transaction->aborted = transaction->lost = transaction->is_implicit = false;

@@ -26,11 +26,12 @@ struct transaction {
     bool worked; /* also in the implicit transaction of a string or pipeline */
     bool aborted;
     bool lost;
-    bool is_implicit;     /* no BEGIN was seen, as when a pipeline is left without a sync */
-    bool is_chained;      /* it has the modes of the one before */
-    bool has_invalidated; /* plans, by a change that its end may undo */
-    bool opener_stale;    /* the opener may not give its characteristics again */
-    struct buffer opener; /* its BEGIN and SET TRANSACTION */
+    bool lacks_savepoints; /* a heal dropped them, for a ROLLBACK that may yet fail */
+    bool is_implicit;      /* no BEGIN was seen, as when a pipeline is left without a sync */
+    bool is_chained;       /* it has the modes of the one before */
+    bool has_invalidated;  /* plans, by a change that its end may undo */
+    bool opener_stale;     /* the opener may not give its characteristics again */
+    struct buffer opener;  /* its BEGIN and SET TRANSACTION */
 };
 
 struct session {
