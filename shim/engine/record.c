@@ -10,6 +10,7 @@
 #include "reconnect/lock_holders.h"
 #include "session/notes.h"
 #include "session/plan_build.h"
+#include "session/result.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -97,6 +98,31 @@ static void keep_in_journal(struct connection *connection, const struct command 
         journal_obstruct(&connection->session.journal, REASON_CANCELLED);
 }
 
+/* Only the parser gives a position. It reads no more than the syntax of these until they run. */
+static bool has_failed_to_parse(const struct libpq *pq, const struct plan *plan,
+                                const PGresult *error)
+{
+    if (plan->outline.traits & SQL_RUNS_PREPARED || plan->outline.kinds & KIND(SQL_PREPARE))
+        return result_has_sqlstate(pq, error, "42601");
+    return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) != NULL;
+}
+
+/* A string commits before its last tag. If that fails, a PREPARE or DEALLOCATE has lasted anyway.
+ */
+static bool may_have_failed_in_commit(const struct connection *connection,
+                                      const struct command *command, const struct plan *plan,
+                                      const PGresult *error)
+{
+    const struct libpq *pq = connection->pq;
+    const struct transaction *transaction = &connection->session.transaction;
+    return command->progress.failed &&
+           command->progress.completed + 1 == plan->outline.statements &&
+           connection->batch.statement &&
+           (transaction->in_block ? transaction->is_implicit : command->progress.completed > 0) &&
+           !pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) &&
+           !result_has_sqlstate(pq, error, "42P05") && !result_has_sqlstate(pq, error, "26000");
+}
+
 /* Even after an error, the server is left with what it would have had without pgheal. */
 WARM static void record_unnamed(struct connection *connection, const struct command *command,
                                 const struct plan *plan, const PGresult *last)
@@ -105,8 +131,8 @@ WARM static void record_unnamed(struct connection *connection, const struct comm
     bool failed = command->progress.failed;
     if (failed && command->request_kind == REQUEST_PARAMS) {
         struct prepared *parsed = plan_prepared(plan, EFFECT_DEFINE);
-        /* An error with a position is the parser's. An empty text passes it even after an abort. */
-        if (connection->pq->PQresultErrorField(last, PG_DIAG_STATEMENT_POSITION))
+        /* An empty text is parsed even after an abort. */
+        if (has_failed_to_parse(connection->pq, plan, last))
             prepared_forget(set, "");
         else if (parsed && !plan->outline.statements)
             prepared_define(set, parsed);
@@ -133,6 +159,9 @@ WARM static void record_request(struct connection *connection, const struct comm
     session_apply(session, plan, command->progress.completed, failed);
     history_note_request(&connection->backend.identity.history, plan, connection->pq, last);
     record_unnamed(connection, command, plan, last);
+    if (KIND(outline->last_kind) & KINDS_PREPARING &&
+        may_have_failed_in_commit(connection, command, plan, last))
+        session_hold(session, SQL_STATE_PREPARED);
     if (plan->changes_lexing)
         session_doubt_lexing(session);
     record_passing_dialect(connection);
@@ -142,8 +171,9 @@ WARM static void record_request(struct connection *connection, const struct comm
     connection->may_have_currval = connection->may_have_currval || plan_may_write(plan);
     if (outline->kinds == KIND(SQL_DISCARD_ALL) && !failed)
         connection->may_have_currval = connection->lost_currval = false;
-    if (failed && outline->kinds == KIND(SQL_COMMIT) && !(outline->traits & SQL_MALFORMED) &&
-        !connection->batch.statement)
+    if (failed &&
+        (outline->kinds == KIND(SQL_COMMIT) || outline->kinds == KIND(SQL_PREPARE_TRANSACTION)) &&
+        !(outline->traits & SQL_MALFORMED) && !connection->batch.statement)
         session_lose_transaction(session, false);
     if (record_keeps_journal(connection->policy))
         keep_in_journal(connection, command, plan, before);

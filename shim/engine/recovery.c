@@ -3,6 +3,7 @@
 #include "base/assert.h"
 #include "base/clock.h"
 #include "engine/flow.h"
+#include "engine/in_flight.h"
 #include "engine/loss.h"
 #include "engine/record.h"
 #include "engine/refusal.h"
@@ -71,7 +72,7 @@ static void add_request(void *context, const struct request *request, const stru
 
 static void add_work(void *connection, struct catalog_lookup *lookup)
 {
-    situation_each_request(connection, add_request, (void *[]){connection, lookup});
+    in_flight_each_request(connection, add_request, (void *[]){connection, lookup});
 }
 
 static struct search_needs needs_of(struct connection *connection, enum search_goal goal)

@@ -3,12 +3,11 @@
 #include "base/clock.h"
 #include "engine/flow.h"
 #include "engine/loss.h"
+#include "engine/lost_work.h"
 #include "engine/parsing.h"
 #include "engine/report.h"
 #include "engine/situation.h"
 #include "handle/synthetic.h"
-#include "session/notes.h"
-#include "session/plan_build.h"
 #include "session/result.h"
 
 enum {
@@ -73,39 +72,6 @@ static void hand_over_errors(struct connection *connection)
         connection_set_message(connection, buffer_text(&loss->message));
 }
 
-static bool may_have_committed(struct connection *connection)
-{
-    const struct transaction *transaction = &connection->session.transaction;
-    if (!situation_is_sent(connection) || transaction->aborted || !transaction->worked)
-        return false;
-    struct situation situation = situation_of(connection, true);
-    return !situation.uncommitted && (situation.class == CLASS_COMMIT || !transaction->in_block);
-}
-
-/* What a string did before the statement that was lost may have committed, and been seen to. */
-static void lose_work(struct connection *connection)
-{
-    const struct batch *batch = &connection->batch;
-    struct session *session = &connection->session;
-    unsigned statements = batch->plan.outline.statements;
-    bool stays_open = situation_leaves_block(connection);
-    if (batch->statement && statements > 1 && batch->run.phase != PHASE_FINAL) {
-        uint64_t completed = batch->statement->progress.completed;
-        if (batch->seen == SEEN_TAGS && completed < batch->handed.count)
-            completed = batch->handed.count;
-        if (completed)
-            session_apply(session, &batch->plan,
-                          completed < statements ? (unsigned)completed : statements - 1, false);
-    }
-    connection->may_have_currval |= situation_is_sent(connection);
-    if (may_have_committed(connection))
-        session_commit_in_doubt(session);
-    connection->left_locks |= session->transaction.in_block && stays_open &&
-                              !batch->plan.outline.endings && batch->run.commit != COMMIT_SENT;
-    connection->owes_replay = false;
-    session_lose_transaction(session, stays_open);
-}
-
 static void break_pipeline(struct connection *connection)
 {
     struct pipeline *pipeline = &connection->pipeline;
@@ -124,7 +90,7 @@ void refuse(struct connection *connection, enum reason reason)
     if (connection->state == LINK_UP)
         loss_return_to(connection);
     refusal_note(connection, is_unknown ? REASON_OUTCOME_UNKNOWN : reason);
-    lose_work(connection);
+    lost_work_record(connection);
     break_pipeline(connection);
     flow_restart(connection);
     queue_clear(&connection->queue, connection->pq);
@@ -143,14 +109,4 @@ void refuse(struct connection *connection, enum reason reason)
         loss_tell(connection);
     else if (connection->descriptor.timer >= 0)
         descriptor_wait(&connection->descriptor, (struct wait){-1, .deadline = clock_now()});
-}
-
-void refusal_fail_request(struct connection *connection, const struct request *request)
-{
-    struct session *session = &connection->session;
-    struct plan plan = {0};
-    plan_build(&plan, session, connection->live, request);
-    session_lose_transaction(session,
-                             outline_leaves_block(&plan.outline, session->transaction.in_block));
-    plan_free(&plan);
 }

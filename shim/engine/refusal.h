@@ -9,6 +9,3 @@ void refuse(struct connection *connection, enum reason reason);
 
 /* Only logs it, unless it repeats on a closed connection. */
 void refusal_note(struct connection *connection, enum reason reason);
-
-/* For a request that fails without being queued. The program may go on as if a BEGIN had worked. */
-void refusal_fail_request(struct connection *connection, const struct request *request);

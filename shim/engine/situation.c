@@ -3,10 +3,9 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
-#include "engine/parsing.h"
+#include "engine/in_flight.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
-#include "session/plan_build.h"
 
 #include <string.h>
 
@@ -28,114 +27,10 @@ bool situation_is_sent(const struct connection *connection)
             (connection->session.transaction.worked && !connection->session.transaction.in_block));
 }
 
-static const struct command *oldest_in_flight(const struct queue *queue)
-{
-    return queue->answered.first ? queue->answered.first : queue_next_to_answer(queue);
-}
-
-struct walk {
-    void (*visit)(void *, const struct request *, const struct plan *);
-    void *context;
-    bool runs_prepared; /* one of the requests does */
-    unsigned parsing_risks;
-};
-
-/* The session does not yet have what a pipeline prepares, so a later request that runs it would
- * tell nothing. If there is one, each definition counts as having run. */
-static void visit_pipelined(struct connection *connection, const struct command *command,
-                            struct walk *walk)
-{
-    struct plan *plan = &(struct plan){0};
-    struct outline *outline = &plan->outline;
-    if (!command->request) /* memory ran out, and nothing is healed */
-        return;
-    struct request request = *command->request;
-    if (request.kind == REQUEST_PREPARE && walk->runs_prepared)
-        request = (struct request){REQUEST_QUERY, .sql = request.sql};
-    if (request.kind == REQUEST_EXECUTE && connection->queue.sent_prepares &&
-        !prepared_find(&connection->session.prepared, request.name))
-        return;
-    plan_build(plan, &connection->session, connection->live, &request);
-    if (walk->runs_prepared && outline->kinds & KIND(SQL_PREPARE))
-        outline->kinds |= KIND(SQL_WRITE);
-    if (parsing_may_misread(connection, &request, plan, &walk->parsing_risks)) {
-        outline->kinds |= KIND(SQL_WRITE);
-        outline->traits |= SQL_IRREVOCABLE;
-    }
-    /* An earlier request may have given the name of a prepared BEGIN to something else. */
-    bool may_be_no_begin = command->runs_prepared && outline->kinds & KIND(SQL_BEGIN) &&
-                           command != oldest_in_flight(&connection->queue);
-    if (may_be_no_begin ||
-        (request.kind != command->request_kind && outline->kinds & KINDS_CONTROL)) {
-        outline->kinds |= KIND(SQL_COMMIT);
-        outline->endings++;
-    }
-    walk->visit(walk->context, &request, plan);
-    plan_free(plan);
-}
-
-void situation_each_request(struct connection *connection,
-                            void (*visit)(void *, const struct request *, const struct plan *),
-                            void *context)
-{
-    const struct command *statement = connection->batch.statement;
-    if (statement && statement->request)
-        visit(context, statement->request, &connection->batch.plan);
-    const struct command_list *lists[] = {&connection->queue.answered, &connection->queue.sent};
-    struct walk walk = {visit, context, .parsing_risks = connection->pipeline.parsing};
-    for (int pass = 0; pass < 4 && !statement; pass++) {
-        COMMAND_EACH(command, lists[pass % 2])
-        {
-            if (command->kind != COMMAND_STATEMENT)
-                continue;
-            if (pass < 2)
-                walk.runs_prepared |= command->runs_prepared;
-            else
-                visit_pipelined(connection, command, &walk);
-        }
-    }
-}
-
-static void add_outline(void *context, const struct request *request, const struct plan *plan)
-{
-    struct outline *sum = context;
-    const struct outline *next = &plan->outline;
-    (void)request;
-    if (!next->statements)
-        return;
-    /* A Sync may have committed what came before this BEGIN. */
-    sum->endings += next->kinds & KIND(SQL_BEGIN) && sum->statements;
-    sum->first_kind = sum->statements ? sum->first_kind : next->first_kind;
-    sum->last_kind = next->last_kind;
-    sum->block = next->block ? next->block : sum->block;
-    sum->statements += next->statements;
-    sum->kinds |= next->kinds;
-    sum->traits |= next->traits;
-    sum->endings += next->endings;
-}
-
 static struct outline outline_of_work(struct connection *connection, bool sent)
 {
-    struct outline sum = {0};
-    if (connection->batch.statement || !sent)
-        return connection->batch.plan.outline;
-    situation_each_request(connection, add_outline, &sum);
-    return sum;
-}
-
-bool situation_leaves_block(struct connection *connection)
-{
-    bool in_block = connection->session.transaction.in_block;
-    if (connection->batch.statement)
-        return outline_leaves_block(&connection->batch.plan.outline, in_block);
-    struct outline sum = {0};
-    situation_each_request(connection, add_outline, &sum);
-    COMMAND_EACH(command, &connection->queue.waiting)
-    {
-        if (command->kind == COMMAND_STATEMENT)
-            visit_pipelined(connection, command, &(struct walk){add_outline, .context = &sum});
-    }
-    return outline_leaves_block(&sum, in_block);
+    return connection->batch.statement || !sent ? connection->batch.plan.outline
+                                                : in_flight_outline(connection);
 }
 
 static bool starts_with_rollback(const struct connection *connection, const struct outline *outline)
@@ -143,48 +38,6 @@ static bool starts_with_rollback(const struct connection *connection, const stru
     /* A chain would need characteristics that the opener lacks. */
     return outline->first_kind == SQL_ROLLBACK && !(outline->traits & SQL_MALFORMED) &&
            !(outline->traits & SQL_CHAINS && connection->session.transaction.opener_stale);
-}
-
-/* What is in no outline, such as a prepare, may fail or change the meaning of what follows it. */
-static bool has_lead_in(struct connection *connection)
-{
-    const struct command *oldest = oldest_in_flight(&connection->queue);
-    struct outline own = {0};
-    if (connection->batch.statement || !oldest)
-        return false;
-    if (oldest->kind == COMMAND_STATEMENT)
-        visit_pipelined(connection, oldest, &(struct walk){add_outline, .context = &own});
-    return !own.statements;
-}
-
-/* A pipeline's oldest request in flight, if the server ended the backend without answering it. */
-static const struct command *stopped_request(const struct connection *connection)
-{
-    const struct command *next = queue_next_to_answer(&connection->queue);
-    bool was_stopped = connection->loss.farewell == FAREWELL_TERMINATED &&
-                       connection->loss.follows_answers && !connection->queue.answered.first;
-    return was_stopped && next && next->kind == COMMAND_STATEMENT && !next->progress.results ? next
-                                                                                             : NULL;
-}
-
-/* A pipeline's BEGIN can be skipped, refused or cancelled. A later batch then commits by itself. */
-static bool may_have_missed_begin(const struct connection *connection)
-{
-    const struct command_list *lists[] = {&connection->queue.answered, &connection->queue.sent};
-    bool has_request = false, has_sync = false;
-    if (connection->batch.statement || connection->session.transaction.in_block ||
-        stopped_request(connection))
-        return false;
-    for (int i = 0; i < 2; i++) {
-        COMMAND_EACH(command, lists[i])
-        {
-            if (has_sync && command->kind == COMMAND_STATEMENT)
-                return true;
-            has_sync |= has_request && command->kind == COMMAND_SYNC;
-            has_request |= command->kind == COMMAND_STATEMENT;
-        }
-    }
-    return false;
 }
 
 bool situation_rolls_back(const struct connection *connection)
@@ -221,7 +74,7 @@ bool situation_shows_commit(const struct connection *connection)
 /* That request commits nothing by itself, and the server ran nothing that was behind it. */
 static bool was_stopped_in_pipeline(const struct connection *connection)
 {
-    const struct command *stopped = stopped_request(connection);
+    const struct command *stopped = in_flight_stopped_request(connection);
     return stopped && !stopped->has_control;
 }
 
@@ -277,7 +130,7 @@ static enum reason reason_to_stop(const struct connection *connection, bool roll
 static void add_pipeline(const struct connection *connection, struct situation *situation)
 {
     const struct transaction *transaction = &connection->session.transaction;
-    const struct command *oldest = oldest_in_flight(&connection->queue);
+    const struct command *oldest = in_flight_oldest(&connection->queue);
     situation->resent = oldest && oldest->rerun;
     situation->kept = true;
     /* The program has results from a part of the batch that a new backend would lack. */
@@ -315,7 +168,8 @@ struct situation situation_of(struct connection *connection, bool sent)
         return situation;
     struct outline outline = outline_of_work(connection, sent);
     bool is_revocable = !(outline.traits & SQL_IRREVOCABLE);
-    situation.rolls_back = starts_with_rollback(connection, &outline) && !has_lead_in(connection);
+    situation.rolls_back =
+        starts_with_rollback(connection, &outline) && !in_flight_has_lead_in(connection);
     situation.stop = reason_to_stop(connection, situation.rolls_back);
     situation.class = is_cursor_reopened(connection) || situation_knows_currval(connection)
                           ? CLASS_SESSION
@@ -326,7 +180,7 @@ struct situation situation_of(struct connection *connection, bool sent)
         situation.class = CLASS_WRITE;
     situation.hides_commit = outline.traits & SQL_MAY_COMMIT;
     situation.stays_in_block =
-        is_revocable && !outline.endings && !may_have_missed_begin(connection) &&
+        is_revocable && !outline.endings && !in_flight_may_have_missed_begin(connection) &&
         outline_leaves_block(&outline, connection->session.transaction.in_block);
     situation.sent = sent;
     situation.streamed = batch->seen != SEEN_TAGS;

@@ -27,14 +27,6 @@ bool situation_needs_restart(const struct connection *connection,
 /* Whether the server's last words show that the statement committed. */
 bool situation_shows_commit(const struct connection *connection);
 
-/* Calls visit for each request that has gone out, or else for the one in hand. */
-void situation_each_request(struct connection *connection,
-                            void (*visit)(void *, const struct request *, const struct plan *),
-                            void *context);
-
-/* Whether the program will believe in a transaction block once all its requests have failed. */
-bool situation_leaves_block(struct connection *connection);
-
 /* Whether the request may read a sequence's value that only this backend has. It may be NULL. */
 bool situation_needs_currval(const struct connection *connection, const struct request *request);
 

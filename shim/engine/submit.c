@@ -7,6 +7,7 @@
 #include "engine/fetch.h"
 #include "engine/flow.h"
 #include "engine/loss.h"
+#include "engine/lost_work.h"
 #include "engine/notice.h"
 #include "engine/ordinary.h"
 #include "engine/poll.h"
@@ -164,7 +165,7 @@ WARM static PGresult *execute_with_steps(struct connection *connection,
     if (!request_is_valid(connection->pq, request))
         return loss ? loss : request_execute(connection->pq, connection->live, request);
     if (loss) {
-        refusal_fail_request(connection, request);
+        lost_work_record_request(connection, request);
         return loss;
     }
     submit_plain(connection, request, FACE_BLOCKING);
@@ -255,7 +256,7 @@ static int send_pipelined(struct connection *connection, const struct request *r
     if (request->kind == REQUEST_QUERY && connection->pq->version >= NO_SIMPLE_QUERIES_SINCE)
         return refuse_call(connection, "PQsendQuery not allowed in pipeline mode\n");
     if (connection->pipeline.mode == PIPELINE_BROKEN) {
-        refusal_fail_request(connection, request);
+        lost_work_record_request(connection, request);
         return connection->message ? 0 : request_send(connection->pq, connection->live, request);
     }
     struct command *command = queue_new_command(&connection->queue, COMMAND_STATEMENT);
@@ -286,7 +287,7 @@ WARM static int send_with_steps(struct connection *connection, const struct requ
         return send_pipelined(connection, request);
     if (!submit_finds_idle(connection, "another command is already in progress\n")) {
         if (connection->state == LINK_DOWN)
-            refusal_fail_request(connection, request);
+            lost_work_record_request(connection, request);
         return 0;
     }
     submit_plain(connection, request, FACE_ASYNC);

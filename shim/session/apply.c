@@ -125,7 +125,8 @@ static void apply_statement(struct session *session, const struct plan *plan,
         settings_release(&session->settings, name);
         break;
     case SQL_ROLLBACK_TO:
-        settings_rollback_to(&session->settings, name);
+        if (!settings_rollback_to(&session->settings, name))
+            session_note_misread(session);
         session->prepared.invalidations += transaction->has_invalidated;
         transaction->aborted = false;
         break;
@@ -308,6 +309,10 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
     unsigned accounted = 0; /* statements before this are known to be work or not */
     unsigned epoch = session->names.epoch;
     session->used = true;
+    /* The server has run what an aborted transaction would refuse, so the record is wrong. */
+    if (UNLIKELY(transaction->aborted) && completed && plan->outline.statements &&
+        !(KIND(plan->outline.first_kind) & (KINDS_ENDING | KIND(SQL_ROLLBACK_TO))))
+        session_note_misread(session);
     if (plan->skips_names && plan->names_epoch != epoch)
         session_need_memory(session, names_suspect_again(&session->names));
     if (plan->replaces_unnamed)

@@ -19,7 +19,7 @@ void session_note_function_call(struct session *session);
 /* A statement has called this routine by name. */
 void session_note_call(struct session *session, struct routine *routine);
 
-/* A request may have set or written what its text did not seem to. */
+/* The server may have set or written what is not on record. */
 void session_note_misread(struct session *session);
 
 /* The commit that ends a batch has failed. */

@@ -159,9 +159,11 @@ static void keep_changes(struct settings *settings, size_t count)
     settings->changes.length = count * sizeof(struct change);
 }
 
-void settings_rollback_to(struct settings *settings, const char *name)
+bool settings_rollback_to(struct settings *settings, const char *name)
 {
-    keep_changes(settings, find_savepoint(settings, name));
+    size_t kept = find_savepoint(settings, name);
+    keep_changes(settings, kept);
+    return kept > 0;
 }
 
 void settings_rollback(struct settings *settings)

@@ -50,7 +50,8 @@ bool settings_change(struct settings *settings, struct setting *setting, enum se
 bool settings_reset_all(struct settings *settings);
 bool settings_savepoint(struct settings *settings, const char *name);
 void settings_release(struct settings *settings, const char *name);
-void settings_rollback_to(struct settings *settings, const char *name);
+/* False if no such savepoint is on record. */
+bool settings_rollback_to(struct settings *settings, const char *name);
 bool settings_has_savepoint(const struct settings *settings);
 void settings_commit(struct settings *settings);
 void settings_rollback(struct settings *settings);

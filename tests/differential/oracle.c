@@ -128,6 +128,16 @@ static bool mentions_setting(const struct step *step)
     return false;
 }
 
+/* Nothing commits while this holds. */
+static bool stays_in_block(const struct step *step, const struct outcome *outcome, bool in_block)
+{
+    static const char *const endings[] = {"COMMIT", "ROLLBACK", "execute commit", NULL};
+    if (strstr(outcome->session, "in a block") || strstr(outcome->session, "aborted"))
+        return true;
+    return in_block && !strstr(outcome->session, "idle") &&
+           (step->verb == VERB_PREPARE || !step_mentions(step, endings));
+}
+
 /* A statement that failed need leave no trace on the session, even if a write that was lost with it
  * has committed. No connection that holds can act that out. Returns 1 + the first such loss, or 0.
  */
@@ -142,14 +152,15 @@ static unsigned find_mixed_loss(const struct board *board)
     const struct transcript *seen = &board->transcripts[RUN_FAULTY];
     for (unsigned loss = 0; loss < seen->loss_count; loss++) {
         bool has_write = false; /* since the session was last seen idle */
-        bool has_change = false;
+        bool has_change = false, in_block = false;
         for (unsigned i = 0; i < board->script.count && seen->losses[loss].may_have_run; i++) {
             const struct step *step = &board->script.steps[i];
             has_write = strncmp(seen->outcomes[i].session, "idle", strlen("idle")) != 0 &&
                         (has_write || step_mentions(step, writes));
+            in_block = stays_in_block(step, &seen->outcomes[i], in_block);
             has_change |= is_lost_to(board, i, loss) &&
                           (mentions_setting(step) || step_mentions(step, changes));
-            if (is_lost_to(board, i, loss) && has_write && has_change)
+            if (is_lost_to(board, i, loss) && has_write && has_change && !in_block)
                 return loss + 1;
         }
     }

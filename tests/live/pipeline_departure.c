@@ -132,17 +132,18 @@ static const struct {
 static void outlast_timeout(void *unused)
 {
     (void)unused;
-    sleep_ms(300);
+    sleep_ms(1200);
 }
 
 /* The timeout runs from the BEGIN's Parse, and its Execute comes late. */
 TEST_ROWS(write_behind_a_failed_begin_is_not_doubled, ASYNC, missed_begins)
 {
-    struct scene scene = open_pipeline(row->policy, "SET statement_timeout = 200");
+    struct scene scene = open_pipeline(row->policy, "SET statement_timeout = 1000");
     proxy_arm(scene.proxy, (struct fault){TO_SERVER, PASS, .type = 'B', .action = outlast_timeout});
     proxy_arm(scene.proxy, (struct fault){.direction = TO_CLIENT, .effect = HOLD});
     send_all(scene.client->conn, row->requests);
     server_await(scene.server, "SELECT count(*) = 1 FROM t");
+    AWAIT(proxy_counts(scene.proxy).held);
     proxy_cut(scene.proxy);
     assert_false(client_collect(scene.client, 1).ok);
     assert_int_equal(PQstatus(scene.client->conn), CONNECTION_BAD);

@@ -349,6 +349,38 @@ TEST(loss_in_a_pipeline_is_reported_and_its_rest_never_runs_alone, BOTH_FACES)
     assert_int_equal(PQstatus(conn), CONNECTION_OK);
 }
 
+static const struct {
+    const char *name;
+    const char *before;
+    const char *prepared_as;
+    const char *prepared;
+    const char *executed;
+} lost_definitions[] = {
+    {"unused_commit", "BEGIN", "c", "COMMIT", "w"},
+    {"unused_rollback", "BEGIN", "c", "ROLLBACK", "w"},
+    {"replaced_commit", "BEGIN", "", "INSERT INTO t VALUES (3)", ""},
+    {"begin", "SELECT 1", "b", "BEGIN", "b"},
+};
+
+TEST_ROWS(lost_definition_lets_no_write_of_a_block_commit_alone, BOTH_FACES, lost_definitions)
+{
+    struct scene scene = scene_for_pipelines("", row->before);
+    PGconn *conn = scene.client->conn;
+    assert_ok(client_prepare(scene.client, "w", "INSERT INTO t VALUES (1)"));
+    assert_ok(client_prepare(scene.client, "", "COMMIT"));
+    proxy_arm(scene.proxy, (struct fault){TO_SERVER, CUT_BEFORE, .type = 'S'});
+    assert_true(PQenterPipelineMode(conn));
+    assert_true(PQsendQueryPrepared(conn, "w", 0, NULL, NULL, NULL, 0));
+    assert_true(PQsendPrepare(conn, row->prepared_as, row->prepared, 0, NULL));
+    assert_true(PQsendQueryPrepared(conn, row->executed, 0, NULL, NULL, NULL, 0));
+    assert_true(PQpipelineSync(conn));
+    assert_loss(client_collect(scene.client, 1));
+    assert_true(PQexitPipelineMode(conn));
+    assert_lost(scene.client, "INSERT INTO t VALUES (2)");
+    assert_runs(scene.client, "ROLLBACK");
+    assert_table(scene.server, "");
+}
+
 TEST(write_of_a_pipeline_lost_in_flight_is_not_resent_by_default, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "SELECT 1");

@@ -73,6 +73,16 @@ TEST_ROWS(unnamed_execute_is_not_described_by_another_target, ALL_FACES, retarge
     assert_logged("reason=unknown_prepared", 1);
 }
 
+TEST(unnamed_statement_does_not_outlive_a_lost_one_that_was_to_replace_it, BOTH_FACES)
+{
+    struct scene scene = scene_after("RETRY=unsent", "");
+    assert_ok(client_prepare(scene.client, "", "INSERT INTO t VALUES ($1)"));
+    proxy_lose_request(scene.proxy, MARK);
+    assert_loss(client_prepare(scene.client, "", "SELECT $1::int " MARK));
+    assert_error(client_execute(scene.client, "", PARAMETERS("1")), "26000");
+    assert_table(scene.server, "");
+}
+
 TEST(parameter_types_are_kept, ALL_FACES)
 {
     static const Oid bigint = 20;

@@ -1,0 +1,116 @@
+#include "engine/lost_work.h"
+
+#include "engine/situation.h"
+#include "session/notes.h"
+#include "session/plan_build.h"
+
+/* What a program believes that takes its failed requests for done. Where a name may have a new
+ * meaning, doubt keeps the block open. Otherwise the rest of it would run in autocommit. */
+struct belief {
+    bool in_block;
+    bool has_prepared_begin; /* which a later request of its pipeline may run */
+    bool has_redefined;
+    bool has_replaced_unnamed;
+};
+
+static bool believes_in_block(const struct belief *belief)
+{
+    return belief->in_block || belief->has_prepared_begin;
+}
+
+static bool is_begin(struct connection *connection, const char *sql)
+{
+    struct plan plan = {0};
+    plan_build(&plan, &connection->session, connection->live,
+               &(struct request){REQUEST_QUERY, .sql = sql});
+    bool opens = plan.outline.block == BLOCK_OPENED;
+    plan_free(&plan);
+    return opens;
+}
+
+static void believe_request(struct belief *belief, struct connection *connection,
+                            const struct request *request)
+{
+    struct plan plan = {0};
+    plan_build(&plan, &connection->session, connection->live, request);
+    bool may_be_stale = request_uses_unnamed(request)
+                            ? belief->has_replaced_unnamed
+                            : belief->has_redefined && (request->kind == REQUEST_EXECUTE ||
+                                                        plan.outline.traits & SQL_RUNS_PREPARED);
+    belief->in_block =
+        outline_leaves_block(&plan.outline, belief->in_block) || (may_be_stale && belief->in_block);
+    belief->has_prepared_begin |= request->kind == REQUEST_PREPARE && connection->pipeline.mode &&
+                                  is_begin(connection, request->sql);
+    belief->has_redefined |= request->kind == REQUEST_CLOSE ||
+                             plan.outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
+    belief->has_replaced_unnamed |= plan.replaces_unnamed;
+    plan_free(&plan);
+}
+
+static struct belief belief_after_all(struct connection *connection)
+{
+    const struct queue *queue = &connection->queue;
+    const struct plan *plan = &connection->batch.plan;
+    const struct command_list *lists[] = {&queue->answered, &queue->sent, &queue->waiting};
+    struct belief belief = {.in_block = connection->session.transaction.in_block};
+    if (connection->batch.statement)
+        return (struct belief){outline_leaves_block(&plan->outline, belief.in_block),
+                               .has_replaced_unnamed = plan->replaces_unnamed};
+    for (int i = 0; i < 3; i++) {
+        COMMAND_EACH(command, lists[i])
+        {
+            if (command->kind == COMMAND_STATEMENT && command->request)
+                believe_request(&belief, connection, command->request);
+        }
+    }
+    return belief;
+}
+
+/* The old unnamed statement must not run with values that are meant for a new one. */
+static void adopt_belief(struct session *session, const struct belief *belief)
+{
+    if (belief->has_replaced_unnamed)
+        prepared_forget(&session->prepared, "");
+    session_lose_transaction(session, believes_in_block(belief));
+}
+
+static bool may_have_committed(struct connection *connection)
+{
+    const struct transaction *transaction = &connection->session.transaction;
+    if (!situation_is_sent(connection) || transaction->aborted || !transaction->worked)
+        return false;
+    struct situation situation = situation_of(connection, true);
+    return !situation.uncommitted && (situation.class == CLASS_COMMIT || !transaction->in_block);
+}
+
+/* What a string did before the statement that was lost may have committed, and been seen to. */
+void lost_work_record(struct connection *connection)
+{
+    const struct batch *batch = &connection->batch;
+    struct session *session = &connection->session;
+    unsigned statements = batch->plan.outline.statements;
+    struct belief belief = belief_after_all(connection);
+    bool stays_open = believes_in_block(&belief);
+    if (batch->statement && statements > 1 && batch->run.phase != PHASE_FINAL) {
+        uint64_t completed = batch->statement->progress.completed;
+        if (batch->seen == SEEN_TAGS && completed < batch->handed.count)
+            completed = batch->handed.count;
+        if (completed)
+            session_apply(session, &batch->plan,
+                          completed < statements ? (unsigned)completed : statements - 1, false);
+    }
+    connection->may_have_currval |= situation_is_sent(connection);
+    if (may_have_committed(connection))
+        session_commit_in_doubt(session);
+    connection->left_locks |= session->transaction.in_block && stays_open &&
+                              !batch->plan.outline.endings && batch->run.commit != COMMIT_SENT;
+    connection->owes_replay = false;
+    adopt_belief(session, &belief);
+}
+
+void lost_work_record_request(struct connection *connection, const struct request *request)
+{
+    struct belief belief = {.in_block = connection->session.transaction.in_block};
+    believe_request(&belief, connection, request);
+    adopt_belief(&connection->session, &belief);
+}
