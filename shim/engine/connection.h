@@ -114,6 +114,9 @@ struct pipeline {
     PGresult *own_error;           /* of a command of pgheal's, owed to the program's next */
     const struct command *planned; /* the request being answered, once plan is its */
     struct plan plan;
+    /* Among the requests that failed with a loss, since the program entered this mode. */
+    bool has_lost_definition;
+    bool has_lost_begin; /* a prepare of one */
 };
 
 /* Whose unnamed statement the server has. */

@@ -1,5 +1,6 @@
 #include "engine/lost_work.h"
 
+#include "engine/in_flight.h"
 #include "engine/situation.h"
 #include "session/notes.h"
 #include "session/plan_build.h"
@@ -8,14 +9,15 @@
  * meaning, doubt keeps the block open. Otherwise the rest of it would run in autocommit. */
 struct belief {
     bool in_block;
-    bool has_prepared_begin; /* which a later request of its pipeline may run */
-    bool has_redefined;
     bool has_replaced_unnamed;
 };
 
-static bool believes_in_block(const struct belief *belief)
+static void believe_plan(struct belief *belief, const struct plan *plan, bool may_be_stale)
 {
-    return belief->in_block || belief->has_prepared_begin;
+    bool is_in_doubt = may_be_stale || plan->outline.traits & SQL_MALFORMED;
+    belief->in_block =
+        outline_leaves_block(&plan->outline, belief->in_block) || (is_in_doubt && belief->in_block);
+    belief->has_replaced_unnamed |= plan->replaces_unnamed;
 }
 
 static bool is_begin(struct connection *connection, const char *sql)
@@ -31,32 +33,33 @@ static bool is_begin(struct connection *connection, const char *sql)
 static void believe_request(struct belief *belief, struct connection *connection,
                             const struct request *request)
 {
+    struct pipeline *pipeline = &connection->pipeline;
     struct plan plan = {0};
     plan_build(&plan, &connection->session, connection->live, request);
-    bool may_be_stale = request_uses_unnamed(request)
-                            ? belief->has_replaced_unnamed
-                            : belief->has_redefined && (request->kind == REQUEST_EXECUTE ||
-                                                        plan.outline.traits & SQL_RUNS_PREPARED);
-    belief->in_block =
-        outline_leaves_block(&plan.outline, belief->in_block) || (may_be_stale && belief->in_block);
-    belief->has_prepared_begin |= request->kind == REQUEST_PREPARE && connection->pipeline.mode &&
-                                  is_begin(connection, request->sql);
-    belief->has_redefined |= request->kind == REQUEST_CLOSE ||
-                             plan.outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
-    belief->has_replaced_unnamed |= plan.replaces_unnamed;
+    bool runs_prepared =
+        request->kind == REQUEST_EXECUTE || plan.outline.traits & SQL_RUNS_PREPARED;
+    believe_plan(belief, &plan,
+                 request_uses_unnamed(request) ? belief->has_replaced_unnamed
+                                               : runs_prepared && pipeline->has_lost_definition);
+    belief->in_block |= runs_prepared && pipeline->has_lost_begin;
+    if (pipeline->mode) {
+        pipeline->has_lost_begin |=
+            request->kind == REQUEST_PREPARE && is_begin(connection, request->sql);
+        pipeline->has_lost_definition |=
+            request->kind == REQUEST_CLOSE ||
+            plan.outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
+    }
     plan_free(&plan);
 }
 
 static struct belief belief_after_all(struct connection *connection)
 {
     const struct queue *queue = &connection->queue;
-    const struct plan *plan = &connection->batch.plan;
     const struct command_list *lists[] = {&queue->answered, &queue->sent, &queue->waiting};
     struct belief belief = {.in_block = connection->session.transaction.in_block};
     if (connection->batch.statement)
-        return (struct belief){outline_leaves_block(&plan->outline, belief.in_block),
-                               .has_replaced_unnamed = plan->replaces_unnamed};
-    for (int i = 0; i < 3; i++) {
+        believe_plan(&belief, &connection->batch.plan, false);
+    for (int i = 0; i < 3 && !connection->batch.statement; i++) {
         COMMAND_EACH(command, lists[i])
         {
             if (command->kind == COMMAND_STATEMENT && command->request)
@@ -71,16 +74,18 @@ static void adopt_belief(struct session *session, const struct belief *belief)
 {
     if (belief->has_replaced_unnamed)
         prepared_forget(&session->prepared, "");
-    session_lose_transaction(session, believes_in_block(belief));
+    session_lose_transaction(session, belief->in_block);
 }
 
 static bool may_have_committed(struct connection *connection)
 {
     const struct transaction *transaction = &connection->session.transaction;
-    if (!situation_is_sent(connection) || transaction->aborted || !transaction->worked)
+    if (!situation_is_sent(connection) || !transaction->worked ||
+        (transaction->aborted && !(in_flight_outline(connection).kinds & KIND(SQL_ROLLBACK_TO))))
         return false;
     struct situation situation = situation_of(connection, true);
-    return !situation.uncommitted && (situation.class == CLASS_COMMIT || !transaction->in_block);
+    return !situation.uncommitted &&
+           (situation.class == CLASS_COMMIT || !transaction->in_block || transaction->is_implicit);
 }
 
 /* What a string did before the statement that was lost may have committed, and been seen to. */
@@ -90,7 +95,6 @@ void lost_work_record(struct connection *connection)
     struct session *session = &connection->session;
     unsigned statements = batch->plan.outline.statements;
     struct belief belief = belief_after_all(connection);
-    bool stays_open = believes_in_block(&belief);
     if (batch->statement && statements > 1 && batch->run.phase != PHASE_FINAL) {
         uint64_t completed = batch->statement->progress.completed;
         if (batch->seen == SEEN_TAGS && completed < batch->handed.count)
@@ -102,7 +106,7 @@ void lost_work_record(struct connection *connection)
     connection->may_have_currval |= situation_is_sent(connection);
     if (may_have_committed(connection))
         session_commit_in_doubt(session);
-    connection->left_locks |= session->transaction.in_block && stays_open &&
+    connection->left_locks |= session->transaction.in_block && belief.in_block &&
                               !batch->plan.outline.endings && batch->run.commit != COMMIT_SENT;
     connection->owes_replay = false;
     adopt_belief(session, &belief);

@@ -118,9 +118,22 @@ static bool may_have_failed_in_commit(const struct connection *connection,
     return command->progress.failed &&
            command->progress.completed + 1 == plan->outline.statements &&
            connection->batch.statement &&
-           (transaction->in_block ? transaction->is_implicit : command->progress.completed > 0) &&
+           (transaction->in_block ? transaction->is_implicit
+                                  : plan_may_write(plan) && command->progress.completed) &&
            !pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) &&
            !result_has_sqlstate(pq, error, "42P05") && !result_has_sqlstate(pq, error, "26000");
+}
+
+/* A commit that fails ends its transaction, unless it never ran. In doubt the block stays aborted.
+ */
+static bool has_ended_in_failure(const struct connection *connection, const struct command *command,
+                                 const struct plan *plan)
+{
+    unsigned kinds = plan->outline.kinds;
+    return (kinds == KIND(SQL_COMMIT) || kinds == KIND(SQL_PREPARE_TRANSACTION)) &&
+           !(plan->outline.traits & SQL_MALFORMED) && !command->request->count &&
+           !result_has_sqlstate(connection->pq, command->answer, "08P01") &&
+           !result_is_cancellation(connection->pq, command->answer);
 }
 
 /* Even after an error, the server is left with what it would have had without pgheal. */
@@ -171,9 +184,7 @@ WARM static void record_request(struct connection *connection, const struct comm
     connection->may_have_currval = connection->may_have_currval || plan_may_write(plan);
     if (outline->kinds == KIND(SQL_DISCARD_ALL) && !failed)
         connection->may_have_currval = connection->lost_currval = false;
-    if (failed &&
-        (outline->kinds == KIND(SQL_COMMIT) || outline->kinds == KIND(SQL_PREPARE_TRANSACTION)) &&
-        !(outline->traits & SQL_MALFORMED) && !connection->batch.statement)
+    if (failed && !connection->batch.statement && has_ended_in_failure(connection, command, plan))
         session_lose_transaction(session, false);
     if (record_keeps_journal(connection->policy))
         keep_in_journal(connection, command, plan, before);

@@ -56,7 +56,7 @@ void session_abort_transaction(struct session *session)
 void session_commit_in_doubt(struct session *session)
 {
     settings_doubt_changes(&session->settings);
-    session_settle(session, PQTRANS_IDLE);
+    session_end_transaction(session, true, false);
 }
 
 void session_empty_transaction(struct session *session)

@@ -58,6 +58,16 @@ TEST_ROWS(lost_transaction_stays_lost_until_it_is_ended, ALL_FACES, endings)
     assert_connections(scene.proxy, 2);
 }
 
+TEST(malformed_commit_does_not_end_a_lost_transaction, BOTH_FACES)
+{
+    struct scene scene = scene_after("", "BEGIN\nINSERT INTO t VALUES (1)");
+    scene_terminate(scene);
+    assert_lost(scene.client, "COMMIT it");
+    assert_lost(scene.client, "INSERT INTO t VALUES (2)");
+    assert_runs(scene.client, "ROLLBACK");
+    assert_table(scene.server, "");
+}
+
 TEST(rollback_succeeds_when_it_is_the_first_to_meet_the_loss, ALL_FACES)
 {
     struct scene scene = scene_after("", WORK);
