@@ -9,6 +9,7 @@
  * meaning, doubt keeps the block open. Otherwise the rest of it would run in autocommit. */
 struct belief {
     bool in_block;
+    bool has_other_modes;
     bool has_replaced_unnamed;
 };
 
@@ -17,6 +18,8 @@ static void believe_plan(struct belief *belief, const struct plan *plan, bool ma
     bool is_in_doubt = may_be_stale || plan->outline.traits & SQL_MALFORMED;
     belief->in_block =
         outline_leaves_block(&plan->outline, belief->in_block) || (is_in_doubt && belief->in_block);
+    belief->has_other_modes |=
+        plan->outline.kinds & (KIND(SQL_BEGIN) | KIND(SQL_SET_TRANSACTION) | KINDS_ENDING);
     belief->has_replaced_unnamed |= plan->replaces_unnamed;
 }
 
@@ -69,12 +72,15 @@ static struct belief belief_after_all(struct connection *connection)
     return belief;
 }
 
-/* The old unnamed statement must not run with values that are meant for a new one. */
 static void adopt_belief(struct session *session, const struct belief *belief)
 {
+    bool lacks_opener = belief->has_other_modes || !session->transaction.in_block;
+    /* The old one must not run with values that are meant for a new one. */
     if (belief->has_replaced_unnamed)
         prepared_forget(&session->prepared, "");
     session_lose_transaction(session, belief->in_block);
+    if (belief->in_block && lacks_opener)
+        session_doubt_modes(session);
 }
 
 static bool may_have_committed(struct connection *connection)

@@ -107,8 +107,7 @@ static bool has_failed_to_parse(const struct libpq *pq, const struct plan *plan,
     return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) != NULL;
 }
 
-/* A string commits before its last tag. If that fails, a PREPARE or DEALLOCATE has lasted anyway.
- */
+/* A string commits before its last tag. If that fails, a PREPARE or DEALLOCATE has lasted. */
 static bool may_have_failed_in_commit(const struct connection *connection,
                                       const struct command *command, const struct plan *plan,
                                       const PGresult *error)
@@ -124,8 +123,7 @@ static bool may_have_failed_in_commit(const struct connection *connection,
            !result_has_sqlstate(pq, error, "42P05") && !result_has_sqlstate(pq, error, "26000");
 }
 
-/* A commit that fails ends its transaction, unless it never ran. In doubt the block stays aborted.
- */
+/* A commit that fails ends its block, unless it never ran. In doubt the block stays aborted. */
 static bool has_ended_in_failure(const struct connection *connection, const struct command *command,
                                  const struct plan *plan)
 {

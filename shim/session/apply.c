@@ -344,9 +344,6 @@ WARM void session_apply(struct session *session, const struct plan *plan, unsign
     }
     transaction->worked |= failed || (plan->outline.kinds && completed > accounted);
     transaction->aborted |= failed;
-    /* The abort takes back the modes, so that a chain does not carry them over. */
-    transaction->opener_stale |=
-        failed && transaction->in_block && !settings_has_savepoint(&session->settings);
     if (plan->outline.kinds & KIND(SQL_OTHER) || plan->outline.traits & SQL_REWRITES_TABLE)
         invalidate_plans(session, transaction->in_block);
 }

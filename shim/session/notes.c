@@ -59,6 +59,11 @@ void session_commit_in_doubt(struct session *session)
     session_end_transaction(session, true, false);
 }
 
+void session_doubt_modes(struct session *session)
+{
+    session->transaction.opener_stale = true;
+}
+
 void session_empty_transaction(struct session *session)
 {
     bool had_savepoints =

@@ -28,6 +28,9 @@ void session_abort_transaction(struct session *session);
 /* The transaction may or may not have committed, with all that it did to the session. */
 void session_commit_in_doubt(struct session *session);
 
+/* The opener may not give the transaction's modes. */
+void session_doubt_modes(struct session *session);
+
 /* The program is about to roll back a lost transaction, so an empty one will do in its place. */
 void session_empty_transaction(struct session *session);
 

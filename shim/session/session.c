@@ -92,7 +92,8 @@ WARM void session_end_transaction(struct session *session, bool committed, bool 
 {
     struct transaction *transaction = &session->transaction;
     if (session->settings.changes.length) {
-        session->reported.authority = 0;
+        if (committed)
+            session->reported.authority = 0;
         (committed ? settings_commit : settings_rollback)(&session->settings);
     }
     end_uses(session, committed);
@@ -165,6 +166,9 @@ WARM void session_settle(struct session *session, PGTransactionStatusType status
         return;
     }
     transaction->aborted = status == PQTRANS_INERROR;
+    /* The abort takes back the modes, so that a chain does not carry them over. */
+    transaction->opener_stale |=
+        transaction->aborted && !settings_has_savepoint(&session->settings);
     if (!transaction->in_block) {
         transaction->in_block = transaction->worked = transaction->opener_stale = true;
         transaction->is_implicit = true;

@@ -58,6 +58,15 @@ TEST_ROWS(lost_transaction_stays_lost_until_it_is_ended, ALL_FACES, endings)
     assert_connections(scene.proxy, 2);
 }
 
+TEST(rollback_heals_a_lost_transaction_that_had_set_a_role, ALL_FACES)
+{
+    struct scene scene = scene_after("", "BEGIN\nSET ROLE pg_monitor");
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT 1");
+    assert_runs(scene.client, "ROLLBACK");
+    assert_yields(scene.client, "SELECT current_user = session_user", "t");
+}
+
 TEST(malformed_commit_does_not_end_a_lost_transaction, BOTH_FACES)
 {
     struct scene scene = scene_after("", "BEGIN\nINSERT INTO t VALUES (1)");
