@@ -294,11 +294,12 @@ static bool would_pass_abort(const struct connection *connection, const PGresult
 {
     const struct request *request = step_subject(connection)->request;
     const struct prepared *prepared = connection->batch.run.preparing.prepared;
+    const struct prepared *executed = plan_prepared(&connection->batch.plan, EFFECT_USE);
     if (!request || !prepared->backend || !result_has_sqlstate(connection->pq, error, "25P02"))
         return false;
     return request->kind == REQUEST_DESCRIBE || request->kind == REQUEST_PREPARE ||
            (request->kind == REQUEST_EXECUTE &&
-            prepared_may_take_other_count(prepared, request->count));
+            prepared_may_take_other_count(executed, request->count));
 }
 
 /* What made it fail now would have made its use fail on the old backend. That is not so for a mere
