@@ -6,6 +6,7 @@
 #include "query/guards.h"
 #include "query/serialize.h"
 #include "query/volatility.h"
+#include "session/plan_build.h"
 
 static bool volatility_could_matter(const struct connection *connection)
 {
@@ -46,15 +47,25 @@ static enum step_outcome open_guard(struct connection *connection, enum guard gu
     return step_send_text(connection, sql);
 }
 
+/* A later request may run it, though that was planned by an older statement of this name. */
+static bool prepares_what_minds_block(struct connection *connection, const struct request *request)
+{
+    if (!request || request->kind != REQUEST_PREPARE)
+        return false;
+    struct outline body = plan_outline_of(&connection->session, connection->live, request->sql);
+    return body.kinds & KINDS_SESSION || body.traits & SQL_READS_READ_ONLY;
+}
+
 /* A block would change the meaning of requests that are yet to come, or that open one. */
-static bool is_whole_batch_of_reads(const struct connection *connection)
+static bool is_whole_batch_of_reads(struct connection *connection)
 {
     if (connection->pipeline.open || connection->session.transaction.in_block)
         return false;
     COMMAND_EACH(command, &connection->queue.waiting)
     {
         if (command->rerun != RERUN_READ ||
-            (command->kind != COMMAND_SYNC && !command->is_plain_read))
+            (command->kind != COMMAND_SYNC && !command->is_plain_read) ||
+            prepares_what_minds_block(connection, command->request))
             return false;
         if (command->kind == COMMAND_SYNC)
             return true;

@@ -23,16 +23,6 @@ static void believe_plan(struct belief *belief, const struct plan *plan, bool ma
     belief->has_replaced_unnamed |= plan->replaces_unnamed;
 }
 
-static bool is_begin(struct connection *connection, const char *sql)
-{
-    struct plan plan = {0};
-    plan_build(&plan, &connection->session, connection->live,
-               &(struct request){REQUEST_QUERY, .sql = sql});
-    bool opens = plan.outline.block == BLOCK_OPENED;
-    plan_free(&plan);
-    return opens;
-}
-
 static void believe_request(struct belief *belief, struct connection *connection,
                             const struct request *request)
 {
@@ -47,7 +37,9 @@ static void believe_request(struct belief *belief, struct connection *connection
     belief->in_block |= runs_prepared && pipeline->has_lost_begin;
     if (pipeline->mode) {
         pipeline->has_lost_begin |=
-            request->kind == REQUEST_PREPARE && is_begin(connection, request->sql);
+            request->kind == REQUEST_PREPARE &&
+            plan_outline_of(&connection->session, connection->live, request->sql).block ==
+                BLOCK_OPENED;
         pipeline->has_lost_definition |=
             request->kind == REQUEST_CLOSE ||
             plan.outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));

@@ -428,3 +428,12 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
     if (plan->effects.failed || plan->strings.failed)
         session_give_up(session, REASON_OUT_OF_MEMORY);
 }
+
+struct outline plan_outline_of(struct session *session, PGconn *conn, const char *sql)
+{
+    struct plan plan = {0};
+    plan_build(&plan, session, conn, &(struct request){REQUEST_QUERY, .sql = sql});
+    struct outline outline = plan.outline;
+    plan_free(&plan);
+    return outline;
+}
