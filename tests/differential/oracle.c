@@ -134,7 +134,7 @@ static bool stays_in_block(const struct step *step, const struct outcome *outcom
     static const char *const endings[] = {"COMMIT", "ROLLBACK", "execute commit", NULL};
     if (strstr(outcome->session, "in a block") || strstr(outcome->session, "aborted"))
         return true;
-    return in_block && !strstr(outcome->session, "idle") &&
+    return in_block && step->verb != VERB_RESET && !strstr(outcome->session, "idle") &&
            (step->verb == VERB_PREPARE || !step_mentions(step, endings));
 }
 
