@@ -138,12 +138,13 @@ TEST(pipeline_left_without_a_sync_ends_as_the_server_ends_it, BOTH_FACES)
 TEST(setting_that_a_lost_query_may_have_committed_is_not_dropped, BOTH_FACES)
 {
     struct scene scene = scene_for_pipelines("", "SELECT 1");
+    bool commits = scene.server->version < 18;
     leave_pipeline_without_a_sync(scene.client, "SET work_mem = '7MB'");
     proxy_lose_reply(scene.proxy, MARK);
     assert_lost(scene.client, "INSERT INTO t VALUES (1) " MARK);
     client_query(scene.client, "ROLLBACK");
-    assert_rows_or_loss(client_query(scene.client, "SHOW work_mem"), "7MB");
-    assert_table(scene.server, "1");
+    assert_rows_or_loss(client_query(scene.client, "SHOW work_mem"), commits ? "7MB" : "4MB");
+    assert_table(scene.server, commits ? "1" : "");
 }
 
 TEST(ping_does_not_commit_a_pipeline_that_was_left_without_a_sync, BOTH_FACES)
