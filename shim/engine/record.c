@@ -102,9 +102,10 @@ static void keep_in_journal(struct connection *connection, const struct command 
 static bool has_failed_to_parse(const struct libpq *pq, const struct plan *plan,
                                 const PGresult *error)
 {
-    if (plan->outline.traits & SQL_RUNS_PREPARED || plan->outline.kinds & KIND(SQL_PREPARE))
-        return result_has_sqlstate(pq, error, "42601");
-    return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) != NULL;
+    bool is_read_late =
+        plan->outline.traits & SQL_RUNS_PREPARED || plan->outline.kinds & KIND(SQL_PREPARE);
+    return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) &&
+           (!is_read_late || result_has_sqlstate(pq, error, "42601"));
 }
 
 /* A string commits before its last tag. If that fails, a PREPARE or DEALLOCATE has lasted. */
