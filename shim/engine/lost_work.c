@@ -29,8 +29,7 @@ static void believe_request(struct belief *belief, struct connection *connection
     struct pipeline *pipeline = &connection->pipeline;
     struct plan plan = {0};
     plan_build(&plan, &connection->session, connection->live, request);
-    bool runs_prepared =
-        request->kind == REQUEST_EXECUTE || plan.outline.traits & SQL_RUNS_PREPARED;
+    bool runs_prepared = plan_runs_prepared(&plan, request->kind);
     believe_plan(belief, &plan,
                  request_uses_unnamed(request) ? belief->has_replaced_unnamed
                                                : runs_prepared && pipeline->has_lost_definition);
@@ -40,9 +39,7 @@ static void believe_request(struct belief *belief, struct connection *connection
             request->kind == REQUEST_PREPARE &&
             plan_outline_of(&connection->session, connection->live, request->sql).block ==
                 BLOCK_OPENED;
-        pipeline->has_lost_definition |=
-            request->kind == REQUEST_CLOSE ||
-            plan.outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
+        pipeline->has_lost_definition |= plan_may_redefine_named(&plan, request->kind);
     }
     plan_free(&plan);
 }

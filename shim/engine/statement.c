@@ -98,10 +98,8 @@ static void note_pipelined(struct connection *connection, struct command *comman
     if (monitor_wants_coverage() && !command->rerun)
         report_statement(connection);
     command->may_prepare = command->request_kind == REQUEST_PREPARE ||
-                           command->request_kind == REQUEST_CLOSE ||
-                           plan->outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
-    command->runs_prepared =
-        command->request_kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
+                           plan_may_redefine_named(plan, command->request_kind);
+    command->runs_prepared = plan_runs_prepared(plan, command->request_kind);
     connection->queue.sent_prepares += command->may_prepare;
     connection->queue.sent_unnamed += command->request_kind == REQUEST_PARAMS;
     command->follows_own_execute =

@@ -60,8 +60,7 @@ static inline bool step_plan_may_be_stale(const struct connection *connection)
 {
     const struct queue *queue = &connection->queue;
     const struct command *command = step_subject(connection);
-    bool runs_prepared = command->request_kind == REQUEST_EXECUTE ||
-                         connection->batch.plan.outline.traits & SQL_RUNS_PREPARED;
+    bool runs_prepared = plan_runs_prepared(&connection->batch.plan, command->request_kind);
     return runs_prepared && (queue->sent_prepares ||
                              (queue->sent_unnamed && request_uses_unnamed(command->request)));
 }

@@ -85,3 +85,15 @@ bool plan_sets_characteristics(const struct plan *plan);
 
 void plan_clear(struct plan *plan);
 void plan_free(struct plan *plan);
+
+/* kind is that of the request which was planned, here and below. */
+static inline bool plan_runs_prepared(const struct plan *plan, enum request_kind kind)
+{
+    return kind == REQUEST_EXECUTE || plan->outline.traits & SQL_RUNS_PREPARED;
+}
+
+/* PQprepare is left out, since it cannot replace a named statement. */
+static inline bool plan_may_redefine_named(const struct plan *plan, enum request_kind kind)
+{
+    return kind == REQUEST_CLOSE || plan->outline.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
+}
