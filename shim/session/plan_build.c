@@ -87,7 +87,9 @@ static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
 static void read_prepared(struct planner *planner, const struct prepared *prepared,
                           struct sql_statement *statement, int depth)
 {
-    struct sql_statement body = {.kind = SQL_OTHER, .acquires = SQL_STATE_PREPARED};
+    /* One that cannot be read may be anything, even a COMMIT. */
+    struct sql_statement body = {.kind = SQL_OTHER,
+                                 .traits = SQL_UNREADABLE | SQL_MAY_COMMIT | SQL_IRREVOCABLE};
     if (prepared && prepared->body && depth < DEEPEST_EXECUTE) {
         struct sql_lexer lexer = prepared_lexer(prepared);
         const char *encoding = planner->encoding;
@@ -97,7 +99,7 @@ static void read_prepared(struct planner *planner, const struct prepared *prepar
             body = (struct sql_statement){.kind = SQL_SET};
         planner->encoding = encoding;
     } else if (!prepared) {
-        body.acquires = 0; /* an error, or made by a routine that a heal will look into */
+        body.traits = 0; /* an error, or made by a routine that a heal will look into */
     }
     if (statement->kind == SQL_EXECUTE)
         statement->kind = body.kind;
