@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hot.h"
 #include "base/writes.h"
+#include "engine/failure.h"
 #include "engine/parsing.h"
 #include "query/last_draw.h"
 #include "query/recording.h"
@@ -10,10 +11,8 @@
 #include "reconnect/lock_holders.h"
 #include "session/notes.h"
 #include "session/plan_build.h"
-#include "session/result.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 WARM void record_passing_dialect(struct connection *connection)
 {
@@ -98,43 +97,6 @@ static void keep_in_journal(struct connection *connection, const struct command 
         journal_obstruct(&connection->session.journal, REASON_CANCELLED);
 }
 
-/* Only the parser gives a position. It reads no more than the syntax of these until they run. */
-static bool has_failed_to_parse(const struct libpq *pq, const struct plan *plan,
-                                const PGresult *error)
-{
-    bool is_read_late =
-        plan->outline.traits & SQL_RUNS_PREPARED || plan->outline.kinds & KIND(SQL_PREPARE);
-    return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) &&
-           (!is_read_late || result_has_sqlstate(pq, error, "42601"));
-}
-
-/* A string commits before its last tag. If that fails, a PREPARE or DEALLOCATE has lasted. */
-static bool may_have_failed_in_commit(const struct connection *connection,
-                                      const struct command *command, const struct plan *plan,
-                                      const PGresult *error)
-{
-    const struct libpq *pq = connection->pq;
-    const struct transaction *transaction = &connection->session.transaction;
-    return command->progress.failed &&
-           command->progress.completed + 1 == plan->outline.statements &&
-           connection->batch.statement &&
-           (transaction->in_block ? transaction->is_implicit
-                                  : plan_may_write(plan) && command->progress.completed) &&
-           !pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) &&
-           !result_has_sqlstate(pq, error, "42P05") && !result_has_sqlstate(pq, error, "26000");
-}
-
-/* A commit that fails ends its block, unless it never ran. In doubt the block stays aborted. */
-static bool has_ended_in_failure(const struct connection *connection, const struct command *command,
-                                 const struct plan *plan)
-{
-    unsigned kinds = plan->outline.kinds;
-    return (kinds == KIND(SQL_COMMIT) || kinds == KIND(SQL_PREPARE_TRANSACTION)) &&
-           !(plan->outline.traits & SQL_MALFORMED) && !command->request->count &&
-           !result_has_sqlstate(connection->pq, command->answer, "08P01") &&
-           !result_is_cancellation(connection->pq, command->answer);
-}
-
 /* Even after an error, the server is left with what it would have had without pgheal. */
 WARM static void record_unnamed(struct connection *connection, const struct command *command,
                                 const struct plan *plan, const PGresult *last)
@@ -144,7 +106,7 @@ WARM static void record_unnamed(struct connection *connection, const struct comm
     if (failed && command->request_kind == REQUEST_PARAMS) {
         struct prepared *parsed = plan_prepared(plan, EFFECT_DEFINE);
         /* An empty text is parsed even after an abort. */
-        if (has_failed_to_parse(connection->pq, plan, last))
+        if (failure_was_in_parse(connection->pq, plan, last))
             prepared_forget(set, "");
         else if (parsed && !plan->outline.statements)
             prepared_define(set, parsed);
@@ -172,7 +134,7 @@ WARM static void record_request(struct connection *connection, const struct comm
     history_note_request(&connection->backend.identity.history, plan, connection->pq, last);
     record_unnamed(connection, command, plan, last);
     if (KIND(outline->last_kind) & KINDS_PREPARING &&
-        may_have_failed_in_commit(connection, command, plan, last))
+        failure_may_be_in_commit(connection, command, plan, last))
         session_hold(session, SQL_STATE_PREPARED);
     if (plan->changes_lexing)
         session_doubt_lexing(session);
@@ -183,7 +145,7 @@ WARM static void record_request(struct connection *connection, const struct comm
     connection->may_have_currval = connection->may_have_currval || plan_may_write(plan);
     if (outline->kinds == KIND(SQL_DISCARD_ALL) && !failed)
         connection->may_have_currval = connection->lost_currval = false;
-    if (failed && !connection->batch.statement && has_ended_in_failure(connection, command, plan))
+    if (failed && !connection->batch.statement && failure_ends_block(connection, command, plan))
         session_lose_transaction(session, false);
     if (record_keeps_journal(connection->policy))
         keep_in_journal(connection, command, plan, before);
