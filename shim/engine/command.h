@@ -43,7 +43,6 @@ struct command {
     bool may_prepare : 1;
     bool runs_prepared : 1;
     bool has_control : 1;         /* it may begin or end a transaction, or mind being in one */
-    bool is_plain_read : 1;       /* and means the same in a read-only block */
     bool is_rejected : 1;         /* libpq would not send it */
     bool follows_own_execute : 1; /* so the server does not take it for the first of its batch */
     bool loses_unnamed : 1;       /* a query of pgheal's followed it */

@@ -3,13 +3,16 @@
 #include "query/volatility.h"
 #include "session/result.h"
 
-/* Only the parser gives a position. It reads no more than the syntax of these until they run. */
 bool failure_was_in_parse(const struct libpq *pq, const struct plan *plan, const PGresult *error)
 {
-    bool is_read_late =
-        plan->outline.traits & SQL_RUNS_PREPARED || plan->outline.kinds & KIND(SQL_PREPARE);
-    return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION) &&
-           (!is_read_late || result_has_sqlstate(pq, error, "42601"));
+    if (plan->outline.statements > 1)
+        return true;
+    /* The parser reads no more than the syntax of these until they run. */
+    if (plan->outline.traits & SQL_RUNS_PREPARED || plan->outline.kinds & KIND(SQL_PREPARE))
+        return result_has_sqlstate(pq, error, "42601") &&
+               !pq->PQresultErrorField(error, PG_DIAG_CONTEXT) &&
+               !result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "EvaluateParams");
+    return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION);
 }
 
 bool failure_may_be_in_commit(const struct connection *connection, const struct command *command,

@@ -3,6 +3,7 @@
 
 #include "engine/connection.h"
 
+/* For a request with parameters. */
 bool failure_was_in_parse(const struct libpq *pq, const struct plan *plan, const PGresult *error);
 
 /* A string commits before its last tag. If that fails, a PREPARE or DEALLOCATE has lasted. */

@@ -47,13 +47,14 @@ static enum step_outcome open_guard(struct connection *connection, enum guard gu
     return step_send_text(connection, sql);
 }
 
-/* A later request may run it, though that was planned by an older statement of this name. */
-static bool prepares_what_minds_block(struct connection *connection, const struct request *request)
+/* It is planned again, since its first plan may have been that of an older statement of its name. A
+ * statement that it prepares counts too, since a later request may run that. */
+static bool minds_read_only_block(struct connection *connection, const struct request *request)
 {
-    if (!request || request->kind != REQUEST_PREPARE)
-        return false;
-    struct outline body = plan_outline_of(&connection->session, connection->live, request->sql);
-    return body.kinds & KINDS_SESSION || body.traits & SQL_READS_READ_ONLY;
+    bool prepares = request->kind == REQUEST_PREPARE;
+    struct outline outline = plan_outline_of(&connection->session, connection->live, request);
+    return outline.kinds & (prepares ? KINDS_SESSION : ~KINDS_READING) ||
+           outline.traits & SQL_READS_READ_ONLY;
 }
 
 /* A block would change the meaning of requests that are yet to come, or that open one. */
@@ -64,8 +65,8 @@ static bool is_whole_batch_of_reads(struct connection *connection)
     COMMAND_EACH(command, &connection->queue.waiting)
     {
         if (command->rerun != RERUN_READ ||
-            (command->kind != COMMAND_SYNC && !command->is_plain_read) ||
-            prepares_what_minds_block(connection, command->request))
+            (command->kind != COMMAND_SYNC &&
+             (!command->request || minds_read_only_block(connection, command->request))))
             return false;
         if (command->kind == COMMAND_SYNC)
             return true;

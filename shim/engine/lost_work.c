@@ -34,11 +34,12 @@ static void believe_request(struct belief *belief, struct connection *connection
                  request_uses_unnamed(request) ? belief->has_replaced_unnamed
                                                : runs_prepared && pipeline->has_lost_definition);
     belief->in_block |= runs_prepared && pipeline->has_lost_begin;
+    belief->has_other_modes |=
+        runs_prepared && (pipeline->has_lost_begin || pipeline->has_lost_definition);
     if (pipeline->mode) {
         pipeline->has_lost_begin |=
             request->kind == REQUEST_PREPARE &&
-            plan_outline_of(&connection->session, connection->live, request->sql).block ==
-                BLOCK_OPENED;
+            plan_outline_of(&connection->session, connection->live, request).block == BLOCK_OPENED;
         pipeline->has_lost_definition |= plan_may_redefine_named(&plan, request->kind);
     }
     plan_free(&plan);

@@ -71,11 +71,13 @@ bool situation_shows_commit(const struct connection *connection)
            connection->loss.farewell == FAREWELL_TERMINATED;
 }
 
-/* That request commits nothing by itself, and the server ran nothing that was behind it. */
-static bool was_stopped_in_pipeline(const struct connection *connection)
+/* That request commits nothing by itself, and the server ran nothing that was behind it. When it
+ * was sent, its name may still have stood for another statement. */
+static bool was_stopped_in_pipeline(const struct connection *connection,
+                                    const struct outline *outline)
 {
     const struct command *stopped = in_flight_stopped_request(connection);
-    return stopped && !stopped->has_control;
+    return stopped && !stopped->has_control && !(stopped->runs_prepared && outline->endings);
 }
 
 static bool is_uncommitted(const struct connection *connection, const struct outline *outline)
@@ -89,7 +91,7 @@ static bool is_uncommitted(const struct connection *connection, const struct out
     bool is_exact = connection->policy->retry == RETRY_EXACT;
     if ((outline_is_single(outline, SQL_PLAIN_WRITE) ||
          (is_exact && connection->session.transaction.in_block)) &&
-        was_stopped_in_pipeline(connection))
+        was_stopped_in_pipeline(connection, outline))
         return true;
     /* Only a Sync would commit these. */
     return !connection->queue.sent_syncs && !connection->queue.answered.first &&

@@ -93,8 +93,6 @@ static void note_pipelined(struct connection *connection, struct command *comman
     if (command == connection->queue.sent.first)
         connection->queue.sent_size = 0;
     connection->queue.sent_size += connection->batch.size + FRAMING;
-    command->is_plain_read =
-        !(plan->outline.kinds & ~KINDS_READING) && !(plan->outline.traits & SQL_READS_READ_ONLY);
     if (monitor_wants_coverage() && !command->rerun)
         report_statement(connection);
     command->may_prepare = command->request_kind == REQUEST_PREPARE ||

@@ -431,10 +431,11 @@ HOT void plan_build(struct plan *plan, struct session *session, PGconn *conn,
         session_give_up(session, REASON_OUT_OF_MEMORY);
 }
 
-struct outline plan_outline_of(struct session *session, PGconn *conn, const char *sql)
+struct outline plan_outline_of(struct session *session, PGconn *conn, const struct request *request)
 {
     struct plan plan = {0};
-    plan_build(&plan, session, conn, &(struct request){REQUEST_QUERY, .sql = sql});
+    struct request body = {REQUEST_QUERY, .sql = request->sql};
+    plan_build(&plan, session, conn, request->kind == REQUEST_PREPARE ? &body : request);
     struct outline outline = plan.outline;
     plan_free(&plan);
     return outline;

@@ -7,5 +7,6 @@
 void plan_build(struct plan *plan, struct session *session, PGconn *conn,
                 const struct request *request);
 
-/* What the text would do if it ran, such as that of a statement which is being prepared. */
-struct outline plan_outline_of(struct session *session, PGconn *conn, const char *sql);
+/* What the request does. For a prepare, what its statement would do if it ran. */
+struct outline plan_outline_of(struct session *session, PGconn *conn,
+                               const struct request *request);
