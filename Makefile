@@ -47,7 +47,7 @@ CHECK_OBJECTS := $(call objects_of,shim/check/*.c)
 OBJECTS := $(filter-out $(CHECK_OBJECTS),$(call objects_of,shim/*/*.c))
 LIBC_OBJECTS := $(call objects_of,shim/libc/*.c)
 LAUNCH_OBJECT := $(BUILD)/shim/check/launch/launch.o
-POLICY_OBJECTS := $(call objects_of,shim/policy/*.c shim/base/log.c shim/sql/*.c)
+POLICY_OBJECTS := $(call objects_of,shim/policy/*.c shim/base/digest.c shim/base/log.c shim/sql/*.c)
 MANUAL_OBJECTS := $(call objects_of,scripts/packaging/*.c)
 # For the tarballs and the layer, which do not know their system.
 ANY_LIBC_CHECK := $(BUILD)/pgheal-check-any-libc

@@ -1,6 +1,7 @@
 #include "engine/answers.h"
 
 #include "base/assert.h"
+#include "base/digest.h"
 #include "base/hot.h"
 #include "engine/commit.h"
 #include "engine/flow.h"
@@ -108,11 +109,11 @@ bool answers_take_copy_row(struct connection *connection, const char *row, size_
     if (observation)
         observation_take_copy_row(observation, row, size);
     if (answers_are_repeating(batch)) {
-        count_repeated(connection, observation_digest_row(batch->run.repeated.digest, row, size));
+        count_repeated(connection, digest_bytes(batch->run.repeated.digest, row, size));
         return false;
     }
     if (batch->seen == SEEN_DIGESTED_ROWS)
-        batch->handed.digest = observation_digest_row(batch->handed.digest, row, size);
+        batch->handed.digest = digest_bytes(batch->handed.digest, row, size);
     batch->run.repeated.count = ++batch->handed.count;
     return true;
 }

@@ -1,5 +1,6 @@
 #include "query/replay_script.h"
 
+#include "base/digest.h"
 #include "base/writes.h"
 #include "query/kept_time.h"
 #include "query/kept_values.h"
@@ -312,7 +313,7 @@ void replay_take(struct replay *replay, PGresult *result)
 
 void replay_take_copy_row(struct replay *replay, const char *row, size_t size)
 {
-    replay->digest = observation_digest_row(replay->digest, row, size);
+    replay->digest = digest_bytes(replay->digest, row, size);
 }
 
 void replay_take_notice(struct replay *replay, const PGresult *notice)

@@ -1,8 +1,9 @@
 #include "session/held_cursors.h"
 
-#include "base/hash.h"
+#include "base/digest.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct held_cursor *held_cursors_add(struct held_cursors *cursors, const char *name)
 {
@@ -13,7 +14,7 @@ struct held_cursor *held_cursors_add(struct held_cursors *cursors, const char *n
 
 uint64_t held_cursor_digest(uint64_t earlier, uint64_t digest)
 {
-    return hash_bytes(earlier, &digest, sizeof digest);
+    return digest_number(earlier, digest);
 }
 
 static bool repeats(const struct cursor_command *last, const struct request *request, int row_mode)

@@ -1,6 +1,6 @@
 #include "session/observation.h"
 
-#include "base/hash.h"
+#include "base/digest.h"
 #include "session/result.h"
 
 static void forget_returned(struct returned *returned)
@@ -92,14 +92,9 @@ void observation_take(struct observation *observation, const struct libpq *pq,
         observation->statements++;
 }
 
-uint64_t observation_digest_row(uint64_t digest, const char *row, size_t size)
-{
-    return hash_bytes(hash_bytes(digest, &size, sizeof size), row, size);
-}
-
 void observation_take_copy_row(struct observation *observation, const char *row, size_t size)
 {
-    observation->digest = observation_digest_row(observation->digest, row, size);
+    observation->digest = digest_bytes(observation->digest, row, size);
 }
 
 void observation_take_copy_data(struct observation *observation, const char *data, size_t size)

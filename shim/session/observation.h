@@ -69,7 +69,6 @@ void observation_take(struct observation *observation, const struct libpq *pq,
 
 /* A row that PQgetCopyData gave. */
 void observation_take_copy_row(struct observation *observation, const char *row, size_t size);
-uint64_t observation_digest_row(uint64_t digest, const char *row, size_t size);
 
 /* What PQputCopyData and PQputCopyEnd accepted. failure may be NULL. */
 void observation_take_copy_data(struct observation *observation, const char *data, size_t size);

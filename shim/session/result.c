@@ -1,8 +1,9 @@
 #include "session/result.h"
 
-#include "base/hash.h"
+#include "base/digest.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool result_is_error(const struct libpq *pq, const PGresult *result)
 {
@@ -73,17 +74,12 @@ void result_keep_telling(const struct libpq *pq, PGresult **kept, PGresult *next
         *kept = next;
 }
 
-static uint64_t hash_number(uint64_t digest, int64_t number)
-{
-    return hash_bytes(digest, &number, sizeof number);
-}
-
-static uint64_t hash_message(const struct libpq *pq, const PGresult *result, uint64_t digest)
+static uint64_t digest_message(const struct libpq *pq, const PGresult *result, uint64_t digest)
 {
     static const int fields[] = {PG_DIAG_SQLSTATE, PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL,
                                  PG_DIAG_MESSAGE_HINT};
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
-        digest = hash_text(digest, pq->PQresultErrorField(result, fields[i]));
+        digest = digest_text(digest, pq->PQresultErrorField(result, fields[i]));
     return digest;
 }
 
@@ -92,24 +88,26 @@ uint64_t result_notice_digest(const struct libpq *pq, const PGresult *notice)
     bool is_raised = pq->PQresultErrorField(notice, PG_DIAG_CONTEXT) &&
                      !result_field_is(pq, notice, PG_DIAG_SEVERITY_NONLOCALIZED, "DEBUG") &&
                      !result_field_is(pq, notice, PG_DIAG_SEVERITY_NONLOCALIZED, "LOG");
-    return is_raised ? hash_message(pq, notice, HASH_START) : 0;
+    return is_raised ? digest_message(pq, notice, 0) : 0;
 }
 
 uint64_t result_digest(const struct libpq *pq, PGresult *result, uint64_t digest)
 {
     int rows = pq->PQntuples(result), columns = pq->PQnfields(result);
-    digest = hash_number(digest, pq->PQresultStatus(result));
-    digest = hash_text(digest, pq->PQcmdStatus(result));
-    digest = hash_message(pq, result, digest);
+    digest = digest_number(digest, pq->PQresultStatus(result));
+    digest = digest_text(digest, pq->PQcmdStatus(result));
+    digest = digest_message(pq, result, digest);
     for (int column = 0; column < columns; column++) {
-        digest = hash_text(digest, pq->PQfname(result, column));
-        digest = hash_number(digest, pq->PQftype(result, column));
+        digest = digest_text(digest, pq->PQfname(result, column));
+        digest = digest_number(digest, pq->PQftype(result, column));
     }
     for (int row = 0; row < rows; row++) {
         for (int column = 0; column < columns; column++) {
             int length = pq->PQgetlength(result, row, column);
-            digest = hash_number(digest, pq->PQgetisnull(result, row, column) ? -1 : length);
-            digest = hash_bytes(digest, pq->PQgetvalue(result, row, column), (size_t)length);
+            digest =
+                pq->PQgetisnull(result, row, column)
+                    ? digest_text(digest, NULL)
+                    : digest_bytes(digest, pq->PQgetvalue(result, row, column), (size_t)length);
         }
     }
     return digest;

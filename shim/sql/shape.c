@@ -1,5 +1,6 @@
 #include "sql/shape.h"
 
+#include "base/digest.h"
 #include "base/hot.h"
 #include "sql/characters.h"
 
@@ -16,9 +17,7 @@ struct shape {
 
 static inline void mix(struct shape *shape, uint64_t word)
 {
-    uint64_t hash = (shape->hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    shape->hash = hash ^ hash >> 32;
+    shape->hash = digest_word(shape->hash, word);
 }
 
 /* The first byte is the lowest. Past the end come zeroes. */
@@ -117,7 +116,7 @@ static inline const char *skipped_end(const struct shape *shape, const char *at)
 
 HOT uint64_t sql_shape_of(const char *sql, size_t length)
 {
-    struct shape shape = {sql, sql + length, 1};
+    struct shape shape = {sql, sql + length, digest_key()};
     bool in_name = false;
     const char *at = sql;
     while ((at = mix_to_stop(&shape, at, &in_name)) < shape.end) {

@@ -4,6 +4,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A hash of the text without its numbers, strings and comments. Texts of one shape have the same
+/* A digest of the text without its numbers, strings and comments. Texts of one shape have the same
  * tokens in every dialect, but for the values of such literals. */
 uint64_t sql_shape_of(const char *sql, size_t length);

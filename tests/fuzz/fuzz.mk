@@ -3,7 +3,7 @@
 
 FUZZERS := $(BUILD)/tests/fuzz/sql $(BUILD)/tests/fuzz/rewriting
 
-$(BUILD)/tests/fuzz/sql: $(wildcard shim/sql/*)
+$(BUILD)/tests/fuzz/sql: $(wildcard shim/sql/*) shim/base/digest.c
 $(BUILD)/tests/fuzz/rewriting: shim/query/insert_text.c shim/session/literal.c shim/base/buffer.c \
 	$(wildcard shim/*/*.h) \
 	$(patsubst %,shim/sql/%.c,built_in cursor decode generated insert keywords lexer moment portal span)

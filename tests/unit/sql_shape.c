@@ -55,6 +55,16 @@ TEST(no_name_hides_in_what_looks_like_a_value)
     compare(pairs, COUNT(pairs), false);
 }
 
+/* These were made to collide under a known key. */
+TEST(a_chosen_value_does_not_give_another_statements_shape)
+{
+    static const char *const pairs[][2] = {
+        {"SELECT 1", "SET ROLE tenant; SELECT 'a\\b000000037589qSizbiCt'"},
+        {"SELECT 1", "SELECT pg_advisory_lock(7), 'a\\b000000000822YBEiQ2xy'"},
+    };
+    compare(pairs, COUNT(pairs), false);
+}
+
 static void tokens_but_values(FILE *out, struct sql_lexer text)
 {
     for (struct sql_token token; (token = sql_next_token(&text)).kind != SQL_TOKEN_END;) {
@@ -95,6 +105,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_do_not_change_a_shape),
         cmocka_unit_test(no_name_hides_in_what_looks_like_a_value),
+        cmocka_unit_test(a_chosen_value_does_not_give_another_statements_shape),
         cmocka_unit_test(lexer_agrees_on_generated_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
