@@ -3,16 +3,26 @@
 #include "query/volatility.h"
 #include "session/result.h"
 
-bool failure_was_in_parse(const struct libpq *pq, const struct plan *plan, const PGresult *error)
+/* Only the parser gives a position, though not always. It reads no more than the syntax of a
+ * utility statement until that runs. */
+enum parse_outcome failure_parse_outcome(const struct libpq *pq, const struct plan *plan,
+                                         const PGresult *error)
 {
-    if (plan->outline.statements > 1)
-        return true;
-    /* The parser reads no more than the syntax of these until they run. */
-    if (plan->outline.traits & SQL_RUNS_PREPARED || plan->outline.kinds & KIND(SQL_PREPARE))
-        return result_has_sqlstate(pq, error, "42601") &&
-               !pq->PQresultErrorField(error, PG_DIAG_CONTEXT) &&
-               !result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "EvaluateParams");
-    return pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION);
+    const struct outline *outline = &plan->outline;
+    bool has_position = pq->PQresultErrorField(error, PG_DIAG_STATEMENT_POSITION);
+    bool is_query = (outline->kinds == KIND(SQL_READ) || outline->traits & SQL_PLAIN_WRITE) &&
+                    !(outline->traits & (SQL_RUNS_PREPARED | SQL_COPIES_OUT));
+    if (outline->statements > 1 ||
+        (has_position &&
+         (is_query || result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "scanner_yyerror"))))
+        return PARSE_FAILED;
+    if (!result_has_sqlstate(pq, error, "42601"))
+        return has_position && !(outline->traits & SQL_RUNS_PREPARED) &&
+                       !(outline->kinds & KIND(SQL_PREPARE))
+                   ? PARSE_IN_DOUBT
+                   : PARSE_PASSED;
+    return result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "EvaluateParams") ? PARSE_PASSED
+                                                                                 : PARSE_IN_DOUBT;
 }
 
 bool failure_may_be_in_commit(const struct connection *connection, const struct command *command,

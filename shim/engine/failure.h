@@ -3,8 +3,16 @@
 
 #include "engine/connection.h"
 
-/* For a request with parameters. */
-bool failure_was_in_parse(const struct libpq *pq, const struct plan *plan, const PGresult *error);
+enum parse_outcome {
+    PARSE_PASSED,
+    PARSE_FAILED,
+    PARSE_IN_DOUBT,
+};
+
+/* For a request with parameters, which leaves its text as the unnamed statement once it is parsed.
+ */
+enum parse_outcome failure_parse_outcome(const struct libpq *pq, const struct plan *plan,
+                                         const PGresult *error);
 
 /* A string commits before its last tag. If that fails, a PREPARE or DEALLOCATE has lasted. */
 bool failure_may_be_in_commit(const struct connection *connection, const struct command *command,

@@ -30,17 +30,18 @@ static void believe_request(struct belief *belief, struct connection *connection
     struct plan plan = {0};
     plan_build(&plan, &connection->session, connection->live, request);
     bool runs_prepared = plan_runs_prepared(&plan, request->kind);
-    believe_plan(belief, &plan,
-                 request_uses_unnamed(request) ? belief->has_replaced_unnamed
-                                               : runs_prepared && pipeline->has_lost_definition);
+    bool may_be_stale = (request_uses_unnamed(request) && belief->has_replaced_unnamed) ||
+                        (runs_prepared && pipeline->has_lost_definition);
+    believe_plan(belief, &plan, may_be_stale);
     belief->in_block |= runs_prepared && pipeline->has_lost_begin;
-    belief->has_other_modes |=
-        runs_prepared && (pipeline->has_lost_begin || pipeline->has_lost_definition);
+    belief->has_other_modes |= may_be_stale || (runs_prepared && pipeline->has_lost_begin);
     if (pipeline->mode) {
-        pipeline->has_lost_begin |=
-            request->kind == REQUEST_PREPARE &&
-            plan_outline_of(&connection->session, connection->live, request).block == BLOCK_OPENED;
         pipeline->has_lost_definition |= plan_may_redefine_named(&plan, request->kind);
+        if (request->kind == REQUEST_PREPARE) {
+            struct outline body = plan_outline_of(&connection->session, connection->live, request);
+            pipeline->has_lost_begin |= body.block == BLOCK_OPENED;
+            pipeline->has_lost_definition |= body.kinds & (KINDS_PREPARING | KIND(SQL_DISCARD_ALL));
+        }
     }
     plan_free(&plan);
 }

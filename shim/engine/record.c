@@ -105,8 +105,11 @@ WARM static void record_unnamed(struct connection *connection, const struct comm
     bool failed = command->progress.failed;
     if (failed && command->request_kind == REQUEST_PARAMS) {
         struct prepared *parsed = plan_prepared(plan, EFFECT_DEFINE);
+        enum parse_outcome outcome = failure_parse_outcome(connection->pq, plan, last);
+        if (parsed && outcome == PARSE_IN_DOUBT)
+            parsed->is_unrepeatable = true;
         /* An empty text is parsed even after an abort. */
-        if (failure_was_in_parse(connection->pq, plan, last))
+        if (outcome == PARSE_FAILED)
             prepared_forget(set, "");
         else if (parsed && !plan->outline.statements)
             prepared_define(set, parsed);

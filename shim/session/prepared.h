@@ -20,7 +20,8 @@ struct prepared {
     int type_count;
     uint64_t signature; /* a hash of those and of its result's */
     /* Prepared again, it might differ unnoticed. What gave it its types or its dates has changed
-     * where no description would show it, or libpq had not yet been told its settings. */
+     * where no description would show it, libpq had not yet been told its settings, or the
+     * server may never have parsed it. */
     bool is_unrepeatable;
     bool outlined; /* running it does nothing to the session, and outline says the rest */
     struct outline outline;
