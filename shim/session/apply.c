@@ -160,8 +160,10 @@ static void apply_setting(struct session *session, const struct plan *plan,
         invalidate_plans(session, true);
     session->prepared.date_changes +=
         dialect_dates_by(name) && !repeats_setting(session, plan, effect);
-    if (!lasts &&
-        (!strchr(name, '.') || (failed && (effect->form == SETTING_STATEMENT || is_reset))))
+    /* The last statement of a string has run if it was the commit that failed. */
+    bool never_ran =
+        failed && (effect->form == SETTING_STATEMENT || is_reset) && plan->outline.statements == 1;
+    if (!lasts && (!strchr(name, '.') || never_ran))
         return;
     if (is_reset && dialect_includes(name))
         session->dialect = NULL; /* as for RESET ALL */

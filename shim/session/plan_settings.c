@@ -67,6 +67,10 @@ static bool keep_setting_name(struct planner *planner, const struct sql_setting 
     for (char *at = planner->plan->strings.data + effect->name; *at; at++)
         if (*at >= 'A' && *at <= 'Z')
             *at += 'a' - 'A';
+    const char *given = plan_string(planner->plan, effect->name);
+    const char *current = sql_current_setting_name(given);
+    if (current != given)
+        effect->name = planner_keep(planner, current, strlen(current));
     return true;
 }
 
@@ -129,6 +133,7 @@ void planner_on_setting(void *context, const struct sql_setting *setting)
     planner->is_value_telling = true;
     if (!keep_setting_name(planner, setting, &effect)) {
         planner->acquires |= local ? 0 : SQL_STATE_SETTING;
+        planner->session->has_had_unseen_path = true;
         return;
     }
     if (planner->plan->strings.failed)

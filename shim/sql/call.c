@@ -176,3 +176,33 @@ void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name, str
     if (!in_catalog || !note_built_in(reader, name->symbol))
         report_call(reader, name, place);
 }
+
+/* A function of one argument may be written as if it were a field of that. */
+void sql_note_field_call(struct sql_reader *reader, enum sql_symbol function)
+{
+    struct sql_statement *statement = reader->statement;
+    switch (function) {
+    case SYM_ADVISORY_LOCK:
+    case SYM_ADVISORY_UNLOCK:
+    case SYM_ADVISORY_XACT_LOCK:
+    case SYM_SETSEED:
+    case SYM_IRREVOCABLE:
+    case SYM_LARGE_OBJECT:
+        note_built_in(reader, function);
+        break;
+    case SYM_LIBRARY_STATE:
+        statement->acquires |= SQL_STATE_LIBRARY;
+        break;
+    case SYM_REPLICATION_SLOT:
+        statement->traits |= SQL_IRREVOCABLE;
+        break;
+    case SYM_CURRENT_SETTING:
+        statement->traits |= SQL_READS_READ_ONLY;
+        break;
+    case SYM_RUNS_SQL:
+        statement->traits |= SQL_UNREADABLE;
+        break;
+    default:
+        break;
+    }
+}

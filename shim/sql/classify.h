@@ -113,7 +113,7 @@ enum sql_mention {
     SQL_MENTION_MERGED,
     SQL_MENTION_TRUNCATED,
     SQL_MENTION_DEFINED,      /* in DDL, which may evaluate a table's defaults and constraints */
-    SQL_MENTION_FIELD,        /* also, after "(expression).", where it may be a function */
+    SQL_MENTION_FIELD,        /* also, after a dot, where it may be a function of a scalar */
     SQL_MENTION_CALLED,       /* also, where the program's own statement can only mean a call */
     SQL_MENTION_REDEFINED,    /* in CREATE, ALTER or DROP of a routine */
     SQL_MENTION_EVENT,        /* has no name: the statement fires event triggers */
@@ -150,6 +150,9 @@ bool sql_next_statement(struct sql_lexer *lexer, const struct sql_visitor *visit
 
 /* Not so the seed, nor those of the transaction. Takes a name in lower case. */
 bool sql_is_restorable_setting(const char *name);
+
+/* The server still accepts a few old names. Returns any other as it is. */
+const char *sql_current_setting_name(const char *name);
 
 /* A short cut for a text that is just BEGIN, COMMIT, END or ROLLBACK, as drivers send them. */
 bool sql_read_bare_control(const char *sql, size_t length, struct sql_statement *statement);

@@ -51,6 +51,8 @@ static void note_with(struct sql_reader *reader)
     reader->clues.after_with = true;
     if (sql_move_over_word(&next, "hold") && next.symbol == SYM_FOR)
         reader->statement->acquires |= SQL_STATE_CURSOR;
+    else if (sql_move_over(&next, SYM_OPEN) && sql_at(&next, "old new")) /* after RETURNING */
+        reader->clues.prefix_group = true;
 }
 
 static void note_on(struct sql_reader *reader)
@@ -147,6 +149,8 @@ void sql_scan_token(struct sql_reader *reader)
     sql_advance(reader);
     if (reader->cursor.symbol == SYM_OPEN)
         sql_note_call(reader, &name, place);
+    else if (place.previous == SYM_DOT)
+        sql_note_field_call(reader, name.symbol);
 }
 
 void sql_scan_group(struct sql_reader *reader)

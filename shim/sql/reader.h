@@ -52,9 +52,12 @@ struct sql_clues {
     bool is_plain_query; /* a query or write of the program's own */
     bool has_with;
     bool awaits_relation;
-    bool selects_into;   /* the awaited one is made */
-    uint64_t queries;    /* a bit for each depth at which FROM would list relations */
-    uint64_t from_lists; /* the same, where it does */
+    bool selects_into;         /* the awaited one is made */
+    uint64_t queries;          /* a bit for each depth at which FROM would list relations */
+    uint64_t from_lists;       /* the same, where it does */
+    uint64_t function_sources; /* the same, where the source in hand may be a function */
+    uint64_t scalar_names;     /* a bit for the hash of each name that such a source may have */
+    bool after_scalar;         /* a dot may now lead to a function of any type */
     size_t open_brackets;
     enum sql_mention names_are;
     struct sql_target target;
@@ -109,6 +112,10 @@ void sql_note_stored_call(struct sql_reader *reader);
 /* relation.c: of the token at the cursor. */
 void sql_note_relation(struct sql_reader *reader);
 
+/* field.c: the same. */
+void sql_note_field(struct sql_reader *reader);
+void sql_note_scalar_alias(struct sql_reader *reader);
+
 /* query.c: moves on through text that runs. */
 void sql_scan_token(struct sql_reader *reader);
 void sql_scan_group(struct sql_reader *reader);
@@ -118,6 +125,7 @@ void sql_read_query(struct sql_reader *reader);
 /* call.c: the cursor is on the parenthesis after name. */
 void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name,
                    struct sql_place place);
+void sql_note_field_call(struct sql_reader *reader, enum sql_symbol function); /* it has none */
 
 /* setting_call.c: the first two take the cursor as sql_note_call does. The first returns false for
  * a function of the program's own that has this name and fewer arguments. */

@@ -93,10 +93,41 @@ static void note_nesting(struct sql_reader *reader)
     if (cursor->symbol == SYM_CLOSE) {
         clues->queries &= ~depth_bit(reader);
         clues->from_lists &= ~depth_bit(reader);
+        clues->function_sources &= ~depth_bit(reader);
     } else if (cursor->symbol == SYM_PUNCTUATION) {
         clues->open_brackets += *cursor->token.start == '[';
         clues->open_brackets -= *cursor->token.start == ']' && clues->open_brackets;
     }
+}
+
+/* A source that is no table and no query may give a scalar, as a function or CURRENT_USER does. */
+static bool starts_function_source(const struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    if (!reader->clues.awaits_relation)
+        return reader->clues.target.kind == SQL_MENTION_MERGED && sql_at(cursor, "using");
+    if (cursor->symbol < SYM_WORD || reader->place.lead == SYM_INTO ||
+        sql_at(cursor, "select values with only table"))
+        return false;
+    return !sql_at_name(cursor) || sql_at(cursor, starts_other_source) ||
+           sql_peek(cursor).symbol == SYM_OPEN;
+}
+
+/* Its alias is among its words, up to the next source or clause. */
+static void note_function_source(struct sql_reader *reader)
+{
+    const struct sql_cursor *cursor = &reader->cursor;
+    struct sql_clues *clues = &reader->clues;
+    uint64_t here = depth_bit(reader);
+    if (starts_function_source(reader))
+        clues->function_sources |= here;
+    if (!(clues->function_sources & here))
+        return;
+    if (reader->place.previous != SYM_AS &&
+        (sql_at(cursor, ", on join") || sql_at(cursor, ends_from_list)))
+        clues->function_sources &= ~here;
+    else if (cursor->symbol >= SYM_WORD)
+        sql_note_scalar_alias(reader);
 }
 
 __attribute__((noinline)) void sql_note_relation(struct sql_reader *reader)
@@ -110,6 +141,7 @@ __attribute__((noinline)) void sql_note_relation(struct sql_reader *reader)
     if (clues->has_with && clues->is_plain_query)
         note_common_table(reader);
     note_nesting(reader);
+    note_function_source(reader);
     if (clues->awaits_relation && note_awaited(reader))
         return;
     clues->selects_into = cursor->symbol == SYM_INTO && reader->place.previous != SYM_INSERT &&

@@ -22,7 +22,7 @@ bool sql_is_restorable_setting(const char *name)
     return !belongs_to_transaction(name) && !is_seed(name);
 }
 
-static const char *current_name(const char *name)
+const char *sql_current_setting_name(const char *name)
 {
     static const char *const renamed[][2] = {
         {"sort_mem", "work_mem"},
@@ -42,9 +42,13 @@ void sql_report_setting(struct sql_reader *reader, struct sql_setting setting)
             setting.name = NULL;
     }
     if (!setting.name && !setting.name_parameter) {
-        if (!setting.local)
+        if (!setting.local) {
             reader->statement->acquires |= SQL_STATE_SETTING;
-        return;
+            return;
+        }
+        /* It ends with the transaction, but a table that it sent to pg_temp does not. */
+        setting = (struct sql_setting){
+            .name = "search_path", .form = SQL_SETTING_COMPUTED, .local = true};
     }
     if (setting.name) {
         if (is_seed(setting.name) && setting.form != SQL_SETTING_DEFAULT)
@@ -53,7 +57,7 @@ void sql_report_setting(struct sql_reader *reader, struct sql_setting setting)
             reader->statement->traits |= SQL_ALTERS_MODES;
         if (!sql_is_restorable_setting(setting.name))
             return;
-        setting.name = current_name(setting.name);
+        setting.name = sql_current_setting_name(setting.name);
     }
     const struct sql_visitor *visitor = reader->scope.visitor;
     if (visitor->setting)

@@ -14,3 +14,4 @@ DO 'BEGIN FOR r IN EXECUTE ''SELECT '' || f(''g()'') USING 1 LOOP LISTEN a; END 
 BEGIN RETURN QUERY EXECUTE format('SET %I = ''%1$L''' || E'\n', a) || 'b'::text; EXECUTE 'DO $$$$'; END
 DELETE FROM t WHERE a = -(5)::numeric(3, 1)[] AND b != $1::timestamp with time zone
 SELECT 1 INTO ;. pg_temp
+SELECT k.f, (a).g.h, $1.pg_advisory_lock FROM t JOIN LATERAL unnest(t.b) AS k ON k.c, ROWS FROM (f()) l

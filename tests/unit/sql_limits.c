@@ -83,6 +83,7 @@ TEST(no_repetition_keeps_the_reader_from_the_end)
         {"SELECT ", "current_setting((", ""},
         {"SELECT ", "pg_create_logical_replication_slot(", ""},
         {"SELECT ", "INTO a.b ", ""},
+        {"SELECT k.a FROM ", "f(k.b) k, ", "t"},
         {"", "WITH a AS (", ""},
         {"", "EXPLAIN ", ""},
         {"", "UPDATE pg_settings SET setting = -(", ""},

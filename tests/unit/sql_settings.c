@@ -113,7 +113,7 @@ TEST(a_setting_that_cannot_be_named_or_repeated_is_held_state)
           {
               {"SELECT set_config(k, v, false) FROM t", "read +setting"},
               {"SELECT set_config('app.' || $1, $2, false)", "read +setting"},
-              {"SELECT set_config(k, v, true) FROM t", "read"},
+              {"SELECT set_config(k, v, true) FROM t", "read local(search_path=?)"},
               {"SET U&\"\\00e9\".a = 1", "set +setting"},
               {"SET seed = 0.5; SELECT setseed(0.5)", "set +library | read setseed() +library"},
               {"SELECT set_config('seed', '0.5', true)", "read +library"},

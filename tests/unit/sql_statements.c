@@ -299,10 +299,43 @@ TEST(every_name_and_operator_that_runs_is_mentioned)
             {"COPY t FROM STDIN", "[copy][insert t][stdin]"},
             {"ALTER TABLE t", "[event][alter][define t]"},
             {"DROP FUNCTION f, g", "[event][drop][redefine f][redefine g]"},
-            {"SELECT (a).f, g() FROM t x (b)", "[a][f][field f][g][call g][t][x][b]"},
+            {"SELECT (a).f, g() FROM t x (b)", "[a][field f][f][g][call g][t][x][b]"},
             {"SELECT ts_stat('TABLE v')", "[ts_stat][v][call ts_stat]"},
             {"TABLE U&\"\\00e9\"", "[" SQL_HOLE "]"},
         });
+}
+
+static void print_field(void *out, enum sql_mention kind, const char *name)
+{
+    if (kind == SQL_MENTION_FIELD)
+        fprintf(out, "[%s]", name);
+}
+
+static void fields(FILE *out, struct sql_lexer text)
+{
+    struct sql_visitor visitor = {.context = out, .mention = print_field};
+    for (struct sql_statement statement; sql_next_statement(&text, &visitor, &statement);)
+        continue;
+}
+
+TEST(a_field_of_a_scalar_may_be_a_function)
+{
+    CHECK(fields, {
+                      {"SELECT t.a, s.t.b, s.g() FROM s.t JOIN (TABLE u) v ON v.c = t.d", ""},
+                      {"SELECT (a).f.g, $1.h, b[1].i", "[f][g][h][i]"},
+                      {"SELECT t.a, k.f FROM t, unnest(t.b) k WHERE K.g = t.c", "[f][g]"},
+                      {"SELECT unnest.f FROM pg_catalog.unnest(a) JOIN t ON t.b", "[f]"},
+                      {"SELECT k.f FROM t CROSS JOIN LATERAL g() AS k", "[f]"},
+                      {"SELECT k.f FROM ROWS FROM (g()) k", "[f]"},
+                      {"SELECT k.f, l.g FROM current_user k, CAST(1 AS int) l", "[f][g]"},
+                      {"MERGE INTO t USING g() k ON t.a = k.f", "[f]"},
+                  });
+    CHECK(statements,
+          {
+              {"SELECT (1).pg_advisory_lock", "read +lock"},
+              {"SELECT k.setseed FROM f() k", "read f() +library"},
+              {"UPDATE t SET a = 1 RETURNING WITH (OLD AS o) f()", "write f()"},
+          });
 }
 
 TEST(a_name_is_called_a_relation_only_where_it_can_be_nothing_else)
@@ -381,6 +414,7 @@ int main(void)
         cmocka_unit_test(a_stored_definition_reports_nothing),
         cmocka_unit_test(queries_that_a_resend_could_change_are_marked),
         cmocka_unit_test(every_name_and_operator_that_runs_is_mentioned),
+        cmocka_unit_test(a_field_of_a_scalar_may_be_a_function),
         cmocka_unit_test(a_name_is_called_a_relation_only_where_it_can_be_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
