@@ -93,7 +93,8 @@ void planner_on_mention(void *context, enum sql_mention kind, const char *name)
     } else {
         /* What this one does depends on its literals, even where it reports nothing. */
         planner->is_value_telling |= strcmp(name, "set_config") == 0;
-        planner->outgrows_shape |= kind == SQL_MENTION_SEQUENCE;
+        /* What a field does is found only while names are read. */
+        planner->outgrows_shape |= kind == SQL_MENTION_SEQUENCE || kind == SQL_MENTION_FIELD;
         add_name(planner, kind, name);
     }
 }

@@ -203,6 +203,7 @@ void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_st
         struct sql_statement part;
         sql_begin_statement(reader, &part);
         read_part(&body);
+        sql_note_fields(reader);
         /* An open parenthesis may have hidden the start of a statement. */
         if (reader->depth > 0)
             part.traits |= SQL_UNREADABLE;

@@ -178,17 +178,23 @@ void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name, str
 }
 
 /* A function of one argument may be written as if it were a field of that. */
-void sql_note_field_call(struct sql_reader *reader, enum sql_symbol function)
+void sql_note_field_call(struct sql_reader *reader, const struct sql_cursor *name)
 {
+    const struct sql_visitor *visitor = reader->scope.visitor;
     struct sql_statement *statement = reader->statement;
-    switch (function) {
+    sql_mention_token(reader, SQL_MENTION_FIELD, name->token);
+    if (sql_at(name, "nextval") && visitor->routine) {
+        visitor->routine(visitor->context, "nextval");
+        sql_mention(reader, SQL_MENTION_SEQUENCE, SQL_HOLE);
+    }
+    switch (name->symbol) {
     case SYM_ADVISORY_LOCK:
     case SYM_ADVISORY_UNLOCK:
     case SYM_ADVISORY_XACT_LOCK:
     case SYM_SETSEED:
     case SYM_IRREVOCABLE:
     case SYM_LARGE_OBJECT:
-        note_built_in(reader, function);
+        note_built_in(reader, name->symbol);
         break;
     case SYM_LIBRARY_STATE:
         statement->acquires |= SQL_STATE_LIBRARY;

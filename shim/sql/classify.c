@@ -318,6 +318,7 @@ bool sql_next_statement(struct sql_lexer *lexer, const struct sql_visitor *visit
     if (found) {
         sql_begin_statement(&reader, statement);
         sql_read_statement(&reader);
+        sql_note_fields(&reader);
         statement->length = (size_t)(reader.read_to - statement->start);
     }
     lexer->at = reader.cursor.lexer.at;

@@ -105,6 +105,7 @@ static void read_fragment(struct sql_reader *outer, struct sql_scratch scratch)
     do
         sql_scan_rest(&reader);
     while (sql_move_over(&reader.cursor, SYM_SEMICOLON));
+    sql_note_fields(&reader);
     fragment.traits &= ~(unsigned)SQL_MALFORMED;
     sql_merge(outer->statement, &fragment);
 }

@@ -4,55 +4,83 @@
 #include "sql/decode.h"
 #include "sql/reader.h"
 
-/* Names that share a bit only cost a look-up. */
-__attribute__((noinline)) static uint64_t name_bit(const struct sql_cursor *cursor)
+static bool may_have_parameters(const struct sql_reader *reader)
+{
+    return reader->scope.nesting == 1 && !reader->scope.procedural;
+}
+
+/* The lowest bit says whether the source may be a scalar. */
+__attribute__((noinline)) static uint32_t source_key(const struct sql_cursor *cursor,
+                                                     bool is_scalar)
 {
     char name[SQL_NAME_SIZE];
-    if (!sql_name_of(cursor->token, cursor->lexer.dialect, name))
-        return UINT64_MAX;
-    return UINT64_C(1) << hash_text(HASH_START, name) % 61;
+    bool is_told = sql_name_of(cursor->token, cursor->lexer.dialect, name);
+    return (uint32_t)(hash_text(HASH_START, is_told ? name : NULL) >> 32) << 1 | is_scalar;
 }
 
-static void mention_unless_called(struct sql_reader *reader, const struct sql_cursor *name)
+static bool has_source(const struct sql_sources *sources, uint32_t key)
 {
-    if (name->symbol >= SYM_WORD && sql_peek(name).symbol != SYM_OPEN)
-        sql_mention_token(reader, SQL_MENTION_FIELD, name->token);
+    for (unsigned i = 0; i < sources->count; i++)
+        if (sources->keys[i] == key)
+            return true;
+    return false;
 }
 
-/* The select list came before it. Each bit causes one more pass at most. */
-__attribute__((noinline)) void sql_note_scalar_alias(struct sql_reader *reader)
+void sql_note_source_word(struct sql_reader *reader, bool is_scalar)
 {
-    uint64_t added = name_bit(&reader->cursor) & ~reader->clues.scalar_names;
-    struct sql_lexer earlier = reader->cursor.lexer;
-    earlier.at = reader->statement->start;
-    earlier.end = added ? reader->cursor.token.start : earlier.at;
-    reader->clues.scalar_names |= added;
-    for (struct sql_cursor at = sql_cursor_at(earlier); at.symbol != SYM_END_OF_TEXT;) {
-        struct sql_cursor qualifier = at;
-        sql_move(&at);
-        if (sql_at_name(&qualifier) && sql_move_over(&at, SYM_DOT) && name_bit(&qualifier) & added)
-            mention_unless_called(reader, &at);
-    }
-}
-
-/* In a body in SQL, any name may be that of a parameter. */
-static bool may_be_scalar(const struct sql_reader *reader)
-{
-    const struct sql_cursor *cursor = &reader->cursor;
-    if (cursor->symbol < SYM_WORD)
-        return cursor->symbol == SYM_CLOSE || cursor->symbol == SYM_PARAMETER ||
-               cursor->symbol == SYM_PUNCTUATION;
-    return (sql_in_body(reader) && !reader->scope.procedural) ||
-           (reader->clues.scalar_names && name_bit(cursor) & reader->clues.scalar_names);
-}
-
-__attribute__((noinline)) void sql_note_field(struct sql_reader *reader)
-{
-    struct sql_clues *clues = &reader->clues;
-    if (reader->cursor.symbol == SYM_DOT)
+    struct sql_sources *sources = &reader->clues.sources;
+    if (!is_scalar && !may_have_parameters(reader))
         return;
-    if (reader->place.previous == SYM_DOT && clues->after_scalar)
-        mention_unless_called(reader, &reader->cursor);
+    uint32_t key = source_key(&reader->cursor, is_scalar);
+    if (has_source(sources, key))
+        return;
+    if (sources->count < SQL_SOURCE_WORDS)
+        sources->keys[sources->count++] = key;
     else
-        clues->after_scalar = may_be_scalar(reader);
+        sources->is_incomplete |= is_scalar;
+    reader->clues.may_call_fields = true;
+}
+
+static bool is_scalar_expression(enum sql_symbol last)
+{
+    return last == SYM_CLOSE || last == SYM_PARAMETER || last == SYM_PUNCTUATION;
+}
+
+void sql_note_dot(struct sql_reader *reader)
+{
+    reader->clues.may_call_fields |=
+        is_scalar_expression(reader->place.previous) || may_have_parameters(reader);
+}
+
+/* In a body in SQL, a name that no source has is that of a parameter, or of a schema. */
+static bool may_be_scalar(const struct sql_reader *reader, const struct sql_cursor *qualifier)
+{
+    const struct sql_sources *sources = &reader->clues.sources;
+    if (qualifier->symbol < SYM_WORD)
+        return is_scalar_expression(qualifier->symbol);
+    uint32_t key = source_key(qualifier, false);
+    return sources->is_incomplete || has_source(sources, key | 1) ||
+           (may_have_parameters(reader) && !has_source(sources, key) &&
+            !sql_at(qualifier, "excluded old new"));
+}
+
+/* It takes a second pass, since a select list comes before its sources. */
+__attribute__((noinline)) void sql_note_fields(struct sql_reader *reader)
+{
+    if (!reader->clues.may_call_fields)
+        return;
+    struct sql_lexer text = reader->cursor.lexer;
+    text.at = reader->statement->start;
+    text.end = reader->read_to;
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT;) {
+        struct sql_cursor name = at;
+        sql_move(&at);
+        bool is_scalar = at.symbol == SYM_DOT && may_be_scalar(reader, &name);
+        while (is_scalar && sql_move_over(&at, SYM_DOT) && at.symbol >= SYM_WORD) {
+            name = at;
+            sql_move(&at);
+            if (at.symbol != SYM_OPEN)
+                sql_note_field_call(reader, &name);
+        }
+    }
 }

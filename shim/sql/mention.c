@@ -102,10 +102,10 @@ void sql_note_mention(struct sql_reader *reader)
     bool is_target = reader->clues.target.progress != SQL_TARGET_NONE && follow_target(reader);
     if (cursor->symbol == SYM_OPERATOR)
         sql_mention_token(reader, SQL_MENTION_OPERATOR, cursor->token);
-    if (reader->scope.visitor->mention) {
+    if (reader->scope.visitor->mention)
         sql_note_relation(reader);
-        sql_note_field(reader);
-    }
+    if (cursor->symbol == SYM_DOT)
+        sql_note_dot(reader);
     reader->clues.after_cast |= cursor->symbol == SYM_CAST;
     if (!sql_at_name(cursor))
         return;

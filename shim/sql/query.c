@@ -149,8 +149,6 @@ void sql_scan_token(struct sql_reader *reader)
     sql_advance(reader);
     if (reader->cursor.symbol == SYM_OPEN)
         sql_note_call(reader, &name, place);
-    else if (place.previous == SYM_DOT)
-        sql_note_field_call(reader, name.symbol);
 }
 
 void sql_scan_group(struct sql_reader *reader)

@@ -32,6 +32,17 @@ struct sql_target {
     struct sql_token inserted; /* the last, which ON CONFLICT may update */
 };
 
+enum {
+    SQL_SOURCE_WORDS = 24
+};
+
+/* Hashes of the names by which a statement may refer to what it reads from. */
+struct sql_sources {
+    uint32_t keys[SQL_SOURCE_WORDS];
+    unsigned count;
+    bool is_incomplete; /* so any name may be that of a scalar */
+};
+
 /* What the tokens so far tell about those to come. */
 struct sql_clues {
     bool stored;          /* the text is kept or is only names; nothing in it runs now */
@@ -55,9 +66,10 @@ struct sql_clues {
     bool selects_into;         /* the awaited one is made */
     uint64_t queries;          /* a bit for each depth at which FROM would list relations */
     uint64_t from_lists;       /* the same, where it does */
-    uint64_t function_sources; /* the same, where the source in hand may be a function */
-    uint64_t scalar_names;     /* a bit for the hash of each name that such a source may have */
-    bool after_scalar;         /* a dot may now lead to a function of any type */
+    uint64_t in_source;        /* where the words in hand are a source's name or alias */
+    uint64_t in_scalar_source; /* where that source may be a function */
+    bool may_call_fields;
+    struct sql_sources sources;
     size_t open_brackets;
     enum sql_mention names_are;
     struct sql_target target;
@@ -112,9 +124,10 @@ void sql_note_stored_call(struct sql_reader *reader);
 /* relation.c: of the token at the cursor. */
 void sql_note_relation(struct sql_reader *reader);
 
-/* field.c: the same. */
-void sql_note_field(struct sql_reader *reader);
-void sql_note_scalar_alias(struct sql_reader *reader);
+/* field.c: the first two are of the token at the cursor, and the last follows a whole statement. */
+void sql_note_source_word(struct sql_reader *reader, bool is_scalar);
+void sql_note_dot(struct sql_reader *reader);
+void sql_note_fields(struct sql_reader *reader);
 
 /* query.c: moves on through text that runs. */
 void sql_scan_token(struct sql_reader *reader);
@@ -125,7 +138,8 @@ void sql_read_query(struct sql_reader *reader);
 /* call.c: the cursor is on the parenthesis after name. */
 void sql_note_call(struct sql_reader *reader, const struct sql_cursor *name,
                    struct sql_place place);
-void sql_note_field_call(struct sql_reader *reader, enum sql_symbol function); /* it has none */
+void sql_note_field_call(struct sql_reader *reader,
+                         const struct sql_cursor *name); /* it has none */
 
 /* setting_call.c: the first two take the cursor as sql_note_call does. The first returns false for
  * a function of the program's own that has this name and fewer arguments. */

@@ -93,7 +93,8 @@ static void note_nesting(struct sql_reader *reader)
     if (cursor->symbol == SYM_CLOSE) {
         clues->queries &= ~depth_bit(reader);
         clues->from_lists &= ~depth_bit(reader);
-        clues->function_sources &= ~depth_bit(reader);
+        clues->in_source &= ~depth_bit(reader);
+        clues->in_scalar_source &= ~depth_bit(reader);
     } else if (cursor->symbol == SYM_PUNCTUATION) {
         clues->open_brackets += *cursor->token.start == '[';
         clues->open_brackets -= *cursor->token.start == ']' && clues->open_brackets;
@@ -101,33 +102,44 @@ static void note_nesting(struct sql_reader *reader)
 }
 
 /* A source that is no table and no query may give a scalar, as a function or CURRENT_USER does. */
-static bool starts_function_source(const struct sql_reader *reader)
+static bool starts_scalar_source(const struct sql_reader *reader)
 {
     const struct sql_cursor *cursor = &reader->cursor;
-    if (!reader->clues.awaits_relation)
-        return reader->clues.target.kind == SQL_MENTION_MERGED && sql_at(cursor, "using");
+    const struct sql_clues *clues = &reader->clues;
+    /* These have sources that no FROM list of a query introduces. */
+    if (!clues->awaits_relation)
+        return (clues->target.kind == SQL_MENTION_MERGED && sql_at(cursor, "using")) ||
+               (reader->scope.procedural && !reader->depth && !clues->queries &&
+                reader->place.previous != SYM_DISTINCT && sql_at(cursor, "from"));
     if (cursor->symbol < SYM_WORD || reader->place.lead == SYM_INTO ||
         sql_at(cursor, "select values with only table"))
         return false;
-    return !sql_at_name(cursor) || sql_at(cursor, starts_other_source) ||
-           sql_peek(cursor).symbol == SYM_OPEN;
+    bool precedes_group = sql_peek(cursor).symbol == SYM_OPEN;
+    if (sql_at(cursor, "lateral"))
+        return !precedes_group;
+    return precedes_group || !sql_at_name(cursor) || sql_at(cursor, "rows");
 }
 
-/* Its alias is among its words, up to the next source or clause. */
-static void note_function_source(struct sql_reader *reader)
+/* A source's alias is among its words, up to the next source or clause. */
+static void note_source(struct sql_reader *reader)
 {
     const struct sql_cursor *cursor = &reader->cursor;
     struct sql_clues *clues = &reader->clues;
     uint64_t here = depth_bit(reader);
-    if (starts_function_source(reader))
-        clues->function_sources |= here;
-    if (!(clues->function_sources & here))
+    clues->in_scalar_source |= starts_scalar_source(reader) ? here : 0;
+    clues->in_source |= clues->awaits_relation ? here : clues->in_scalar_source & here;
+    if (!(clues->in_source & here))
         return;
-    if (reader->place.previous != SYM_AS &&
-        (sql_at(cursor, ", on join") || sql_at(cursor, ends_from_list)))
-        clues->function_sources &= ~here;
-    else if (cursor->symbol >= SYM_WORD)
-        sql_note_scalar_alias(reader);
+    if (cursor->roles & (SQL_ROLE_NAME | SQL_ROLE_ROUTINE))
+        sql_note_source_word(reader, clues->in_scalar_source & here);
+    bool ends = cursor->symbol == SYM_COMMA
+                    ? clues->from_lists & here
+                    : reader->place.previous != SYM_AS &&
+                          (sql_at(cursor, "on join") || sql_at(cursor, ends_from_list));
+    if (ends) {
+        clues->in_source &= ~here;
+        clues->in_scalar_source &= ~here;
+    }
 }
 
 __attribute__((noinline)) void sql_note_relation(struct sql_reader *reader)
@@ -141,7 +153,7 @@ __attribute__((noinline)) void sql_note_relation(struct sql_reader *reader)
     if (clues->has_with && clues->is_plain_query)
         note_common_table(reader);
     note_nesting(reader);
-    note_function_source(reader);
+    note_source(reader);
     if (clues->awaits_relation && note_awaited(reader))
         return;
     clues->selects_into = cursor->symbol == SYM_INTO && reader->place.previous != SYM_INSERT &&

@@ -299,7 +299,7 @@ TEST(every_name_and_operator_that_runs_is_mentioned)
             {"COPY t FROM STDIN", "[copy][insert t][stdin]"},
             {"ALTER TABLE t", "[event][alter][define t]"},
             {"DROP FUNCTION f, g", "[event][drop][redefine f][redefine g]"},
-            {"SELECT (a).f, g() FROM t x (b)", "[a][field f][f][g][call g][t][x][b]"},
+            {"SELECT (a).f, g() FROM t x (b)", "[a][f][g][call g][t][x][b][field f]"},
             {"SELECT ts_stat('TABLE v')", "[ts_stat][v][call ts_stat]"},
             {"TABLE U&\"\\00e9\"", "[" SQL_HOLE "]"},
         });
@@ -320,22 +320,27 @@ static void fields(FILE *out, struct sql_lexer text)
 
 TEST(a_field_of_a_scalar_may_be_a_function)
 {
-    CHECK(fields, {
-                      {"SELECT t.a, s.t.b, s.g() FROM s.t JOIN (TABLE u) v ON v.c = t.d", ""},
-                      {"SELECT (a).f.g, $1.h, b[1].i", "[f][g][h][i]"},
-                      {"SELECT t.a, k.f FROM t, unnest(t.b) k WHERE K.g = t.c", "[f][g]"},
-                      {"SELECT unnest.f FROM pg_catalog.unnest(a) JOIN t ON t.b", "[f]"},
-                      {"SELECT k.f FROM t CROSS JOIN LATERAL g() AS k", "[f]"},
-                      {"SELECT k.f FROM ROWS FROM (g()) k", "[f]"},
-                      {"SELECT k.f, l.g FROM current_user k, CAST(1 AS int) l", "[f][g]"},
-                      {"MERGE INTO t USING g() k ON t.a = k.f", "[f]"},
-                  });
-    CHECK(statements,
+    CHECK(fields,
           {
-              {"SELECT (1).pg_advisory_lock", "read +lock"},
-              {"SELECT k.setseed FROM f() k", "read f() +library"},
-              {"UPDATE t SET a = 1 RETURNING WITH (OLD AS o) f()", "write f()"},
+              {"SELECT t.a, s.t.b, s.g() FROM s.t JOIN (TABLE u) v ON v.c = t.d", ""},
+              {"SELECT (a).f.g, $1.h, b[1].i", "[f][g][h][i]"},
+              {"SELECT t.a, k.f FROM t, unnest(t.b) k WHERE K.g = t.c", "[f][g]"},
+              {"SELECT unnest.f FROM pg_catalog.unnest(a) JOIN t ON t.b", "[f]"},
+              {"SELECT k.f FROM t CROSS JOIN LATERAL g() AS k", "[f]"},
+              {"SELECT x.a FROM t JOIN LATERAL (SELECT a) x ON true", ""},
+              {"SELECT loop.f FROM g() loop", "[f]"},
+              {"DO $$BEGIN a := k.f FROM t, g() k; END$$", "[f]"},
+              {"SELECT ts_stat('SELECT u.a, p.f FROM s.users u, (TABLE v) w WHERE w.b')", "[f]"},
+              {"SELECT k.f FROM ROWS FROM (g()) k", "[f]"},
+              {"SELECT k.f, l.g FROM current_user k, CAST(1 AS int) l", "[f][g]"},
+              {"MERGE INTO t USING g() k ON t.a = k.f", "[f]"},
           });
+    CHECK(statements, {
+                          {"SELECT (1).pg_advisory_lock", "read +lock"},
+                          {"SELECT (1).setseed, t.set_limit FROM t", "read +library"},
+                          {"SELECT t.set_limit, t.ts_stat FROM t", "read"},
+                          {"UPDATE t SET a = 1 RETURNING WITH (OLD AS o) f()", "write f()"},
+                      });
 }
 
 TEST(a_name_is_called_a_relation_only_where_it_can_be_nothing_else)
