@@ -82,9 +82,11 @@ void catalog_lookup_add_request(struct catalog_lookup *lookup, PGconn *conn,
 void catalog_lookup_add_journal(struct catalog_lookup *lookup, PGconn *conn)
 {
     const struct journal *journal = &lookup->session->journal;
-    unsigned wanted = wanted_in_work(lookup) | SQL_STATE_TRANSACTION_LOCK;
     for (size_t i = 0; i < journal_length(journal); i++) {
         const struct journal_entry *entry = journal_at(journal, i);
+        bool may_keep_number = entry->details && entry->kinds & KIND(SQL_WRITE);
+        unsigned wanted = wanted_in_work(lookup) | SQL_STATE_TRANSACTION_LOCK |
+                          (may_keep_number ? FINDING_LASTVAL : 0);
         if (entry->request->sql)
             read_work(lookup, conn, entry->request->sql, NULL, wanted);
         for (struct prepared **use = entry->uses; use && *use; use++)

@@ -23,6 +23,8 @@ static enum reason reason_for(const struct catalog_lookup *lookup, unsigned foun
         return REASON_LOST_COMMIT;
     if (found & FINDING_IRREVOCABLE)
         return of_state ? of_state : REASON_IRREVOCABLE;
+    if (found == FINDING_LASTVAL)
+        return REASON_GENERATED_VALUE;
     return found & SQL_STATE_TRANSACTION_LOCK ? REASON_REPLAY_LOCK : REASON_UNPROVEN_READ;
 }
 
@@ -152,6 +154,8 @@ static void note_call(struct catalog_lookup *lookup, const char *name)
     /* These would tell of numbers that the first run drew. */
     if (lookup->is_rerun && (strcmp(name, "currval") == 0 || strcmp(name, "lastval") == 0))
         walk_find(lookup, SQL_STATE_ANY, REASON_SEQUENCE_STATE);
+    if (strcmp(name, "lastval") == 0)
+        walk_find(lookup, FINDING_LASTVAL, REASON_NONE);
     if (strcmp(name, "cursor_to_xml") == 0)
         walk_find(lookup, FINDING_CURSOR_USE, REASON_NONE);
     if (lookup->source && (strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0))
@@ -289,7 +293,7 @@ static void judge(struct catalog_lookup *lookup, const struct sql_statement *sum
         walk_find_unknown(lookup, REASON_NONE);
 }
 
-/* A local setting of a computed name is not reported, but no proven read makes one. */
+/* No proven read makes a setting, whatever its name. */
 static void on_stored_mention(void *context, enum sql_mention kind, const char *name)
 {
     if (strcmp(name, "set_config") == 0)

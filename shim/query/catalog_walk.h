@@ -15,6 +15,7 @@ enum finding {
     FINDING_SIBLING_LOCK = STATE_USED << 6,   /* a session lock, in another connection's past */
     FINDING_RETYPED = STATE_USED << 7,        /* a column or routine that has changed */
     FINDING_MODES = STATE_USED << 8,          /* code that may have set a transaction's modes */
+    FINDING_LASTVAL = STATE_USED << 9, /* which may tell of another draw, if a number is kept */
 };
 
 enum catalog_lookup_aim {

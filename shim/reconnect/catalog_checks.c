@@ -106,18 +106,23 @@ static void find_modes(void *context, struct sql_lexer text)
         refuse_chain(lookup);
 }
 
+static bool has_held_cursors(const struct search_needs *needs)
+{
+    return needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
+}
+
 static void add_to_state_lookup(struct candidate *candidate)
 {
     const struct search_needs *needs = candidate->needs;
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     const struct identity *found = &candidate->backend.identity;
-    bool has_cursors = needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
+    bool has_cursors = has_held_cursors(needs);
     lookup->on_text = needs->chains ? find_modes : NULL;
     lookup->context = lookup;
     catalog_lookup_add_session(
         lookup, (found->lost_unlogged_tables ? FINDING_UNLOGGED : 0) |
                     (needs->chains ? FINDING_MODES : 0) | (has_cursors ? FINDING_CURSOR_USE : 0) |
-                    (found->may_lack_unseen_commit ? FINDING_WRITE : 0) |
+                    (found->may_lack_unseen_commit || has_cursors ? FINDING_WRITE : 0) |
                     (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
     catalog_lookup_add_siblings(lookup, &candidate->server_checks->siblings.footprint);
     catalog_lookup_add_undescribed(lookup, needs->lost->conn);
@@ -138,6 +143,11 @@ bool ask_about_routines(struct candidate *candidate)
     enum reason reason = lookup->reason ? lookup->reason : REASON_HIDDEN_STATE;
     if (reason == REASON_IRREVOCABLE && candidate->needs->replays)
         reason = REASON_REPLAY_IRREVOCABLE;
+    /* A write behind a read was not counted, and a cursor that is opened again would see it. */
+    if (lookup->found & FINDING_WRITE && has_held_cursors(candidate->needs)) {
+        lookup->is_stopped = true;
+        reason = REASON_HELD_CURSOR;
+    }
     if (lookup->is_stopped && lookup->past.survey) /* the cause may be gone for later sessions */
         survey_expire(lookup->past.survey);
     if (lookup->is_stopped)

@@ -7,6 +7,7 @@
 struct body {
     struct sql_reader reader;
     bool declaring;
+    bool catches_errors;
 };
 
 void sql_merge(struct sql_statement *summary, const struct sql_statement *part)
@@ -102,6 +103,8 @@ static bool read_block_structure(struct body *body)
         body->declaring = true;
     } else if (sql_accept(reader, "begin")) {
         body->declaring = false;
+    } else if (!body->declaring && sql_accept(reader, "exception")) {
+        body->catches_errors = true;
     } else if (body->declaring) {
         sql_advance(reader);
         sql_scan_rest(reader);
@@ -122,7 +125,7 @@ static bool read_control_flow(struct sql_reader *reader)
     else if (sql_accept(reader, "end perform assert raise"))
         sql_scan_rest(reader);
     else
-        return sql_accept(reader, "else loop exception");
+        return sql_accept(reader, "else loop");
     return true;
 }
 
@@ -192,6 +195,16 @@ static void read_part(struct body *body)
     }
 }
 
+__attribute__((noinline)) static bool reads_last_draw(struct sql_lexer text)
+{
+    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT;)
+        if (!sql_move_over_word(&at, "currval lastval"))
+            sql_move(&at);
+        else if (at.symbol == SYM_OPEN)
+            return true;
+    return false;
+}
+
 void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary)
 {
     struct body body = {.reader = {.cursor = sql_cursor_at(text), .scope = scope}};
@@ -209,6 +222,9 @@ void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_st
             part.traits |= SQL_UNREADABLE;
         sql_merge(summary, &part);
     }
+    /* It would swallow the error by which a heal's loss of that number is reported. */
+    if (body.catches_errors && reads_last_draw(text))
+        summary->acquires |= SQL_STATE_LIBRARY;
 }
 
 __attribute__((noinline)) static bool names_plpgsql(const struct sql_cursor *cursor)

@@ -166,7 +166,7 @@ bool sql_next_time_reading(struct sql_lexer *rest, struct sql_time_reading *read
         is_qualified = cursor.symbol == SYM_DOT || cursor.symbol == SYM_AS;
         follows_value = cursor.roles & SQL_ROLE_FINAL || cursor.symbol == SYM_CLOSE ||
                         cursor.symbol == SYM_NUMBER || cursor.symbol == SYM_STRING ||
-                        cursor.symbol == SYM_PARAMETER;
+                        cursor.symbol == SYM_PARAMETER || sql_at(&cursor, "null true false end ]");
     }
     return false;
 }
