@@ -141,7 +141,8 @@ static void add_routine(struct catalog_lookup *lookup, const struct routine *rou
 static void add_name(struct catalog_lookup *lookup, const struct name *name, unsigned of_use)
 {
     /* The history has the commits of writes, and of routines that were called by name. */
-    if (name_kind(name) != SQL_MENTION_NAME && name_kind(name) != SQL_MENTION_OPERATOR)
+    if (name_kind(name) != SQL_MENTION_NAME && name_kind(name) != SQL_MENTION_OPERATOR &&
+        name_kind(name) != SQL_MENTION_FIELD)
         of_use &= ~(unsigned)FINDING_WRITE;
     lookup->encoding = name->encoding;
     lookup->wanted =

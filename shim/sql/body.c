@@ -7,7 +7,7 @@
 struct body {
     struct sql_reader reader;
     bool declaring;
-    bool catches_errors;
+    bool has_handlers;
 };
 
 void sql_merge(struct sql_statement *summary, const struct sql_statement *part)
@@ -23,6 +23,9 @@ void sql_merge(struct sql_statement *summary, const struct sql_statement *part)
     /* It may have put pg_temp in the search path, or in a computed name. */
     if (summary->traits & SQL_NAMES_PG_TEMP && summary->traits & SQL_CREATES)
         summary->acquires |= SQL_STATE_TEMP;
+    /* It would swallow the error by which a heal's loss of that number is reported. */
+    if (summary->traits & SQL_READS_LAST_DRAW && summary->traits & SQL_CATCHES_NO_DRAW)
+        summary->acquires |= SQL_STATE_LIBRARY;
 }
 
 /* The engine follows these by their kind, which a summary does not have. */
@@ -92,6 +95,18 @@ static bool is_procedural(struct sql_cursor first)
     return sql_at(&first, "<< #");
 }
 
+/* Takes the place of WHEN. */
+__attribute__((noinline)) static bool may_catch_no_draw(struct sql_cursor at)
+{
+    for (; !sql_at_terminator(&at) && !sql_at(&at, "then"); sql_move(&at))
+        if (at.token.kind == SQL_TOKEN_QUOTED_NAME ||
+            sql_at(&at, "others object_not_in_prerequisite_state") ||
+            (at.symbol == SYM_STRING &&
+             memmem(at.token.start, at.token.length, "55000", strlen("55000"))))
+            return true;
+    return false;
+}
+
 static bool read_block_structure(struct body *body)
 {
     struct sql_reader *reader = &body->reader;
@@ -104,7 +119,7 @@ static bool read_block_structure(struct body *body)
     } else if (sql_accept(reader, "begin")) {
         body->declaring = false;
     } else if (!body->declaring && sql_accept(reader, "exception")) {
-        body->catches_errors = true;
+        body->has_handlers = true;
     } else if (body->declaring) {
         sql_advance(reader);
         sql_scan_rest(reader);
@@ -172,6 +187,8 @@ static void read_part(struct body *body)
     struct sql_reader *reader = &body->reader;
     struct sql_cursor next = sql_peek(&reader->cursor);
     bool assigns = sql_at_name(&reader->cursor) && sql_at(&next, after_variable);
+    if (body->has_handlers && sql_at(&reader->cursor, "when") && may_catch_no_draw(reader->cursor))
+        reader->statement->traits |= SQL_CATCHES_NO_DRAW;
     if (reader->scope.procedural && !assigns &&
         (read_block_structure(body) || read_control_flow(reader)))
         return;
@@ -195,16 +212,6 @@ static void read_part(struct body *body)
     }
 }
 
-__attribute__((noinline)) static bool reads_last_draw(struct sql_lexer text)
-{
-    for (struct sql_cursor at = sql_cursor_at(text); at.symbol != SYM_END_OF_TEXT;)
-        if (!sql_move_over_word(&at, "currval lastval"))
-            sql_move(&at);
-        else if (at.symbol == SYM_OPEN)
-            return true;
-    return false;
-}
-
 void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_statement *summary)
 {
     struct body body = {.reader = {.cursor = sql_cursor_at(text), .scope = scope}};
@@ -222,9 +229,6 @@ void sql_read_parts(struct sql_scope scope, struct sql_lexer text, struct sql_st
             part.traits |= SQL_UNREADABLE;
         sql_merge(summary, &part);
     }
-    /* It would swallow the error by which a heal's loss of that number is reported. */
-    if (body.catches_errors && reads_last_draw(text))
-        summary->acquires |= SQL_STATE_LIBRARY;
 }
 
 __attribute__((noinline)) static bool names_plpgsql(const struct sql_cursor *cursor)

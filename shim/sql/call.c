@@ -161,6 +161,8 @@ report_call(struct sql_reader *reader, const struct sql_cursor *name, struct sql
         visitor->routine(visitor->context, routine);
     if (strcmp(routine, "nextval") == 0 || strcmp(routine, "setval") == 0)
         mention_sequence(reader);
+    if (sql_in_body(reader) && (strcmp(routine, "currval") == 0 || strcmp(routine, "lastval") == 0))
+        reader->statement->traits |= SQL_READS_LAST_DRAW;
     if (is_certain_call(reader, place))
         sql_mention(reader, SQL_MENTION_CALLED, routine);
 }

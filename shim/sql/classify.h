@@ -64,7 +64,9 @@ enum sql_trait {
     SQL_STARTS_WITH_WITH = 1 << 20,
     SQL_BODY_USES_CURSOR = 1 << 21, /* a body has FETCH, MOVE or CLOSE */
     SQL_ALTERS_MODES = 1 << 22, /* but by SET TRANSACTION, so a new BEGIN may differ from a chain */
-    SQL_REWRITES_TABLE = 1 << 23, /* TRUNCATE or REFRESH, which invalidate plans as DDL does */
+    SQL_REWRITES_TABLE = 1 << 23,  /* TRUNCATE or REFRESH, which invalidate plans as DDL does */
+    SQL_READS_LAST_DRAW = 1 << 24, /* a body calls currval or lastval */
+    SQL_CATCHES_NO_DRAW = 1 << 25, /* a body has a handler for the error that those may raise */
     /* These describe a statement itself, and not one that holds or explains it. */
     SQL_FORM_TRAITS = SQL_STARTS_WITH_WITH | SQL_PLAIN_WRITE | SQL_COPIES_OUT | SQL_COPIES_IN |
                       SQL_DECLARES | SQL_DECLARES_READ | SQL_USES_CURSOR,

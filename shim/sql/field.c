@@ -61,7 +61,7 @@ static bool may_be_scalar(const struct sql_reader *reader, const struct sql_curs
     uint32_t key = source_key(qualifier, false);
     return sources->is_incomplete || has_source(sources, key | 1) ||
            (may_have_parameters(reader) && !has_source(sources, key) &&
-            !sql_at(qualifier, "excluded old new"));
+            !(reader->clues.target.kind && sql_at(qualifier, "excluded old new")));
 }
 
 /* It takes a second pass, since a select list comes before its sources. */

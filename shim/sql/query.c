@@ -149,6 +149,9 @@ void sql_scan_token(struct sql_reader *reader)
     sql_advance(reader);
     if (reader->cursor.symbol == SYM_OPEN)
         sql_note_call(reader, &name, place);
+    else if (place.previous == SYM_DOT &&
+             name.symbol == SYM_ADVISORY_LOCK) /* whatever it follows */
+        reader->statement->acquires |= SQL_STATE_LOCK;
 }
 
 void sql_scan_group(struct sql_reader *reader)

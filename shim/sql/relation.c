@@ -101,6 +101,13 @@ static void note_nesting(struct sql_reader *reader)
     }
 }
 
+/* An expression of PL/pgSQL may have a FROM with no SELECT before it. */
+static bool is_in_expression(const struct sql_reader *reader)
+{
+    return reader->scope.procedural && !reader->depth && !reader->clues.queries &&
+           !reader->clues.target.kind;
+}
+
 /* A source that is no table and no query may give a scalar, as a function or CURRENT_USER does. */
 static bool starts_scalar_source(const struct sql_reader *reader)
 {
@@ -109,8 +116,8 @@ static bool starts_scalar_source(const struct sql_reader *reader)
     /* These have sources that no FROM list of a query introduces. */
     if (!clues->awaits_relation)
         return (clues->target.kind == SQL_MENTION_MERGED && sql_at(cursor, "using")) ||
-               (reader->scope.procedural && !reader->depth && !clues->queries &&
-                reader->place.previous != SYM_DISTINCT && sql_at(cursor, "from"));
+               (is_in_expression(reader) && reader->place.previous != SYM_DISTINCT &&
+                sql_at(cursor, "from"));
     if (cursor->symbol < SYM_WORD || reader->place.lead == SYM_INTO ||
         sql_at(cursor, "select values with only table"))
         return false;
@@ -135,7 +142,8 @@ static void note_source(struct sql_reader *reader)
     bool ends = cursor->symbol == SYM_COMMA
                     ? clues->from_lists & here
                     : reader->place.previous != SYM_AS &&
-                          (sql_at(cursor, "on join") || sql_at(cursor, ends_from_list));
+                          ((sql_at(cursor, "on join") && !is_in_expression(reader)) ||
+                           sql_at(cursor, ends_from_list));
     if (ends) {
         clues->in_source &= ~here;
         clues->in_scalar_source &= ~here;

@@ -85,6 +85,20 @@ TEST(constant_dynamic_sql_is_read_like_any_other)
           });
 }
 
+TEST(a_handler_that_would_hide_a_lost_currval_is_held_state)
+{
+    CHECK(body,
+          {
+              {BLOCK("a := currval('s'); EXCEPTION WHEN OTHERS THEN NULL"),
+               "body currval() +library"},
+              {BLOCK("EXECUTE 'SELECT lastval()'; EXCEPTION WHEN a OR SQLSTATE '55000' THEN NULL"),
+               "body lastval() +library"},
+              {BLOCK("a := currval('s'); EXCEPTION WHEN unique_violation THEN NULL"),
+               "body currval()"},
+              {BLOCK("a := nextval('s'); EXCEPTION WHEN OTHERS THEN NULL"), "body nextval()"},
+          });
+}
+
 TEST(computed_dynamic_sql_is_read_around_its_holes)
 {
     CHECK(
@@ -162,6 +176,7 @@ int main(void)
         cmocka_unit_test(variables_and_strings_are_not_statements),
         cmocka_unit_test(what_the_engine_follows_by_kind_becomes_a_trait_or_held_state),
         cmocka_unit_test(constant_dynamic_sql_is_read_like_any_other),
+        cmocka_unit_test(a_handler_that_would_hide_a_lost_currval_is_held_state),
         cmocka_unit_test(computed_dynamic_sql_is_read_around_its_holes),
         cmocka_unit_test(a_body_that_could_do_anything_is_unreadable),
         cmocka_unit_test(a_do_block_is_a_write_unless_it_may_commit),
