@@ -87,16 +87,17 @@ TEST(constant_dynamic_sql_is_read_like_any_other)
 
 TEST(a_handler_that_would_hide_a_lost_currval_is_held_state)
 {
-    CHECK(body,
-          {
-              {BLOCK("a := currval('s'); EXCEPTION WHEN OTHERS THEN NULL"),
-               "body currval() +library"},
-              {BLOCK("EXECUTE 'SELECT lastval()'; EXCEPTION WHEN a OR SQLSTATE '55000' THEN NULL"),
-               "body lastval() +library"},
-              {BLOCK("a := currval('s'); EXCEPTION WHEN unique_violation THEN NULL"),
-               "body currval()"},
-              {BLOCK("a := nextval('s'); EXCEPTION WHEN OTHERS THEN NULL"), "body nextval()"},
-          });
+    CHECK(
+        body,
+        {
+            {BLOCK("a := currval('s'); EXCEPTION WHEN OTHERS THEN NULL"),
+             "body currval() last_draw catches +library"},
+            {BLOCK("EXECUTE 'SELECT lastval()'; EXCEPTION WHEN a OR SQLSTATE '55000' THEN NULL"),
+             "body lastval() last_draw catches +library"},
+            {BLOCK("a := currval('s'); EXCEPTION WHEN unique_violation THEN NULL"),
+             "body currval() last_draw"},
+            {BLOCK("a := nextval('s'); EXCEPTION WHEN OTHERS THEN NULL"), "body nextval() catches"},
+        });
 }
 
 TEST(computed_dynamic_sql_is_read_around_its_holes)

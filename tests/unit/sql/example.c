@@ -88,6 +88,8 @@ static void print_findings(FILE *out, const struct sql_statement *statement)
         [__builtin_ctz(SQL_COMPUTED)] = "computed",
         [__builtin_ctz(SQL_ALTERS_MODES)] = "alters_modes",
         [__builtin_ctz(SQL_REWRITES_TABLE)] = "rewrites_table",
+        [__builtin_ctz(SQL_READS_LAST_DRAW)] = "last_draw",
+        [__builtin_ctz(SQL_CATCHES_NO_DRAW)] = "catches",
     };
     static const char *const states[] = {
         "lock", "temp", "cursor", "listen", "library", "setting", "prepared", "transaction_lock",
