@@ -160,6 +160,19 @@ static void mark_for_rerun(struct command_list *list, enum rerun rerun)
     }
 }
 
+/* A statement that waits for the heal was read under the lost backend's settings. Those of a lost
+ * transaction are gone now, unless it is replayed. */
+static void plan_again(struct connection *connection, const struct dialect *lost_dialect)
+{
+    struct session *session = &connection->session;
+    struct batch *batch = &connection->batch;
+    if (!batch->statement || !batch->statement->request || connection->owes_replay ||
+        lost_dialect == dialect_of(&session->dialects, connection->pq, connection->live))
+        return;
+    plan_clear(&batch->plan);
+    plan_build(&batch->plan, session, connection->live, batch->statement->request);
+}
+
 static void adopt(struct connection *connection)
 {
     struct recovery *recovery = &connection->recovery;
@@ -167,6 +180,8 @@ static void adopt(struct connection *connection)
     ASSERT(recovery->search && recovery->phase);
     struct search_report report = search_report(recovery->search);
     bool was_on_standby = connection->standby_until;
+    const struct dialect *lost_dialect =
+        dialect_of(&connection->session.dialects, connection->pq, connection->live);
     if (recovery->phase == RECOVERY_MOVE) {
         if (!connection_is_inherited(connection))
             descriptor_resume(&connection->descriptor, -1);
@@ -196,6 +211,7 @@ static void adopt(struct connection *connection)
             mark_for_rerun(&connection->queue.sent, recovery->rerun);
         }
         batch->conflict.stage = CONFLICT_NONE;
+        plan_again(connection, lost_dialect);
         flow_restart(connection);
     }
     events_fire_reset(&connection->client.events, connection->handle);
