@@ -16,13 +16,12 @@ enum parse_outcome failure_parse_outcome(const struct libpq *pq, const struct pl
         (has_position &&
          (is_query || result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "scanner_yyerror"))))
         return PARSE_FAILED;
-    if (!result_has_sqlstate(pq, error, "42601"))
-        return has_position && !(outline->traits & SQL_RUNS_PREPARED) &&
-                       !(outline->kinds & KIND(SQL_PREPARE))
-                   ? PARSE_IN_DOUBT
-                   : PARSE_PASSED;
-    return result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "EvaluateParams") ? PARSE_PASSED
-                                                                                 : PARSE_IN_DOUBT;
+    if (result_field_is(pq, error, PG_DIAG_SOURCE_FUNCTION, "EvaluateParams"))
+        return PARSE_PASSED;
+    bool is_read_late = outline->traits & SQL_RUNS_PREPARED || outline->kinds & KIND(SQL_PREPARE);
+    return result_has_sqlstate(pq, error, "42601") || (has_position && !is_read_late)
+               ? PARSE_IN_DOUBT
+               : PARSE_PASSED;
 }
 
 bool failure_may_be_in_commit(const struct connection *connection, const struct command *command,

@@ -1,5 +1,6 @@
 #include "query/reopening.h"
 
+#include "base/digest.h"
 #include "base/writes.h"
 #include "session/source.h"
 #include "sql/portal.h"
@@ -67,7 +68,7 @@ const struct cursor_command *reopening_next(struct reopening *reopening, PGconn 
 void reopening_take_digest(struct reopening *reopening, uint64_t digest)
 {
     const struct cursor_command *command = command_at(reopening->cursor, reopening->command);
-    reopening->digest = held_cursor_digest(reopening->digest, digest);
+    reopening->digest = digest_number(reopening->digest, digest);
     if (++reopening->times < command->times)
         return;
     if (reopening->digest != command->digest)

@@ -12,11 +12,6 @@ struct held_cursor *held_cursors_add(struct held_cursors *cursors, const char *n
     return table_obtain(&cursors->by_name, name, sizeof(struct held_cursor));
 }
 
-uint64_t held_cursor_digest(uint64_t earlier, uint64_t digest)
-{
-    return digest_number(earlier, digest);
-}
-
 static bool repeats(const struct cursor_command *last, const struct request *request, int row_mode)
 {
     return last->row_mode == row_mode && last->request->kind == request->kind &&
@@ -33,11 +28,11 @@ bool held_cursor_extend(struct held_cursor *cursor, struct request *request, int
         return false;
     if (count && repeats(&commands[count - 1], request, row_mode)) {
         commands[count - 1].times++;
-        commands[count - 1].digest = held_cursor_digest(commands[count - 1].digest, digest);
+        commands[count - 1].digest = digest_number(commands[count - 1].digest, digest);
         free(request);
         return true;
     }
-    struct cursor_command command = {request, row_mode, 1, held_cursor_digest(0, digest)};
+    struct cursor_command command = {request, row_mode, 1, digest_number(0, digest)};
     cursor->bytes += request_size(request) + sizeof *request + sizeof command;
     if (cursor->bytes <= REQUEST_COPY_LIMIT &&
         buffer_append(&cursor->commands, &command, sizeof command))

@@ -11,7 +11,7 @@ struct cursor_command {
     struct request *request;
     int row_mode;
     size_t times;
-    uint64_t digest; /* of all those times, by held_cursor_digest */
+    uint64_t digest; /* of all those times, by digest_number */
 };
 
 struct held_cursor {
@@ -32,7 +32,6 @@ struct held_cursor *held_cursors_add(struct held_cursors *cursors, const char *n
 /* Takes ownership of the request, which may be NULL. False if it could not be kept. */
 bool held_cursor_extend(struct held_cursor *cursor, struct request *request, int row_mode,
                         uint64_t digest);
-uint64_t held_cursor_digest(uint64_t earlier, uint64_t digest);
 
 /* Those whose transaction has committed. */
 size_t held_cursors_count(const struct held_cursors *cursors);

@@ -31,20 +31,21 @@ static void print_relation(void *out, enum sql_mention kind, const char *name)
         fprintf(out, "[%s]", name);
 }
 
-static void relations(FILE *out, struct sql_lexer text)
+static void read_all(struct sql_lexer text, struct sql_visitor visitor)
 {
-    struct sql_visitor visitor = {.context = out, .mention = print_relation};
     struct sql_statement statement;
     while (sql_next_statement(&text, &visitor, &statement))
         continue;
 }
 
+static void relations(FILE *out, struct sql_lexer text)
+{
+    read_all(text, (struct sql_visitor){.context = out, .mention = print_relation});
+}
+
 static void mentions(FILE *out, struct sql_lexer text)
 {
-    struct sql_visitor visitor = {.context = out, .mention = print_mention};
-    struct sql_statement statement;
-    while (sql_next_statement(&text, &visitor, &statement))
-        continue;
+    read_all(text, (struct sql_visitor){.context = out, .mention = print_mention});
 }
 
 TEST(a_statement_runs_from_its_first_token_to_its_last)
@@ -313,9 +314,7 @@ static void print_field(void *out, enum sql_mention kind, const char *name)
 
 static void fields(FILE *out, struct sql_lexer text)
 {
-    struct sql_visitor visitor = {.context = out, .mention = print_field};
-    for (struct sql_statement statement; sql_next_statement(&text, &visitor, &statement);)
-        continue;
+    read_all(text, (struct sql_visitor){.context = out, .mention = print_field});
 }
 
 TEST(a_field_of_a_scalar_may_be_a_function)
