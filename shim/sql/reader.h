@@ -62,6 +62,7 @@ struct sql_clues {
     bool defines_operator;
     bool is_plain_query; /* a query or write of the program's own */
     bool has_with;
+    bool after_is; /* or NOT; it lasts over DISTINCT */
     bool awaits_relation;
     bool selects_into;         /* the awaited one is made */
     uint64_t queries;          /* a bit for each depth at which FROM would list relations */

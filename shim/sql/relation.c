@@ -13,6 +13,12 @@ static uint64_t depth_bit(const struct sql_reader *reader)
     return reader->depth < 64 ? UINT64_C(1) << reader->depth : 0;
 }
 
+/* Without IS or NOT before it, DISTINCT is a label or a column. */
+static bool is_comparison(const struct sql_reader *reader)
+{
+    return reader->place.previous == SYM_DISTINCT && reader->clues.after_is;
+}
+
 /* FROM also comes before a value, as in extract() and IS DISTINCT FROM. */
 static bool introduces_relation(struct sql_reader *reader)
 {
@@ -45,7 +51,7 @@ static bool introduces_relation(struct sql_reader *reader)
     }
     if (reader->scope.procedural && sql_at(cursor, "perform"))
         clues->queries |= here;
-    bool starts_list = clues->queries & here && previous != SYM_DISTINCT && sql_at(cursor, "from");
+    bool starts_list = clues->queries & here && !is_comparison(reader) && sql_at(cursor, "from");
     clues->from_lists |= starts_list ? here : 0;
     return starts_list || (clues->from_lists & here && sql_at(cursor, "using") &&
                            sql_peek(cursor).symbol != SYM_OPEN);
@@ -116,8 +122,7 @@ static bool starts_scalar_source(const struct sql_reader *reader)
     /* These have sources that no FROM list of a query introduces. */
     if (!clues->awaits_relation)
         return (clues->target.kind == SQL_MENTION_MERGED && sql_at(cursor, "using")) ||
-               (is_in_expression(reader) && reader->place.previous != SYM_DISTINCT &&
-                sql_at(cursor, "from"));
+               (is_in_expression(reader) && !is_comparison(reader) && sql_at(cursor, "from"));
     if (cursor->symbol < SYM_WORD || reader->place.lead == SYM_INTO ||
         sql_at(cursor, "select values with only table"))
         return false;
@@ -161,6 +166,8 @@ __attribute__((noinline)) void sql_note_relation(struct sql_reader *reader)
     if (clues->has_with && clues->is_plain_query)
         note_common_table(reader);
     note_nesting(reader);
+    if (cursor->symbol != SYM_DISTINCT && reader->place.previous != SYM_DISTINCT)
+        clues->after_is = sql_at(cursor, "is not");
     note_source(reader);
     if (clues->awaits_relation && note_awaited(reader))
         return;

@@ -328,6 +328,8 @@ TEST(a_field_of_a_scalar_may_be_a_function)
               {"SELECT k.f FROM t CROSS JOIN LATERAL g() AS k", "[f]"},
               {"SELECT x.a FROM t JOIN LATERAL (SELECT a) x ON true", ""},
               {"DO $$BEGIN a := k.f FROM t JOIN u ON true, g() k; END$$", "[f]"},
+              {"SELECT k.f AS distinct FROM g() k", "[f]"},
+              {"SELECT a IS NOT DISTINCT FROM g() k, k.b FROM t k", ""},
               {"SELECT loop.f FROM g() loop", "[f]"},
               {"DO $$BEGIN a := k.f FROM t, g() k; END$$", "[f]"},
               {"SELECT ts_stat('SELECT u.a, p.f FROM s.users u, (TABLE v) w WHERE w.b')", "[f]"},
