@@ -83,6 +83,7 @@ static struct search_needs needs_of(struct connection *connection, enum search_g
                                  &connection->backend,
                                  &connection->session,
                                  connection->batch.waited,
+                                 .loses_currval = connection->may_have_currval,
                                  .add_work = add_work,
                                  .work = connection};
 }

@@ -1,5 +1,6 @@
 #include "query/catalog_answers.h"
 
+#include "base/list.h"
 #include "query/catalog_traces.h"
 #include "query/definition.h"
 #include "query/volatility.h"
@@ -294,7 +295,7 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
     lookup->encoding = definition->encoding;
     lookup->is_vouched_for = definition_is_vouched_for(definition);
     if (lookup->is_vouched_for && lookup->aim == LOOKUP_STATE)
-        lookup->wanted &= ~(unsigned)SQL_STATE_ANY;
+        lookup->wanted &= ~(unsigned)(SQL_STATE_ANY | FINDING_CAUGHT_DRAW);
     if (definition->is_volatile)
         walk_find(lookup, FINDING_VOLATILE, REASON_NONE);
     if (definition_is_irrevocable(definition))
@@ -309,7 +310,9 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
         catalog_trace_replacement(lookup, TALLIED_ROUTINE_VERSION, definition->defined_by);
     lookup->code_xid =
         definition->defined_by ? definition->defined_by : walk_before_session(lookup);
+    lookup->parameters = definition->parameters;
     catalog_read_body(lookup, conn, definition->sql);
+    lookup->parameters = NULL;
     if (lookup->aim == LOOKUP_STATE && *definition->clauses)
         catalog_read_body(lookup, conn, definition->clauses);
     lookup->is_vouched_for = false;

@@ -189,6 +189,13 @@ void catalog_lookup_add_siblings(struct catalog_lookup *lookup, const struct foo
     footprint_visit(footprint, add_siblings_name, lookup);
 }
 
+void catalog_lookup_add_handlers(struct catalog_lookup *lookup)
+{
+    lookup->origin = lookup->source = NULL;
+    lookup->wanted = FINDING_CAUGHT_DRAW;
+    walk_follow(lookup, LEAD_HANDLERS, "", VERB_READ);
+}
+
 /* No description shows that DDL had the server read its date anew, under later settings. */
 static bool may_have_other_date(const struct prepared_set *set, const struct prepared *prepared)
 {

@@ -25,6 +25,10 @@ void catalog_lookup_add_session(struct catalog_lookup *lookup, unsigned of_use);
 /* For state: other connections, which are lost, must not have reached code that takes a lock. */
 void catalog_lookup_add_siblings(struct catalog_lookup *lookup, const struct footprint *footprint);
 
+/* For state: no routine may catch the error by which a lost currval is reported. The session can
+ * reach any of them later, and nothing would show that it had. */
+void catalog_lookup_add_handlers(struct catalog_lookup *lookup);
+
 /* For state: marks the prepared statements whose types are not known and may now be others. */
 void catalog_lookup_add_undescribed(struct catalog_lookup *lookup, PGconn *conn);
 

@@ -65,6 +65,7 @@ enum lead_kind {
     LEAD_IMMUTABLE = '(',  /* functions that an index can call */
     LEAD_IMPLIED = '*',    /* casts and operators that any statement may use without naming them */
     LEAD_EVENTS = '!',
+    LEAD_HANDLERS = '&',          /* routines that may catch the error of currval */
     LEAD_RENAMED = '<',           /* relations that the session may have known by another name */
     LEAD_IMPLIED_OPERATORS = '~', /* these three are asked once the cheaper question has a row */
     LEAD_RENAMED_TYPES = ',',

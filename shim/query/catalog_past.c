@@ -1,6 +1,7 @@
 #include "query/catalog_past.h"
 
 #include "base/hash.h"
+#include "base/list.h"
 #include "query/catalog_answers.h"
 #include "query/catalog_traces.h"
 #include "query/definition.h"

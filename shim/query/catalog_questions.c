@@ -67,6 +67,9 @@
 /* An UPDATE moves a row between partitions by deleting and inserting it. */
 #define MOVES(key) ROW(key, "t", "16", "12", "concat(':relid ', inhrelid)") "pg_inherits"
 
+#define IN_EXTENSION "EXISTS (SELECT FROM pg_depend WHERE classid = p.tableoid AND objid = p.oid " \
+    "AND deptype = 'e')"
+
 const struct question catalog_questions[] = {
     {LEAD_IMPLIED, VERBS_ANY,
      "'', CASE WHEN castsource >= '16384' OR casttarget >= '16384' THEN 'c' ELSE 't' END, 0, 0, "
@@ -86,8 +89,12 @@ const struct question catalog_questions[] = {
      "AND objid = y.oid AND deptype = 'i') > age(y.xmin)"},
     {LEAD_SPARE_TRIGGERS, VERBS_ANY, TREE("''", "':funcid ', oid") "pg_proc p WHERE oid >= '16384' "
      "AND prorettype = 'trigger'::regtype AND oid NOT IN (SELECT tgfoid FROM pg_trigger) AND NOT "
-     "EXISTS (SELECT FROM pg_depend WHERE classid = p.tableoid AND objid = p.oid AND "
-     "deptype = 'e')"},
+     IN_EXTENSION},
+    /* The handlers of extensions are mostly around computed DDL, which seems to reach anything. */
+    {LEAD_HANDLERS, VERBS_ANY, TREE("''", "':funcid ', oid") "pg_proc p WHERE oid >= '16384' AND "
+     "prosrc ~* ANY ('{exception.*when.*others,exception.*when.*55000,"
+     "exception.*when.*object_not_in_prerequisite_state}') AND (prosrc ~* ANY ('{currval,lastval}') "
+     "OR NOT " IN_EXTENSION ")"},
     {LEAD_ANY_SEQUENCE, VERBS_ANY, RELATION("''") "relkind = 'S' AND relpersistence = 'u'"},
     {LEAD_ANY_UNLOGGED, VERBS_ANY, RELATION("''") "relpersistence = 'u' AND relkind IN ('r', 'S')"},
     {LEAD_DEFAULTS, VERBS_ANY, SOME(";") "pg_db_role_setting x WHERE " RECENT("x")},
@@ -223,8 +230,7 @@ const struct question catalog_questions[] = {
     /* One may have reported and left since the tally was read. */
     {LEAD_UNREPORTED, VERBS_ANY, UNSEEN("''") "(SELECT) s WHERE \\"},
     {LEAD_IMMUTABLE, VERBS_ANY, TREE("''", "':funcid ', oid") "pg_proc p WHERE oid >= '16384' AND "
-     "provolatile = 'i' AND prolang > '13' AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = "
-     "p.tableoid AND objid = p.oid AND deptype = 'e')"},
+     "provolatile = 'i' AND prolang > '13' AND NOT " IN_EXTENSION},
 
     {LEAD_RETYPED, VERBS_ANY, ROW("attrelid", "y", "0", "0", "''") "pg_attribute x WHERE attrelid $ "
      "AND " RECENT("x")},

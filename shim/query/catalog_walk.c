@@ -13,8 +13,11 @@ static enum reason reason_for(const struct catalog_lookup *lookup, unsigned foun
 {
     if (found & STATE_OF_SESSION)
         return of_state ? of_state : lookup->origin ? REASON_HIDDEN_STATE : REASON_ROUTINE_STATE;
-    if (found & FINDING_CURSOR_USE)
+    /* A write behind a read was not counted, and a cursor that is opened again would see it. */
+    if (found & (FINDING_CURSOR_USE | FINDING_WRITE) && lookup->wanted & FINDING_CURSOR_USE)
         return REASON_HELD_CURSOR;
+    if (found & FINDING_CAUGHT_DRAW)
+        return REASON_SEQUENCE_STATE;
     if (found & FINDING_SIBLING_LOCK)
         return REASON_SIBLING_LOCK;
     if (found & FINDING_UNLOGGED)
@@ -151,9 +154,10 @@ void walk_follow_row_type(struct catalog_lookup *lookup, const char *name)
 
 static void note_call(struct catalog_lookup *lookup, const char *name)
 {
-    /* These would tell of numbers that the first run drew. */
-    if (lookup->is_rerun && (strcmp(name, "currval") == 0 || strcmp(name, "lastval") == 0))
-        walk_find(lookup, SQL_STATE_ANY, REASON_SEQUENCE_STATE);
+    /* In a rerun these would tell of numbers that the first run drew. */
+    if (strcmp(name, "currval") == 0 || strcmp(name, "lastval") == 0)
+        walk_find(lookup, FINDING_CAUGHT_DRAW | (lookup->is_rerun ? SQL_STATE_ANY : 0),
+                  REASON_SEQUENCE_STATE);
     if (strcmp(name, "lastval") == 0)
         walk_find(lookup, FINDING_LASTVAL, REASON_NONE);
     if (strcmp(name, "cursor_to_xml") == 0)
@@ -308,7 +312,8 @@ static void on_stored_mention(void *context, enum sql_mention kind, const char *
 void walk_read_text(struct catalog_lookup *lookup, struct sql_lexer text)
 {
     struct sql_visitor visitor = {lookup, on_routine, on_setting,
-                                  lookup->source ? on_stored_mention : on_mention};
+                                  lookup->source ? on_stored_mention : on_mention,
+                                  lookup->parameters};
     struct sql_statement statement;
     if (lookup->on_text)
         lookup->on_text(lookup->context, text);

@@ -16,6 +16,7 @@ enum finding {
     FINDING_RETYPED = STATE_USED << 7,        /* a column or routine that has changed */
     FINDING_MODES = STATE_USED << 8,          /* code that may have set a transaction's modes */
     FINDING_LASTVAL = STATE_USED << 9, /* which may tell of another draw, if a number is kept */
+    FINDING_CAUGHT_DRAW = STATE_USED << 10, /* currval or lastval, under a handler of its error */
 };
 
 enum catalog_lookup_aim {
@@ -59,7 +60,8 @@ struct catalog_lookup {
     unsigned wanted;
     const char *encoding;
     const char *origin;
-    const char *source; /* the function or object, or NULL for the program's own text */
+    const char *source;     /* the function or object, or NULL for the program's own text */
+    const char *parameters; /* of that function, or NULL */
     bool is_vouched_for;
     uint32_t code_xid; /* of the routine's definition, or walk_before_session() */
 

@@ -1,5 +1,6 @@
 #include "query/definition.h"
 
+#include "base/list.h"
 #include "policy/policy.h"
 #include "query/catalog_sql.h"
 #include "session/literal.h"
@@ -23,6 +24,7 @@ enum column {
     SYMBOL,
     TEXT,
     CLAUSES,
+    PARAMETERS,
     IS_VOLATILE,
     IS_BUILT_IN,
     XIDS, /* null unless it is recent */
@@ -89,6 +91,8 @@ const char *definition_sql_body_column(int server_version)
     "p.prosrc, 'create') THEN 'CREATE TEMP SEQUENCE pgheal;' END, '') FROM " \
     "pg_catalog.unnest(p.proconfig) c, pg_catalog.split_part(c, '=', 1) n)")
 
+#define PARAMETERS_SQL HEX("pg_catalog.array_to_string(p.proargnames, ',')")
+
 /* GRANT and RENAME write a routine's row too, but only a new definition writes its dependencies. */
 #define SINCE "pg_catalog.age('%u'::pg_catalog.xid)"
 #define IS_RECENT_FORMAT "(" AGE("p") " BETWEEN 0 AND " SINCE " AND NOT EXISTS (SELECT FROM " \
@@ -132,7 +136,8 @@ void definition_add_query(struct buffer *sql, const char *key, int server_versio
                       ? "CASE WHEN p.prosqlbody IS NOT NULL THEN "
                         "pg_catalog.pg_get_function_sqlbody(p.oid) END"
                       : "''");
-    buffer_add(sql, ", " CLAUSES_SQL ", p.provolatile" IS "'v', NOT " IS_USERS ", ");
+    buffer_add(sql,
+               ", " CLAUSES_SQL ", " PARAMETERS_SQL ", p.provolatile" IS "'v', NOT " IS_USERS ", ");
     buffer_add(sql, "CASE WHEN ");
     definition_add_recency(sql, first_xid);
     buffer_add(sql, first_xid ? " THEN " XIDS_SQL " END" : " THEN '' END");
@@ -161,6 +166,7 @@ bool definition_read(struct definition *definition, const struct libpq *pq, cons
         .symbol = literal_decode_hex(pq->PQgetvalue(answer, row, SYMBOL)),
         .sql = literal_decode_hex(pq->PQgetvalue(answer, row, TEXT)),
         .clauses = literal_decode_hex(pq->PQgetvalue(answer, row, CLAUSES)),
+        .parameters = literal_decode_hex(pq->PQgetvalue(answer, row, PARAMETERS)),
         .is_volatile = result_is_true(pq, answer, row, IS_VOLATILE),
         .is_built_in = result_is_true(pq, answer, row, IS_BUILT_IN),
     };
@@ -168,7 +174,7 @@ bool definition_read(struct definition *definition, const struct libpq *pq, cons
     definition->defined_by = (uint32_t)strtoul(pq->PQgetvalue(answer, row, XIDS), &rest, 10);
     definition->first_dependent = (uint32_t)strtoul(rest, NULL, 10);
     return definition->name && definition->schema && definition->extension && definition->symbol &&
-           definition->sql && definition->clauses;
+           definition->sql && definition->clauses && definition->parameters;
 }
 
 void definition_free(struct definition *definition)
@@ -179,15 +185,7 @@ void definition_free(struct definition *definition)
     free(definition->symbol);
     free(definition->sql);
     free(definition->clauses);
-}
-
-bool list_has(const char *list, const char *word)
-{
-    size_t length = strlen(word);
-    for (const char *at = list; length && (at = strstr(at, word)); at++)
-        if ((at == list || at[-1] == ',') && (at[length] == ',' || at[length] == '\0'))
-            return true;
-    return false;
+    free(definition->parameters);
 }
 
 bool definition_is_vouched_for(const struct definition *definition)

@@ -10,7 +10,7 @@
  * with a profile's. */
 #define FINGERPRINT_FORMAT                                                                         \
     "pg_catalog.concat(p.oid, '/', p.xmin, '/', pg_catalog.hashtextextended(pg_catalog.concat("    \
-    "p.prolang, p.provolatile, p.prosrc, p.proargdefaults, p.proconfig, %s), 0))"
+    "p.prolang, p.provolatile, p.prosrc, p.proargnames, p.proargdefaults, p.proconfig, %s), 0))"
 
 enum {
     FINGERPRINT_SIZE = 48
@@ -32,13 +32,14 @@ struct definition {
     const char *key; /* the query's own first column */
     const char *fingerprint;
     const char *language;
-    const char *encoding; /* the server's, as static text, in which the next six are */
+    const char *encoding; /* the server's, as static text, in which the next seven are */
     char *name;
     char *schema;
-    char *extension; /* empty for none */
-    char *symbol;    /* of a function in C */
-    char *sql;       /* the body, the defaults of its arguments, and an aggregate's functions */
-    char *clauses;   /* SQL that leaves what its SET clauses may */
+    char *extension;  /* empty for none */
+    char *symbol;     /* of a function in C */
+    char *sql;        /* the body, the defaults of its arguments, and an aggregate's functions */
+    char *clauses;    /* SQL that leaves what its SET clauses may */
+    char *parameters; /* their names, separated by commas */
     bool is_volatile;
     bool is_built_in;
     uint32_t defined_by;      /* the transaction that did, if that was since first_xid; else 0 */
@@ -68,6 +69,3 @@ bool definition_is_opaque(const struct definition *definition);
 bool definition_is_irrevocable(const struct definition *definition);
 
 bool definition_has_readable_body(const struct definition *definition);
-
-/* Whether a list that commas separate holds the word. */
-bool list_has(const char *list, const char *word);

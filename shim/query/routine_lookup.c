@@ -74,13 +74,13 @@ static void on_setting(void *context, const struct sql_setting *setting)
              setting->local ? PROFILE_LOCAL_SETTING : PROFILE_SETTING, setting->name);
 }
 
-static void read_sql(struct drafting *drafting, const char *sql)
+static void read_sql(struct drafting *drafting, const char *sql, const char *parameters)
 {
     struct profile *draft = &drafting->draft;
     struct sql_lexer lexer = {.at = sql, .end = strchr(sql, '\0')};
     struct sql_statement summary;
-    sql_read_body(&lexer, &(struct sql_visitor){drafting, on_routine, on_setting, on_mention},
-                  &summary);
+    struct sql_visitor visitor = {drafting, on_routine, on_setting, on_mention, parameters};
+    sql_read_body(&lexer, &visitor, &summary);
     draft->acquires |= summary.acquires;
     draft->releases |= summary.releases;
     draft->creates |= summary.traits & SQL_CREATES;
@@ -100,8 +100,8 @@ static void read_definition(struct drafting *drafting, const struct definition *
     if (is_vouched_for)
         return;
     draft->is_opaque |= definition_is_opaque(definition);
-    read_sql(drafting, definition->sql);
-    read_sql(drafting, definition->clauses);
+    read_sql(drafting, definition->sql, definition->parameters);
+    read_sql(drafting, definition->clauses, NULL);
 }
 
 static bool is_row_of(const struct libpq *pq, const PGresult *answer, int row, size_t place)

@@ -106,17 +106,12 @@ static void find_modes(void *context, struct sql_lexer text)
         refuse_chain(lookup);
 }
 
-static bool has_held_cursors(const struct search_needs *needs)
-{
-    return needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
-}
-
 static void add_to_state_lookup(struct candidate *candidate)
 {
     const struct search_needs *needs = candidate->needs;
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     const struct identity *found = &candidate->backend.identity;
-    bool has_cursors = has_held_cursors(needs);
+    bool has_cursors = needs->goal != SEARCH_RESET && held_cursors_count(&needs->session->cursors);
     lookup->on_text = needs->chains ? find_modes : NULL;
     lookup->context = lookup;
     catalog_lookup_add_session(
@@ -126,6 +121,8 @@ static void add_to_state_lookup(struct candidate *candidate)
                     (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
     catalog_lookup_add_siblings(lookup, &candidate->server_checks->siblings.footprint);
     catalog_lookup_add_undescribed(lookup, needs->lost->conn);
+    if (needs->loses_currval)
+        catalog_lookup_add_handlers(lookup);
     if (needs->replays)
         catalog_lookup_add_journal(lookup, needs->lost->conn);
     if (needs->rerun == RERUN_WRITE && needs->add_work)
@@ -143,11 +140,6 @@ bool ask_about_routines(struct candidate *candidate)
     enum reason reason = lookup->reason ? lookup->reason : REASON_HIDDEN_STATE;
     if (reason == REASON_IRREVOCABLE && candidate->needs->replays)
         reason = REASON_REPLAY_IRREVOCABLE;
-    /* A write behind a read was not counted, and a cursor that is opened again would see it. */
-    if (lookup->found & FINDING_WRITE && has_held_cursors(candidate->needs)) {
-        lookup->is_stopped = true;
-        reason = REASON_HELD_CURSOR;
-    }
     if (lookup->is_stopped && lookup->past.survey) /* the cause may be gone for later sessions */
         survey_expire(lookup->past.survey);
     if (lookup->is_stopped)

@@ -197,7 +197,7 @@ static bool read_statement(struct planner *planner, struct sql_lexer *lexer,
                            struct sql_statement *statement, int depth)
 {
     struct sql_visitor visitor = {planner, planner_on_routine, planner_on_setting,
-                                  planner->plan->skips_names ? NULL : planner_on_mention};
+                                  planner->plan->skips_names ? NULL : planner_on_mention, NULL};
     planner->lexing = lexer->dialect;
     planner->first_effect = BUFFER_COUNT(&planner->plan->effects, struct effect);
     if (!sql_next_statement(lexer, &visitor, statement))

@@ -144,6 +144,7 @@ struct sql_visitor {
     void (*setting)(void *context, const struct sql_setting *setting);
     /* Gets every name and operator of a statement that can reach a table or routine. */
     void (*mention)(void *context, enum sql_mention kind, const char *name);
+    const char *parameters; /* of the routine whose body is read, separated by commas */
 };
 
 /* Reads the next statement that is not empty; the server gives one result for each. */

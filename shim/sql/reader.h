@@ -36,7 +36,7 @@ enum {
     SQL_SOURCE_WORDS = 24
 };
 
-/* Hashes of the names by which a statement may refer to what it reads from. */
+/* Hashes of the names by which a statement may refer to a scalar that it reads from. */
 struct sql_sources {
     uint32_t keys[SQL_SOURCE_WORDS];
     unsigned count;
@@ -67,8 +67,7 @@ struct sql_clues {
     bool selects_into;         /* the awaited one is made */
     uint64_t queries;          /* a bit for each depth at which FROM would list relations */
     uint64_t from_lists;       /* the same, where it does */
-    uint64_t in_source;        /* where the words in hand are a source's name or alias */
-    uint64_t in_scalar_source; /* where that source may be a function */
+    uint64_t in_scalar_source; /* where the words in hand may be a function's name or alias */
     bool may_call_fields;
     struct sql_sources sources;
     size_t open_brackets;
@@ -126,7 +125,7 @@ void sql_note_stored_call(struct sql_reader *reader);
 void sql_note_relation(struct sql_reader *reader);
 
 /* field.c: the first two are of the token at the cursor, and the last follows a whole statement. */
-void sql_note_source_word(struct sql_reader *reader, bool is_scalar);
+void sql_note_scalar_source_word(struct sql_reader *reader);
 void sql_note_dot(struct sql_reader *reader);
 void sql_note_fields(struct sql_reader *reader);
 

@@ -99,7 +99,6 @@ static void note_nesting(struct sql_reader *reader)
     if (cursor->symbol == SYM_CLOSE) {
         clues->queries &= ~depth_bit(reader);
         clues->from_lists &= ~depth_bit(reader);
-        clues->in_source &= ~depth_bit(reader);
         clues->in_scalar_source &= ~depth_bit(reader);
     } else if (cursor->symbol == SYM_PUNCTUATION) {
         clues->open_brackets += *cursor->token.start == '[';
@@ -139,20 +138,17 @@ static void note_source(struct sql_reader *reader)
     struct sql_clues *clues = &reader->clues;
     uint64_t here = depth_bit(reader);
     clues->in_scalar_source |= starts_scalar_source(reader) ? here : 0;
-    clues->in_source |= clues->awaits_relation ? here : clues->in_scalar_source & here;
-    if (!(clues->in_source & here))
+    if (!(clues->in_scalar_source & here))
         return;
     if (cursor->roles & (SQL_ROLE_NAME | SQL_ROLE_ROUTINE))
-        sql_note_source_word(reader, clues->in_scalar_source & here);
+        sql_note_scalar_source_word(reader);
     bool ends = cursor->symbol == SYM_COMMA
                     ? clues->from_lists & here
                     : reader->place.previous != SYM_AS &&
                           ((sql_at(cursor, "on join") && !is_in_expression(reader)) ||
                            sql_at(cursor, ends_from_list));
-    if (ends) {
-        clues->in_source &= ~here;
+    if (ends)
         clues->in_scalar_source &= ~here;
-    }
 }
 
 __attribute__((noinline)) void sql_note_relation(struct sql_reader *reader)

@@ -97,7 +97,7 @@ static void check_alone(const struct sql_statement *statement, struct sql_dialec
 static void check_statements(struct sql_lexer text)
 {
     struct sql_lexer before = text;
-    struct sql_visitor visitor = {&before, on_name, on_setting, on_mention};
+    struct sql_visitor visitor = {&before, on_name, on_setting, on_mention, NULL};
     for (struct sql_statement statement; sql_next_statement(&text, &visitor, &statement);) {
         struct sql_lexer own = {.at = statement.start, .end = statement.start + statement.length};
         assert(statement.length > 0 && holds(before, statement.start, statement.length));
@@ -150,7 +150,7 @@ static void check_shape(struct sql_lexer text)
 
 static void check_body(struct sql_lexer text)
 {
-    struct sql_visitor visitor = {NULL, on_name, on_setting, on_mention};
+    struct sql_visitor visitor = {NULL, on_name, on_setting, on_mention, "a,t"};
     struct sql_statement summary;
     sql_read_body(&text, &visitor, &summary);
     assert(!(summary.traits & SQL_MALFORMED));

@@ -169,23 +169,6 @@ static const struct source {
 };
 /* clang-format on */
 
-static void assert_refused(struct scene scene, const char *reason, const char *culprit)
-{
-    scene_terminate(scene);
-    assert_lost(scene.client, "SELECT 1");
-    assert_logged(text_of("event=refused reason=%s", reason).text, 1);
-    if (culprit)
-        assert_logged(text_of("object=%s", culprit).text, 1);
-}
-
-static void assert_heals(struct scene scene)
-{
-    unsigned connections = proxy_counts(scene.proxy).connections;
-    scene_terminate(scene);
-    assert_runs(scene.client, "SELECT 1");
-    assert_connections(scene.proxy, connections + 1);
-}
-
 TEST_ROWS(heal_is_refused_only_once_the_source_is_reached, BLOCKING, sources)
 {
     server_query(server_shared(), row->schema);

@@ -16,7 +16,7 @@ static void assert_answer(struct dialogue host, const char *sql, const char *exp
 }
 
 /* expected has one word for each of the host's connections. */
-static void assert_heals(struct dialogue host, struct proxy *proxy, const char *expected)
+static void assert_host_heals(struct dialogue host, struct proxy *proxy, const char *expected)
 {
     unsigned sessions = 1;
     for (const char *space = expected; (space = strchr(space, ' ')); space++)
@@ -77,7 +77,7 @@ static void assert_loading_heals(const struct loading *row)
     struct proxy *proxy = proxy_start(server_shared()->port);
     struct dialogue host = dialogue_start(ARGUMENTS(fixture("host").text, proxy_conninfo(proxy),
                                                     row->files[0], row->files[1], row->files[2]));
-    assert_heals(host, proxy, row->expected);
+    assert_host_heals(host, proxy, row->expected);
 }
 
 TEST_ROWS(connections_heal_through_their_own_libpq, BLOCKING, loadings)
@@ -97,7 +97,7 @@ TEST(ctypes_keeps_two_copies_apart, BLOCKING)
     struct dialogue host = dialogue_start(
         ARGUMENTS("/usr/bin/python3", "tests/loader/fixtures/host.py", proxy_conninfo(proxy),
                   "libpq.so.5", fixture("libpq-bundled.so.5").text));
-    assert_heals(host, proxy, SYSTEM " " BUNDLED);
+    assert_host_heals(host, proxy, SYSTEM " " BUNDLED);
 }
 
 static struct dialogue start_with_preloads(const char *first, const char *second,
@@ -123,8 +123,8 @@ TEST_ROWS(earlier_wrapper_of_libpq_sees_the_calls_it_would_see_alone, BLOCKING, 
 {
     struct proxy *proxy = proxy_start(server_shared()->port);
     struct text tracer = fixture("tracer.so");
-    assert_heals(start_with_preloads(tracer.text, getenv("LIBPGHEAL"), proxy, row->file), proxy,
-                 SYSTEM);
+    assert_host_heals(start_with_preloads(tracer.text, getenv("LIBPGHEAL"), proxy, row->file),
+                      proxy, SYSTEM);
     assert_int_equal(log_count("tracer saw PQexec " READ_TENANT), row->traced);
 }
 
@@ -132,8 +132,8 @@ TEST_ROWS(later_wrapper_of_libpq_sees_what_pgheal_sends, BLOCKING, scopes)
 {
     struct proxy *proxy = proxy_start(server_shared()->port);
     struct text tracer = fixture("tracer.so");
-    assert_heals(start_with_preloads(getenv("LIBPGHEAL"), tracer.text, proxy, row->file), proxy,
-                 SYSTEM);
+    assert_host_heals(start_with_preloads(getenv("LIBPGHEAL"), tracer.text, proxy, row->file),
+                      proxy, SYSTEM);
     assert_int_equal(log_count("tracer saw PQsendQuery " READ_TENANT), row->traced);
 }
 
@@ -142,8 +142,8 @@ TEST(later_wrapper_of_libpq_sees_what_pgheal_sends_under_musl, BLOCKING)
     use_musl();
     struct proxy *proxy = proxy_start(server_shared()->port);
     struct text tracer = fixture("tracer.so");
-    assert_heals(start_with_preloads(getenv("LIBPGHEAL"), tracer.text, proxy, ":module.so"), proxy,
-                 SYSTEM);
+    assert_host_heals(start_with_preloads(getenv("LIBPGHEAL"), tracer.text, proxy, ":module.so"),
+                      proxy, SYSTEM);
     assert_int_equal(log_count("tracer saw PQsendQuery " READ_TENANT), 1);
 }
 
@@ -155,8 +155,8 @@ TEST_ROWS(second_pgheal_stays_out_of_the_way, BLOCKING, scopes)
                                                 twin.text, getenv("LIBPGHEAL"))});
     set_policy("LOG_LEVEL=info");
     struct proxy *proxy = proxy_start(server_shared()->port);
-    assert_heals(start_with_preloads(getenv("LIBPGHEAL"), twin.text, proxy, row->file), proxy,
-                 SYSTEM);
+    assert_host_heals(start_with_preloads(getenv("LIBPGHEAL"), twin.text, proxy, row->file), proxy,
+                      SYSTEM);
     assert_int_equal(log_count("event=protected"), 1);
     assert_connections(proxy, 2);
 }

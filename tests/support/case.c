@@ -167,3 +167,20 @@ void check_server(const char *file, int line, const struct server *server, const
     if (strcmp(held.text, rows) != 0)
         fail_at(file, line, "the server holds \"%s\", not \"%s\": %s", held.text, rows, sql);
 }
+
+void assert_refused(struct scene scene, const char *reason, const char *culprit)
+{
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT 1");
+    assert_logged(text_of("event=refused reason=%s", reason).text, 1);
+    if (culprit)
+        assert_logged(text_of("object=%s", culprit).text, 1);
+}
+
+void assert_heals(struct scene scene)
+{
+    unsigned connections = proxy_counts(scene.proxy).connections;
+    scene_terminate(scene);
+    assert_runs(scene.client, "SELECT 1");
+    assert_connections(scene.proxy, connections + 1);
+}

@@ -317,6 +317,27 @@ static void fields(FILE *out, struct sql_lexer text)
     read_all(text, (struct sql_visitor){.context = out, .mention = print_field});
 }
 
+static void fields_in_body(FILE *out, struct sql_lexer text)
+{
+    struct sql_visitor visitor = {out, .mention = print_field, .parameters = "p,Q,new"};
+    struct sql_statement summary;
+    sql_read_body(&text, &visitor, &summary);
+}
+
+TEST(a_field_of_a_parameter_may_be_a_function)
+{
+    CHECK(fields_in_body,
+          {
+              {"SELECT P.f, \"Q\".g, q.a, t.b FROM s.t", "[f][g]"},
+              {"SELECT p.f FROM p", "[f]"},
+              {"SELECT routine.p.f.g", "[f][g]"},
+              {"INSERT INTO t VALUES (new.f) ON CONFLICT (a) DO UPDATE SET a = excluded.a", "[f]"},
+              {"SELECT U&\"\\00e9\".f, \xc3\x89.g", "[f][g]"},
+              {"SELECT ts_stat('SELECT p.a FROM p')", ""},
+              {"BEGIN RETURN p.a; END", ""},
+          });
+}
+
 TEST(a_field_of_a_scalar_may_be_a_function)
 {
     CHECK(fields,
@@ -332,7 +353,7 @@ TEST(a_field_of_a_scalar_may_be_a_function)
               {"SELECT a IS NOT DISTINCT FROM g() k, k.b FROM t k", ""},
               {"SELECT loop.f FROM g() loop", "[f]"},
               {"DO $$BEGIN a := k.f FROM t, g() k; END$$", "[f]"},
-              {"SELECT ts_stat('SELECT u.a, p.f FROM s.users u, (TABLE v) w WHERE w.b')", "[f]"},
+              {"SELECT ts_stat('SELECT u.a, p.f FROM s.users u, (TABLE v) w WHERE w.b')", ""},
               {"SELECT k.f FROM ROWS FROM (g()) k", "[f]"},
               {"SELECT k.f, l.g FROM current_user k, CAST(1 AS int) l", "[f][g]"},
               {"MERGE INTO t USING g() k ON t.a = k.f", "[f]"},
@@ -421,6 +442,7 @@ int main(void)
         cmocka_unit_test(a_stored_definition_reports_nothing),
         cmocka_unit_test(queries_that_a_resend_could_change_are_marked),
         cmocka_unit_test(every_name_and_operator_that_runs_is_mentioned),
+        cmocka_unit_test(a_field_of_a_parameter_may_be_a_function),
         cmocka_unit_test(a_field_of_a_scalar_may_be_a_function),
         cmocka_unit_test(a_name_is_called_a_relation_only_where_it_can_be_nothing_else),
     };

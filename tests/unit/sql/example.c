@@ -127,7 +127,7 @@ static const char *const kinds[] = {
 
 void statements(FILE *out, struct sql_lexer text)
 {
-    struct sql_visitor visitor = {out, print_routine, print_setting, NULL};
+    struct sql_visitor visitor = {out, print_routine, .setting = print_setting};
     struct sql_lexer ahead = text;
     struct sql_statement statement;
     /* The kind is printed first but known last, so each statement is read twice. */
@@ -143,7 +143,7 @@ void statements(FILE *out, struct sql_lexer text)
 
 void body(FILE *out, struct sql_lexer text)
 {
-    struct sql_visitor visitor = {out, print_routine, print_setting, NULL};
+    struct sql_visitor visitor = {out, print_routine, .setting = print_setting};
     struct sql_statement summary;
     fputs("body", out);
     sql_read_body(&text, &visitor, &summary);
