@@ -147,7 +147,6 @@ struct connection {
     bool has_row_mode;     /* left in libpq by the last statement */
     bool owes_replay;      /* this backend lacks the open transaction, or a held cursor */
     bool is_dialect_stale; /* the session's may have changed */
-    bool may_have_currval;
     bool lost_currval;
     bool left_locks; /* the lost backend may still hold those of its transaction */
     bool failed_to_restore;

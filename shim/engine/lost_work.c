@@ -100,7 +100,7 @@ void lost_work_record(struct connection *connection)
             session_apply(session, &batch->plan,
                           completed < statements ? (unsigned)completed : statements - 1, false);
     }
-    connection->may_have_currval |= situation_is_sent(connection);
+    connection->session.may_have_currval |= situation_is_sent(connection);
     if (may_have_committed(connection))
         session_commit_in_doubt(session);
     connection->left_locks |= session->transaction.in_block && belief.in_block &&

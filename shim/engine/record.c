@@ -145,9 +145,9 @@ WARM static void record_request(struct connection *connection, const struct comm
     connection->is_dialect_stale |= session->settings.changes.length ||
                                     session->is_lexing_in_flux ||
                                     outline->kinds & (KIND(SQL_SET) | KIND(SQL_DISCARD_ALL));
-    connection->may_have_currval = connection->may_have_currval || plan_may_write(plan);
+    session->may_have_currval = session->may_have_currval || plan_may_write(plan);
     if (outline->kinds == KIND(SQL_DISCARD_ALL) && !failed)
-        connection->may_have_currval = connection->lost_currval = false;
+        session->may_have_currval = connection->lost_currval = false;
     if (failed && !connection->batch.statement && failure_ends_block(connection, command, plan))
         session_lose_transaction(session, false);
     if (record_keeps_journal(connection->policy))

@@ -83,7 +83,6 @@ static struct search_needs needs_of(struct connection *connection, enum search_g
                                  &connection->backend,
                                  &connection->session,
                                  connection->batch.waited,
-                                 .loses_currval = connection->may_have_currval,
                                  .add_work = add_work,
                                  .work = connection};
 }
@@ -192,7 +191,7 @@ static void adopt(struct connection *connection)
                                                                  FALLBACK_PER_SEARCH * batch->waited
                                                            : 0;
     connection->owes_replay = replay_is_due(&connection->session);
-    connection->lost_currval |= connection->may_have_currval;
+    connection->lost_currval |= connection->session.may_have_currval;
     connection->left_locks = false;
     if (recovery->moment == HEAL_COMMITTED) /* take_outcome could only guess it */
         connection->session.reported.authority = 0;

@@ -49,7 +49,6 @@ static void forget_backend(struct connection *connection)
     connection_set_state(connection, LINK_RESETTING);
     connection->batch.cancels = canceller_requests(connection->canceller);
     connection->client.nonblocking = connection->owes_replay = connection->left_locks = false;
-    connection->may_have_currval = connection->lost_currval = false;
     connection->standby_until = 0;
     session_forget_backend(&connection->session);
     if (connection->failed_to_restore && !policy->clean_reset)
@@ -93,6 +92,7 @@ static void succeed(struct connection *connection)
 {
     struct search_report report = search_report(connection->recovery.search);
     session_note_reset(&connection->session);
+    connection->session.may_have_currval = connection->lost_currval = false;
     connection_adopt(connection, search_take(connection->recovery.search));
     client_drop_notifications(&connection->client);
     report_reset(connection, report);

@@ -241,7 +241,7 @@ bool situation_needs_currval(const struct connection *connection, const struct r
             ? prepared_find(&connection->session.prepared, request->name)
             : NULL;
     const char *sql = prepared ? prepared->body : request ? request->sql : NULL;
-    return connection->may_have_currval && sql &&
+    return connection->session.may_have_currval && sql &&
            (strcasestr(sql, "currval") || strcasestr(sql, "lastval"));
 }
 

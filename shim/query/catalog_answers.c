@@ -295,7 +295,7 @@ static void take_function(struct catalog_lookup *lookup, PGconn *conn,
     lookup->encoding = definition->encoding;
     lookup->is_vouched_for = definition_is_vouched_for(definition);
     if (lookup->is_vouched_for && lookup->aim == LOOKUP_STATE)
-        lookup->wanted &= ~(unsigned)(SQL_STATE_ANY | FINDING_CAUGHT_DRAW);
+        lookup->wanted &= ~(unsigned)(SQL_STATE_ANY | FINDING_HANDLER | FINDING_CAUGHT_DRAW);
     if (definition->is_volatile)
         walk_find(lookup, FINDING_VOLATILE, REASON_NONE);
     if (definition_is_irrevocable(definition))

@@ -192,7 +192,7 @@ void catalog_lookup_add_siblings(struct catalog_lookup *lookup, const struct foo
 void catalog_lookup_add_handlers(struct catalog_lookup *lookup)
 {
     lookup->origin = lookup->source = NULL;
-    lookup->wanted = FINDING_CAUGHT_DRAW;
+    lookup->wanted = FINDING_HANDLER;
     walk_follow(lookup, LEAD_HANDLERS, "", VERB_READ);
 }
 

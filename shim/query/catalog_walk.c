@@ -162,8 +162,10 @@ static void note_call(struct catalog_lookup *lookup, const char *name)
         walk_find(lookup, FINDING_LASTVAL, REASON_NONE);
     if (strcmp(name, "cursor_to_xml") == 0)
         walk_find(lookup, FINDING_CURSOR_USE, REASON_NONE);
-    if (lookup->source && (strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0))
+    if (lookup->source && (strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0)) {
+        lookup->session->may_have_currval |= (lookup->wanted & STATE_OF_SESSION) != 0;
         walk_find(lookup, FINDING_WRITE, REASON_NONE);
+    }
 }
 
 void walk_follow_call(struct catalog_lookup *lookup, const char *name)
@@ -309,6 +311,14 @@ static void on_stored_mention(void *context, enum sql_mention kind, const char *
     walk_follow_mention(context, kind, name);
 }
 
+static void look_under_handlers(struct catalog_lookup *lookup, struct sql_lexer text)
+{
+    struct sql_statement summary;
+    sql_read_body(&text, NULL, &summary);
+    lookup->wanted &= ~(unsigned)FINDING_HANDLER;
+    lookup->wanted |= summary.traits & SQL_CATCHES_NO_DRAW ? FINDING_CAUGHT_DRAW : 0;
+}
+
 void walk_read_text(struct catalog_lookup *lookup, struct sql_lexer text)
 {
     struct sql_visitor visitor = {lookup, on_routine, on_setting,
@@ -317,6 +327,8 @@ void walk_read_text(struct catalog_lookup *lookup, struct sql_lexer text)
     struct sql_statement statement;
     if (lookup->on_text)
         lookup->on_text(lookup->context, text);
+    if (lookup->wanted & FINDING_HANDLER)
+        look_under_handlers(lookup, text);
     if (lookup->source) {
         sql_read_body(&text, &visitor, &statement);
         judge(lookup, &statement);

@@ -15,8 +15,9 @@ enum finding {
     FINDING_SIBLING_LOCK = STATE_USED << 6,   /* a session lock, in another connection's past */
     FINDING_RETYPED = STATE_USED << 7,        /* a column or routine that has changed */
     FINDING_MODES = STATE_USED << 8,          /* code that may have set a transaction's modes */
-    FINDING_LASTVAL = STATE_USED << 9, /* which may tell of another draw, if a number is kept */
-    FINDING_CAUGHT_DRAW = STATE_USED << 10, /* currval or lastval, under a handler of its error */
+    FINDING_LASTVAL = STATE_USED << 9,  /* which may tell of another draw, if a number is kept */
+    FINDING_HANDLER = STATE_USED << 10, /* that would hide the error of currval or lastval */
+    FINDING_CAUGHT_DRAW = STATE_USED << 11, /* a call of either, under such a handler */
 };
 
 enum catalog_lookup_aim {

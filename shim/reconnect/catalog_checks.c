@@ -121,8 +121,6 @@ static void add_to_state_lookup(struct candidate *candidate)
                     (found->relies_on_synchronous_commit ? FINDING_COMMIT_SETTING : 0));
     catalog_lookup_add_siblings(lookup, &candidate->server_checks->siblings.footprint);
     catalog_lookup_add_undescribed(lookup, needs->lost->conn);
-    if (needs->loses_currval)
-        catalog_lookup_add_handlers(lookup);
     if (needs->replays)
         catalog_lookup_add_journal(lookup, needs->lost->conn);
     if (needs->rerun == RERUN_WRITE && needs->add_work)
@@ -135,6 +133,9 @@ bool ask_about_routines(struct candidate *candidate)
     struct catalog_lookup *lookup = &candidate->session_checks->lookup;
     if (!candidate->queries)
         add_to_state_lookup(candidate);
+    /* Any round of the walk may find a draw. */
+    if (candidate->needs->goal != SEARCH_RESET && lookup->session->may_have_currval)
+        catalog_lookup_add_handlers(lookup);
     if (continue_lookup(candidate))
         return true;
     enum reason reason = lookup->reason ? lookup->reason : REASON_HIDDEN_STATE;

@@ -29,7 +29,6 @@ struct search_needs {
     bool ends_old_backend; /* it may hold locks, and is ours to end */
     bool replays;          /* session->journal will be run again */
     bool chains;           /* a BEGIN of pgheal's will stand in for AND CHAIN */
-    bool loses_currval;    /* the session may have drawn from a sequence */
     bool proves_journal;
     bool accepts_standby;
     bool needs_restart; /* 57P01 came for old work: refuse if that same server still runs */

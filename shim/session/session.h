@@ -57,6 +57,7 @@ struct session {
     unsigned stretches;             /* counts the plans, and the transactions within each */
     bool used;                      /* a statement has run */
     const char *own_names_encoding; /* see planner_note_own_name */
+    bool may_have_currval;          /* a heal adds the draws that only the catalog shows */
     bool may_search_temp;
     bool has_had_unseen_path; /* so the server is asked where a new object went */
     bool has_created;         /* before it was known to have had one */

@@ -95,16 +95,30 @@ static bool is_procedural(struct sql_cursor first)
     return sql_at(&first, "<< #");
 }
 
+/* Whether a handler's statements lead straight to a bare RAISE. */
+static bool raises_again(struct sql_cursor *at)
+{
+    for (;; sql_move(at)) {
+        bool raises = sql_move_over_word(at, "raise");
+        if (raises && at->symbol == SYM_SEMICOLON)
+            return true;
+        if (!sql_at(at, raises ? "debug log info notice warning" : "get perform insert update"))
+            return false;
+        while (!sql_at_terminator(at))
+            sql_move(at);
+    }
+}
+
 /* Takes the place of WHEN. */
 __attribute__((noinline)) static bool may_catch_no_draw(struct sql_cursor at)
 {
-    for (; !sql_at_terminator(&at) && !sql_at(&at, "then"); sql_move(&at))
-        if (at.token.kind == SQL_TOKEN_QUOTED_NAME ||
-            sql_at(&at, "others object_not_in_prerequisite_state") ||
-            (at.symbol == SYM_STRING &&
-             memmem(at.token.start, at.token.length, "55000", strlen("55000"))))
-            return true;
-    return false;
+    bool catches = false;
+    for (; !sql_at_terminator(&at) && !sql_move_over_word(&at, "then"); sql_move(&at))
+        catches |= at.token.kind == SQL_TOKEN_QUOTED_NAME ||
+                   sql_at(&at, "others object_not_in_prerequisite_state") ||
+                   (at.symbol == SYM_STRING &&
+                    memmem(at.token.start, at.token.length, "55000", strlen("55000")));
+    return catches && !raises_again(&at);
 }
 
 static bool read_block_structure(struct body *body)

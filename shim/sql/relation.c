@@ -8,6 +8,9 @@ static const char ends_from_list[] = "where group having window order limit offs
 /* These may stand where a relation is awaited, and are none. */
 static const char starts_other_source[] = "select values with lateral rows";
 
+/* A source of these forms gets a name that is not among its words, as btrim is for TRIM. */
+static const char names_source_otherwise[] = "trim cast treat extract collation user rows";
+
 static uint64_t depth_bit(const struct sql_reader *reader)
 {
     return reader->depth < 64 ? UINT64_C(1) << reader->depth : 0;
@@ -142,6 +145,8 @@ static void note_source(struct sql_reader *reader)
         return;
     if (cursor->roles & (SQL_ROLE_NAME | SQL_ROLE_ROUTINE))
         sql_note_scalar_source_word(reader);
+    if (sql_at(cursor, names_source_otherwise))
+        clues->sources.is_incomplete = clues->may_call_fields = true;
     bool ends = cursor->symbol == SYM_COMMA
                     ? clues->from_lists & here
                     : reader->place.previous != SYM_AS &&

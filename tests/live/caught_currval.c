@@ -26,7 +26,9 @@ static const struct handler {
      CATCHING("OTHERS", "INSERT INTO t DEFAULT VALUES"), "t"},
     {"trigger", ROUTINE("fill", "trigger", "NEW.v := lastval(); RETURN NEW") ON_INSERT("fill();")
      CATCHING("OTHERS", "INSERT INTO t DEFAULT VALUES"), "fill"},
-    {"other_error", CATCHING("unique_violation", "RETURN currval('s')"), NULL},
+    {"raised_again", ROUTINE("f", "bigint", "RETURN lastval(); EXCEPTION WHEN OTHERS THEN RAISE"),
+     NULL},
+    {"other_error", CATCHING("unique_violation /* not the others */", "RETURN currval('s')"), NULL},
     {"unrelated", READER CATCHING("OTHERS", "PERFORM pg_advisory_lock(1); RETURN nextval('s')"),
      NULL},
 };
@@ -54,6 +56,34 @@ TEST(write_after_a_loss_stores_no_null_for_the_number, ALL_FACES)
     scene_terminate(scene);
     assert_lost(scene.client, "INSERT INTO t VALUES (catcher())");
     assert_string_equal(server_query(scene.server, "SELECT count(*) FROM t").text, "0");
+}
+
+TEST(error_that_a_handler_raises_again_is_reported_as_the_loss, ALL_FACES)
+{
+    server_query(server_shared(),
+                 "CREATE SEQUENCE s;" ROUTINE(
+                     "f", "bigint", "RETURN lastval(); EXCEPTION WHEN OTHERS THEN RAISE"));
+    struct scene scene = scene_after("", DRAW);
+    assert_heals(scene);
+    assert_lost(scene.client, "SELECT f()");
+    assert_logged("reason=sequence_state", 1);
+}
+
+TEST(draw_through_a_view_counts, ALL_FACES)
+{
+    server_query(server_shared(), "CREATE SEQUENCE s; CREATE VIEW next AS " DRAW);
+    struct scene scene = scene_after("", "TABLE next");
+    assert_heals(scene);
+    assert_lost(scene.client, "SELECT currval('s')");
+    assert_true(client_reset(scene.client));
+    assert_heals(scene);
+    assert_error(client_query(scene.client, "SELECT currval('s')"), "55000");
+
+    server_query(scene.server, CATCHING("OTHERS", "RETURN currval('s')"));
+    assert_runs(scene.client, "TABLE next");
+    scene_terminate(scene);
+    assert_lost(scene.client, "SELECT catcher()");
+    assert_logged("object=catcher", 1);
 }
 
 TEST(operator_can_vouch_for_a_handler, BLOCKING)

@@ -96,6 +96,12 @@ TEST(a_handler_that_would_hide_a_lost_currval_is_held_state)
              "body lastval() last_draw catches +library"},
             {BLOCK("a := currval('s'); EXCEPTION WHEN unique_violation THEN NULL"),
              "body currval() last_draw"},
+            {BLOCK("NULL; EXCEPTION WHEN OTHERS THEN RAISE LOG 'a'; PERFORM 1; RAISE"), "body"},
+            {BLOCK("NULL; EXCEPTION WHEN OTHERS THEN RETURN; RAISE"), "body catches"},
+            {BLOCK("NULL; EXCEPTION WHEN OTHERS THEN RAISE 'a'; RAISE"), "body catches"},
+            {BLOCK("NULL; EXCEPTION WHEN OTHERS THEN IF a THEN RAISE; END IF"), "body catches"},
+            {BLOCK("NULL; EXCEPTION WHEN OTHERS THEN PERFORM 1; WHEN a THEN RAISE"),
+             "body catches"},
             {BLOCK("a := nextval('s'); EXCEPTION WHEN OTHERS THEN NULL"), "body nextval() catches"},
         });
 }
