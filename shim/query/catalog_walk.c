@@ -163,7 +163,9 @@ static void note_call(struct catalog_lookup *lookup, const char *name)
     if (strcmp(name, "cursor_to_xml") == 0)
         walk_find(lookup, FINDING_CURSOR_USE, REASON_NONE);
     if (lookup->source && (strcmp(name, "nextval") == 0 || strcmp(name, "setval") == 0)) {
-        lookup->session->may_have_currval |= (lookup->wanted & STATE_OF_SESSION) != 0;
+        /* Only a library's state is still looked for after DISCARD ALL, which ends currval too. */
+        if (lookup->wanted & STATE_OF_SESSION & ~SQL_STATE_LIBRARY)
+            lookup->session->may_have_currval = true;
         walk_find(lookup, FINDING_WRITE, REASON_NONE);
     }
 }

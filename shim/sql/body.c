@@ -95,14 +95,14 @@ static bool is_procedural(struct sql_cursor first)
     return sql_at(&first, "<< #");
 }
 
-/* Whether a handler's statements lead straight to a bare RAISE. */
+/* Whether a handler's statements lead to a bare RAISE, with no other error on the way. */
 static bool raises_again(struct sql_cursor *at)
 {
     for (;; sql_move(at)) {
         bool raises = sql_move_over_word(at, "raise");
         if (raises && at->symbol == SYM_SEMICOLON)
             return true;
-        if (!sql_at(at, raises ? "debug log info notice warning" : "get perform insert update"))
+        if (!sql_at(at, raises ? "debug log info notice warning" : "get"))
             return false;
         while (!sql_at_terminator(at))
             sql_move(at);

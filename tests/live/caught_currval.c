@@ -80,6 +80,8 @@ TEST(draw_through_a_view_counts, ALL_FACES)
     assert_error(client_query(scene.client, "SELECT currval('s')"), "55000");
 
     server_query(scene.server, CATCHING("OTHERS", "RETURN currval('s')"));
+    assert_script(scene.client, "TABLE next\nDISCARD ALL");
+    assert_heals(scene);
     assert_runs(scene.client, "TABLE next");
     scene_terminate(scene);
     assert_lost(scene.client, "SELECT catcher()");
