@@ -1,14 +1,12 @@
-/* A heal loses currval, and only that function's error tells of it. No handler may hide the error.
- */
+/* Only an error tells that a heal has lost currval, so no handler may hide it. */
 #include "support/case.h"
+#include "support/routine.h"
 
-#define ROUTINE(name, result, body)                                                                \
-    "CREATE FUNCTION " name "() RETURNS " result " LANGUAGE plpgsql AS $f$BEGIN " body "; END$f$;"
 #define CATCHING(condition, body)                                                                  \
-    ROUTINE("catcher", "bigint", body "; EXCEPTION WHEN " condition " THEN RETURN NULL")
+    ROUTINE("catcher()", "bigint", body "; EXCEPTION WHEN " condition " THEN RETURN NULL")
 #define ON_INSERT(function)                                                                        \
     "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION " function
-#define READER ROUTINE("reader", "bigint", "RETURN currval('s')")
+#define READER ROUTINE("reader()", "bigint", "RETURN currval('s')")
 #define DRAW "SELECT nextval('s')"
 
 /* clang-format off */
@@ -24,9 +22,9 @@ static const struct handler {
     {"callee", READER CATCHING("OTHERS", "RETURN reader()"), "reader"},
     {"default", "ALTER TABLE t ALTER v SET DEFAULT currval('s');"
      CATCHING("OTHERS", "INSERT INTO t DEFAULT VALUES"), "t"},
-    {"trigger", ROUTINE("fill", "trigger", "NEW.v := lastval(); RETURN NEW") ON_INSERT("fill();")
+    {"trigger", ROUTINE("fill()", "trigger", "NEW.v := lastval(); RETURN NEW") ON_INSERT("fill();")
      CATCHING("OTHERS", "INSERT INTO t DEFAULT VALUES"), "fill"},
-    {"raised_again", ROUTINE("f", "bigint", "RETURN lastval(); EXCEPTION WHEN OTHERS THEN RAISE"),
+    {"raised_again", ROUTINE("f()", "bigint", "RETURN lastval(); EXCEPTION WHEN OTHERS THEN RAISE"),
      NULL},
     {"other_error", CATCHING("unique_violation /* not the others */", "RETURN currval('s')"), NULL},
     {"unrelated", READER CATCHING("OTHERS", "PERFORM pg_advisory_lock(1); RETURN nextval('s')"),
@@ -62,7 +60,7 @@ TEST(error_that_a_handler_raises_again_is_reported_as_the_loss, ALL_FACES)
 {
     server_query(server_shared(),
                  "CREATE SEQUENCE s;" ROUTINE(
-                     "f", "bigint", "RETURN lastval(); EXCEPTION WHEN OTHERS THEN RAISE"));
+                     "f()", "bigint", "RETURN lastval(); EXCEPTION WHEN OTHERS THEN RAISE"));
     struct scene scene = scene_after("", DRAW);
     assert_heals(scene);
     assert_lost(scene.client, "SELECT f()");

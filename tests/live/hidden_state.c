@@ -1,5 +1,6 @@
 /* State that no statement's text shows is restored, or the heal is refused. */
 #include "support/case.h"
+#include "support/routine.h"
 
 #include <stdio.h>
 
@@ -9,9 +10,6 @@
 #define LOCKS "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
 #define TENANT "SELECT current_setting('app.tenant', true)"
 
-#define ROUTINE(signature, result, body)                                                           \
-    "CREATE OR REPLACE FUNCTION " signature " RETURNS " result                                     \
-    " LANGUAGE plpgsql AS $f$BEGIN " body "; END$f$;"
 #define TRIGGER(events, table, action)                                                             \
     ROUTINE("fire()", "trigger", action "; RETURN NULL")                                           \
     "CREATE TRIGGER g AFTER " events " ON " table " EXECUTE FUNCTION fire();"

@@ -1,9 +1,7 @@
 /* What the session reached decides whether it outlives a crash, and whether its work runs again. */
 #include "live/outage/standby.h"
+#include "support/routine.h"
 
-#define ROUTINE(signature, result, body)                                                           \
-    "CREATE FUNCTION " signature " RETURNS " result " LANGUAGE plpgsql AS $f$BEGIN " body          \
-    "; END$f$;"
 #define TRIGGER(table, action)                                                                     \
     ROUTINE("fire_" table "()", "trigger", action "; RETURN NULL")                                 \
     "CREATE TRIGGER g AFTER INSERT ON " table " EXECUTE FUNCTION fire_" table "();"

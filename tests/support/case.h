@@ -75,12 +75,12 @@ struct scene scene_after(const char *policy, const char *script);
 struct client *client_after(const char *conninfo, const char *script);
 /* Terminates the client's backend, and returns once the client's socket shows it. */
 void scene_terminate(struct scene scene);
+/* The next request that holds the text is not carried out, and is answered by FATAL 57P01. */
+void scene_terminate_at(struct scene scene, const char *text);
 
 /* Both end the backend and send a statement. culprit may be NULL. */
 void assert_heals(struct scene scene);
 void assert_refused(struct scene scene, const char *reason, const char *culprit);
-/* The next request that holds the text is not carried out, and is answered by FATAL 57P01. */
-void scene_terminate_at(struct scene scene, const char *text);
 
 /* What the story returns in a child process, which must succeed. Call it before this process has
  * a proxy or a client. */
